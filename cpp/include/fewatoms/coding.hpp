@@ -1,0 +1,96 @@
+// Sparse coding against a fixed dictionary. Signals and atoms are rows: X ≈ codes · D.
+// T, float or double, is the precision of the arithmetic and of the result; inputs may have any type.
+// Bad input throws std::invalid_argument, which names the argument.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "fewatoms/execution.hpp"
+#include "fewatoms/sparse_codes.hpp"
+#include "fewatoms/state.hpp"
+#include "fewatoms/views.hpp"
+
+namespace fewatoms {
+
+enum class Selection : std::uint8_t {
+  kCorrelation,  ///< The largest |⟨r, d⟩| / ‖d‖: classical OMP.
+  kResidual,     ///< The atom that lowers the residual most.
+};
+
+/// OMP stops at whichever limit comes first. With neither, n_nonzero is a tenth of the features, at least 1.
+struct OmpOptions {
+  std::optional<Index> n_nonzero;
+  std::optional<double> max_squared_error;
+  bool positive = false;
+  Selection select = Selection::kCorrelation;
+};
+
+/// The lasso minimises ½‖x − yD‖² + alpha‖y‖₁ + ½ l2‖y‖².
+struct LassoOptions {
+  double alpha = 1;
+  double l2 = 0;
+  bool positive = false;
+};
+
+using Coder = std::variant<OmpOptions, LassoOptions>;
+
+void validate(const Coder& coder);
+State coder_state(const Coder& coder);
+Coder coder_from_state(const State& state);
+
+/// Shaped like X: nonzero where a value was observed. Other entries of X are ignored and may be NaN.
+using Known = std::optional<Samples>;
+
+template <class T>
+SparseCodes<T> encode(const Samples& X, const Samples& D, const Coder& coder, const Known& known = {},
+                      const Execution& execution = {});
+
+template <class T>
+SparseCodes<T> omp(const Samples& X, const Samples& D, const OmpOptions& options, const Known& known = {},
+                   const Execution& execution = {}) {
+  return encode<T>(X, D, options, known, execution);
+}
+
+template <class T>
+SparseCodes<T> lasso(const Samples& X, const Samples& D, const LassoOptions& options, const Known& known = {},
+                     const Execution& execution = {}) {
+  return encode<T>(X, D, options, known, execution);
+}
+
+/// Row i of `codes` solves the lasso at alphas[i]. The alphas descend, and the solution is linear between
+/// them.
+struct LassoPath {
+  std::vector<double> alphas;
+  SparseCodes<double> codes;
+};
+
+/// The solutions for the single row `x`, from the alpha that gives an empty code down to options.alpha.
+LassoPath lasso_path(const Samples& x, const Samples& D, const LassoOptions& options, const Known& known = {},
+                     const Execution& execution = {});
+
+/// A dictionary copied and prepared once, for many calls. Any number of threads may encode at the same time.
+template <class T>
+class SparseEncoder {
+ public:
+  SparseEncoder(const Samples& D, const Coder& coder, const Execution& execution = {});
+
+  SparseCodes<T> encode(const Samples& X, const Known& known = {}, const Execution& execution = {}) const;
+
+  Index n_atoms() const;
+  Index n_features() const;
+  const Matrix<T>& dictionary() const;
+  const Coder& coder() const;
+
+  State state() const;
+  static SparseEncoder from_state(const State& state);
+
+ private:
+  struct Impl;
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace fewatoms

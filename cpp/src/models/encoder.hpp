@@ -1,0 +1,46 @@
+// The coders as other models use them: inside their own Job, and a tile at a time inside their own loops.
+#pragma once
+
+#include <memory>
+
+#include "fewatoms/coding.hpp"
+#include "runtime/job.hpp"
+
+namespace fewatoms::detail {
+
+/// A dictionary prepared for one coder. It is immutable, so threads share it.
+template <class T>
+class Encoder {
+ public:
+  /// One thread's scratch memory, which can serve any Encoder<T> in turn.
+  class Workspace {
+   public:
+    Workspace();
+    Workspace(Workspace&&) noexcept;
+    Workspace& operator=(Workspace&&) noexcept;
+    ~Workspace();
+
+   private:
+    friend class Encoder;
+    struct Impl;
+    std::unique_ptr<Impl> impl_;
+  };
+
+  /// Copies D. `n_signals`, the number to be coded in all, decides whether a Gram matrix pays.
+  Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job);
+
+  Index n_atoms() const;
+  Index n_features() const;
+
+  /// Codes X in parallel. It reports no progress: callers count in their own units.
+  SparseCodes<T> encode(const Samples& X, const Known& known, Job& job) const;
+
+  /// Codes X on this thread and appends the rows to `codes`. A row's code does not depend on the other rows.
+  void append_codes(const Samples& X, Workspace& workspace, SparseCodes<T>& codes, Job& job) const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace fewatoms::detail

@@ -1,0 +1,78 @@
+"""Sparse coding with a C++ core: coders, dictionary learning and sparse-coded classifiers."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ._runtime import get_config, show_config
+
+# Everything else loads on first use: scikit-learn alone takes a second to import, and `fa.omp` does not need it.
+if TYPE_CHECKING:
+    from . import datasets, patches, plot, reference
+    from ._bidirectional import BidirectionalClassifier, WinnerTakeAllMap
+    from ._coders import LassoCoder, OMPCoder
+    from ._coding import lasso, lasso_path, omp
+    from ._deep import DeepSparseClassifier, DeepSparseEncoder, DeepSparseRegressor, Layer
+    from ._denoise import denoise
+    from ._dictionary_learner import DictionaryLearner
+    from ._model_file import load, save
+    from ._sparse_encoder import SparseEncoder
+    from ._whitener import Whitener
+
+__version__: str = get_config()["version"]
+
+__all__ = [
+    "BidirectionalClassifier",
+    "DeepSparseClassifier",
+    "DeepSparseEncoder",
+    "DeepSparseRegressor",
+    "DictionaryLearner",
+    "LassoCoder",
+    "Layer",
+    "OMPCoder",
+    "SparseEncoder",
+    "Whitener",
+    "WinnerTakeAllMap",
+    "datasets",
+    "denoise",
+    "get_config",
+    "lasso",
+    "lasso_path",
+    "load",
+    "omp",
+    "patches",
+    "plot",
+    "reference",
+    "save",
+    "show_config",
+]
+
+_SUBMODULES = ("datasets", "patches", "plot", "reference")
+_NAMES_BY_MODULE = {
+    "_bidirectional": ("BidirectionalClassifier", "WinnerTakeAllMap"),
+    "_coders": ("LassoCoder", "OMPCoder"),
+    "_coding": ("lasso", "lasso_path", "omp"),
+    "_deep": ("DeepSparseClassifier", "DeepSparseEncoder", "DeepSparseRegressor", "Layer"),
+    "_denoise": ("denoise",),
+    "_dictionary_learner": ("DictionaryLearner",),
+    "_model_file": ("load", "save"),
+    "_sparse_encoder": ("SparseEncoder",),
+    "_whitener": ("Whitener",),
+}
+
+
+def _load(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f".{name}", __name__)
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            value = globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
+            return value
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # A visible __getattr__ would hide misspelt names from type checkers.
+    __getattr__ = _load
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,76 @@
+"""Turning arguments into what the core takes. The core itself checks ranges, NaN and infinity."""
+
+import numbers
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+_INT64_MAX = 2**63 - 1
+
+
+def as_real_array(values: ArrayLike, name: str) -> Array:
+    """An array of a type that the core reads in place. Arrays that already have one are not copied."""
+    if type(values) is not np.ndarray:
+        if hasattr(values, "tocsr"):
+            raise TypeError(f"{name} is sparse, but dense data is required: use {name}.toarray()")
+        if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+            raise ValueError(f"{name} has masked entries: fill them first")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name} is not an array of numbers: {error}") from None
+    dtype = array.dtype
+    if dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must be real")
+    if dtype.kind not in "fiub":
+        raise ValueError(f"{name} must hold numbers, not strings or other values of type {dtype}")
+    if dtype.itemsize > 8:
+        return array.astype(np.float64)
+    return array if dtype.isnative else array.astype(dtype.newbyteorder("="))
+
+
+def as_rows(values: ArrayLike, name: str) -> Array:
+    """:func:`as_real_array`, with two dimensions."""
+    array = as_real_array(values, name)
+    if array.ndim != 2:
+        hint = (
+            f" Reshape your data with {name}.reshape(1, -1) if it is a single row." if array.ndim == 1 else ""
+        )
+        raise ValueError(f"{name} must be a 2-D array with one row each, got shape {array.shape}.{hint}")
+    return array
+
+
+def needs_float64(*arrays: Array) -> bool:
+    """Whether float32 is too narrow for any of the arrays' types, as NumPy's promotion has it."""
+    return any(array.itemsize > (4 if array.dtype.kind == "f" else 2) for array in arrays)
+
+
+def as_integer(value: object, name: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise ValueError(f"{name} must be an integer, got {value!r}")
+    if abs(int(value)) > _INT64_MAX:
+        raise ValueError(f"{name} is too large: {value}")
+    return int(value)
+
+
+def as_number(value: object, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, float | numbers.Real):
+        raise ValueError(f"{name} must be a number, got {value!r}")
+    return float(value)
+
+
+def as_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def as_choice(value: object, name: str, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+    return value
