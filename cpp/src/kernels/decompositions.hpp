@@ -1,0 +1,37 @@
+// Dense symmetric problems. Like the matrix product, they can be cancelled and give the same bits at any
+// thread count.
+#pragma once
+
+#include <vector>
+
+#include "fewatoms/views.hpp"
+#include "runtime/job.hpp"
+
+namespace fewatoms::detail {
+
+struct Eigenpairs {
+  std::vector<double> values;  ///< All of them, descending.
+  Matrix<double> vectors;      ///< The leading ones, as unit rows whose largest entry is positive.
+};
+
+/// For a finite symmetric matrix of n rows. It costs 4n³/3 flops, and about 9n² more per vector.
+Eigenpairs symmetric_eigenpairs(Matrix<double> matrix, Index n_vectors, Job& job);
+
+/// Overwrites the upper triangle of the symmetric `a` with U, where a = UᵀU, and spoils the lower one.
+/// Returns false if `a` is not positive definite to working precision.
+template <class T>
+[[nodiscard]] bool factor_cholesky(MatrixView<T> a, Job& job);
+
+/// Overwrites b, which has one column per right-hand side, with (UᵀU)⁻¹ b.
+template <class T>
+void solve_cholesky(MatrixView<const T> factor, MatrixView<T> b, Job& job);
+
+/// Both steps: b becomes a⁻¹ b, and `a` its factor.
+template <class T>
+[[nodiscard]] bool solve_positive_definite(MatrixView<T> a, MatrixView<T> b, Job& job) {
+  if (!factor_cholesky(a, job)) return false;
+  solve_cholesky<T>(a, b, job);
+  return true;
+}
+
+}  // namespace fewatoms::detail
