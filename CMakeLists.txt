@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20...4.1)
+cmake_minimum_required(VERSION 3.21...4.1)
 
 file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
@@ -7,8 +7,9 @@ project(fewatoms VERSION ${version} LANGUAGES CXX)
 option(FEWATOMS_PYTHON "Build the Python module" ${SKBUILD})
 option(FEWATOMS_TESTS "Build the C++ tests" OFF)
 option(FEWATOMS_OPENMP "Use OpenMP where the compiler has it" ON)
+option(FEWATOMS_INSTALL "Install the C++ library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
 
-if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT CMAKE_BUILD_TYPE)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
@@ -17,6 +18,9 @@ if(FEWATOMS_PYTHON)
 endif()
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
+if(FEWATOMS_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(FEWATOMS_PYTHON)
   find_package(pybind11 CONFIG REQUIRED)
@@ -24,7 +28,7 @@ if(FEWATOMS_PYTHON)
   # NO_EXTRAS keeps link-time optimisation off: it could move AVX2 code into baseline functions.
   pybind11_add_module(_core NO_EXTRAS OPT_SIZE ${binding_sources})
   target_link_libraries(_core PRIVATE fewatoms::fewatoms)
-  install(TARGETS _core DESTINATION fewatoms)
+  install(TARGETS _core DESTINATION fewatoms COMPONENT python)
 endif()
 
 if(FEWATOMS_TESTS)

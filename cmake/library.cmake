@@ -22,7 +22,7 @@ function(fewatoms_configure target)
   target_compile_features(${target} PUBLIC cxx_std_17)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>
                                        PRIVATE ${source_root})
-  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
+  target_include_directories(${target} SYSTEM PRIVATE ${FEWATOMS_EIGEN_DIR})
   # Renaming Eigen's namespace keeps our copy apart from an embedder's.
   target_compile_definitions(${target} PRIVATE
     Eigen=FewatomsEigen EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY FEWATOMS_VERSION="${PROJECT_VERSION}")
@@ -49,7 +49,14 @@ add_library(fewatoms STATIC ${portable_sources})
 add_library(fewatoms::fewatoms ALIAS fewatoms)
 fewatoms_configure(fewatoms)
 target_link_libraries(fewatoms PRIVATE Threads::Threads)
+# A parent project that names no build type would otherwise get an unoptimised library.
+target_compile_options(fewatoms PRIVATE $<$<CONFIG:>:${gnu}-O2>)
+# Like Eigen's, the JSON library's namespace is renamed.
+target_include_directories(fewatoms SYSTEM PRIVATE ${FEWATOMS_JSON_DIR})
+target_compile_definitions(fewatoms PRIVATE nlohmann=fewatoms_nlohmann)
+set(uses_openmp OFF)
 if(FEWATOMS_OPENMP AND OpenMP_CXX_FOUND)
+  set(uses_openmp ON)
   target_link_libraries(fewatoms PRIVATE OpenMP::OpenMP_CXX)
 endif()
 

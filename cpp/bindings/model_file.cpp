@@ -1,0 +1,36 @@
+#include "fewatoms/model_file.hpp"
+
+#include <pybind11/stl/filesystem.h>
+
+#include "adapter.hpp"
+
+namespace fewatoms::python {
+namespace {
+
+namespace fs = std::filesystem;
+
+// OSError picks its subclass, such as FileNotFoundError, from the number.
+void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param): pybind11's type
+  try {
+    if (thrown) std::rethrow_exception(thrown);
+  } catch (const fs::filesystem_error& error) {
+    const py::tuple arguments = py::make_tuple(error.code().default_error_condition().value(),
+                                               error.code().message(), py::str(py::cast(error.path1())));
+    PyErr_SetObject(PyExc_OSError, arguments.ptr());
+  }
+}
+
+void bind(py::module_& module) {
+  py::register_local_exception_translator(translate);
+  module.def("write_state", [](const py::dict& entries, const fs::path& path, const py::tuple& run) {
+    without_gil(run, [&, state = state_of(entries)](const Execution& how) { write_state(state, path, how); });
+  });
+  module.def("read_state", [](const fs::path& path, const py::tuple& run) {
+    return to_dict(without_gil(run, [&](const Execution& how) { return read_state(path, how); }));
+  });
+}
+
+const Area area("model_file", bind);
+
+}  // namespace
+}  // namespace fewatoms::python

@@ -1,0 +1,39 @@
+// The JSON header of a model file.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fewatoms/state.hpp"
+
+namespace fewatoms::detail {
+
+/// A file ends with the CRC-32 of all that precedes it, which the header lists as its last tensor.
+constexpr std::uint64_t kChecksumBytes = 4;
+
+struct TensorEntry {
+  std::string name;
+  ElementType type = ElementType::kUint8;
+  std::vector<Index> shape;
+  std::uint64_t bytes = 0;
+};
+
+struct Header {
+  std::map<std::string, std::string> texts;
+  std::vector<TensorEntry> tensors;  ///< In the order of their data, which has no gaps. Without the checksum.
+  std::uint64_t data_bytes = 0;      ///< With the checksum.
+};
+
+/// Lays out a state so that every tensor is aligned.
+Header header_for(const State& state);
+
+/// The JSON text, padded to a multiple of 8 bytes.
+std::string format_header(const Header& header);
+
+/// Throws std::invalid_argument with a reason that completes "the file ...".
+Header parse_header(std::string_view text);
+
+}  // namespace fewatoms::detail
