@@ -9,6 +9,8 @@ import numpy as np
 from .._validation import Array
 from ._formats import read_cifar_batch, read_idx, read_norb_matrix
 
+CIFAR_BATCHES = (*(f"data_batch_{i}.bin" for i in range(1, 6)), "test_batch.bin")
+
 
 class Dataset(NamedTuple):
     """A data set in its official split."""
@@ -100,7 +102,7 @@ def load_cifar10(folder: str | os.PathLike[str]) -> Dataset:
         joined = np.empty((sum(map(len, images)), 32, 32, 3), np.uint8)
         return np.concatenate(images, out=joined), np.concatenate(labels, dtype=np.int64)
 
-    return Dataset(*split(*(f"data_batch_{i}.bin" for i in range(1, 6))), *split("test_batch.bin"))
+    return Dataset(*split(*CIFAR_BATCHES[:-1]), *split(CIFAR_BATCHES[-1]))
 
 
 def load_norb(folder: str | os.PathLike[str]) -> Dataset:
@@ -135,7 +137,7 @@ def load_recognised(folder: Path) -> Dataset | None:
     """The data set in `folder`, if the names of its files are those of one of the three."""
     for pattern, load in [
         ("train-images[-.]idx3-ubyte", load_mnist),
-        ("data_batch_1.bin", load_cifar10),
+        (CIFAR_BATCHES[0], load_cifar10),
         ("*training-dat.mat", load_norb),
     ]:
         if _matches(folder, pattern):
