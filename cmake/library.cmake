@@ -41,7 +41,8 @@ function(fewatoms_add_level level)
   fewatoms_configure(${target})
   target_compile_definitions(${target} PRIVATE FEWATOMS_LEVEL=${level} FEWATOMS_LEVEL_NAMESPACE=for${level})
   # Always optimised: a helper that is not inlined would be shared between levels by the linker.
-  target_compile_options(${target} PRIVATE ${gnu}-O3 ${gnu}-ffp-contract=fast ${ARGN})
+  # Only the sanitizers' build, which runs where it is made and takes far longer, is exempt.
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Sanitize>>:${gnu}-O3> ${gnu}-ffp-contract=fast ${ARGN})
   target_sources(fewatoms PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
