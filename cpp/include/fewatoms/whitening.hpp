@@ -57,6 +57,8 @@ class Whitening {
   const std::vector<T>& mean() const;
   /// (n_features, n_outputs)
   const Matrix<T>& matrix() const;
+  /// The kept principal axes, as unit rows.
+  const Matrix<T>& components() const;
   /// Along each kept component, descending.
   const std::vector<double>& variances() const;
 

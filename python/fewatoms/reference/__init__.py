@@ -2,3 +2,7 @@
 
 Each module reads like its paper's equations, imports NumPy alone, and trusts its input.
 """
+
+from .dictionary_learning import ksvd_dictionary as ksvd_dictionary
+from .dictionary_learning import online_dictionary as online_dictionary
+from .whitening import whitening as whitening

@@ -1,0 +1,76 @@
+#include "kernels/eigen_steps.hpp"
+
+#include "kernels/vector/simd.hpp"
+
+namespace fewatoms::detail {
+namespace {
+
+constexpr Index kStep = kLanes<double>;
+constexpr int kStripVectors = kStripWidth / kStep;
+
+[[gnu::flatten]] void reduce_group(double* rows, Index stride, Index top, Index cols, ReductionPass pass) {
+  Vec<double> sums[kRowGroup] = {};
+  Vec<double> row_v[kRowGroup];
+  Vec<double> row_w[kRowGroup];
+  Vec<double> row_u[kRowGroup];
+  unroll<kRowGroup>([&](auto i) {
+    row_v[i] = broadcast(pass.v[top + i]);
+    row_w[i] = broadcast(pass.w[top + i]);
+    row_u[i] = broadcast(pass.u[top + i]);
+  });
+  for (Index j = top; j < cols; j += kStep) {
+    const Vec<double> v = load(pass.v + j);
+    const Vec<double> w = load(pass.w + j);
+    const Vec<double> u = load(pass.u + j);
+    Vec<double> mirrored = load(pass.p + j);
+    unroll<kRowGroup>([&](auto i) {
+      const Vec<double> entry = load(rows + i * stride + j) - row_v[i] * w - row_w[i] * v;
+      store(rows + i * stride + j, entry);
+      sums[i] += entry * u;
+      mirrored += entry * row_u[i];
+    });
+    if (j >= top + kRowGroup) store(pass.p + j, mirrored);
+  }
+  unroll<kRowGroup>([&](auto i) { pass.p[top + i] += lane_sum(sums[i]); });
+}
+
+}  // namespace
+
+template <class Level>
+void EigenKernels<Level>::reduce_rows(MatrixView<double> a, Index first, Index last,
+                                      const ReductionPass& pass) {
+  for (Index top = first; top < last; top += kRowGroup) reduce_group(a.row(top), a.stride, top, a.cols, pass);
+}
+
+template <class Level>
+[[gnu::flatten]] void EigenKernels<Level>::rotate(const Rotation* rotations, Index count, double* strip) {
+  Vec<double> carried[kStripVectors];
+  unroll<kStripVectors>([&](auto v) { carried[v] = load(strip + v * kStep); });
+  for (Index i = 0; i < count; ++i, strip += kStripWidth) {
+    const Vec<double> cosine = broadcast(rotations[i].cosine);
+    const Vec<double> sine = broadcast(rotations[i].sine);
+    unroll<kStripVectors>([&](auto v) {
+      const Vec<double> next = load(strip + kStripWidth + v * kStep);
+      store(strip + v * kStep, cosine * carried[v] + sine * next);
+      carried[v] = cosine * next - sine * carried[v];
+    });
+  }
+  unroll<kStripVectors>([&](auto v) { store(strip + v * kStep, carried[v]); });
+}
+
+template <class Level>
+[[gnu::flatten]] void EigenKernels<Level>::reflect(const double* u, Index count, double* strip) {
+  Vec<double> sums[kStripVectors] = {};
+  for (Index i = 0; i < count; ++i) {
+    unroll<kStripVectors>([&](auto v) { sums[v] += u[i] * load(strip + i * kStripWidth + v * kStep); });
+  }
+  for (Index i = 0; i < count; ++i) {
+    const Vec<double> factor = broadcast(u[i]);
+    double* row = strip + i * kStripWidth;
+    unroll<kStripVectors>([&](auto v) { store(row + v * kStep, load(row + v * kStep) - factor * sums[v]); });
+  }
+}
+
+template struct EigenKernels<ThisLevel>;
+
+}  // namespace fewatoms::detail

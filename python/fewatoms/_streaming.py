@@ -1,0 +1,65 @@
+"""The training calls of the transformers that learn from a stream of rows."""
+
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from ._estimator import checked_rows, unchanged_on_error
+from ._lazy import is_dask_array
+from ._runtime import run_with_progress
+from ._validation import Array
+
+
+class StreamingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A subclass makes its core model in `_new_model`."""
+
+    n_threads: int | None
+    verbose: bool
+
+    def _new_model(self, rows: Array) -> Any:
+        raise NotImplementedError
+
+    def _fit_dask(self, X: Any) -> None:
+        raise NotImplementedError
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn afresh from X of shape (n_samples, n_features), which is read a batch at a time. y is ignored."""
+        with unchanged_on_error(self):
+            if is_dask_array(X):
+                self._fit_dask(X)
+            else:
+                self._train("fit", X, afresh=True)
+        return self
+
+    def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Go on learning from X of shape (n_samples, n_features), in one pass. y is ignored.
+
+        The parameters and the precision stay as they were when training began. A refused or interrupted call
+        changes nothing.
+        """
+        with unchanged_on_error(self):
+            self._train("partial_fit", X, afresh=not self.__sklearn_is_fitted__())
+        return self
+
+    def _train(self, method: str, X: ArrayLike, *, afresh: bool) -> None:
+        rows = checked_rows(self, X, reset=afresh)
+        model = self._new_model(rows) if afresh else self._model
+        with run_with_progress(self.n_threads, self.verbose) as run:
+            getattr(model, method)(rows, run)
+        self._model: Any = model
+
+    def _require_fitted(self) -> None:
+        # check_is_fitted takes longer than transforming a row.
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet: call fit first.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,143 @@
+"""ZCA and PCA whitening."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from numpy.typing import ArrayLike
+from sklearn.base import OneToOneFeatureMixin
+
+from ._core.whitening import Moments, Whitener32, Whitener64
+from ._estimator import checked_rows
+from ._lazy import blockwise
+from ._runtime import run_on
+from ._streaming import StreamingTransformer
+from ._validation import Array, as_choice, as_integer, as_number, as_rows, needs_float64
+
+if TYPE_CHECKING:
+    from ._core.whitening import _Whitener
+
+
+class Whitener(StreamingTransformer):
+    """Centre and decorrelate features: ``(X - mean_) @ matrix_``.
+
+    A principal component of variance v is scaled by ``(v + regularization * mean variance) ** -power``.
+
+    Parameters
+    ----------
+    method : "zca" or "pca"
+        ZCA rotates back after scaling, so the result keeps the input's features. PCA gives one per component.
+    n_components : int, optional
+        Keep only the leading components.
+    regularization : float
+        Relative to the features' mean variance, so it does not depend on the data's scale. About 0.1 suits image
+        patches. At 0, directions without variance are dropped.
+    power : float
+        0.5 whitens, 0.25 goes half way, and 0 only rotates.
+    n_threads : int, optional
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    mean_ : array of shape (n_features,)
+    matrix_ : array of shape (n_features, n_outputs)
+    components_ : array of shape (n_components, n_features)
+        The principal axes.
+    explained_variance_ : array of shape (n_components,)
+    n_samples_seen_ : int
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(500, 2)) @ [[3, 1], [0, 1]]
+    >>> np.allclose(np.cov(Whitener().fit_transform(X).T), np.eye(2), atol=1e-4)
+    True
+    """
+
+    _model: "_Whitener"
+
+    def __init__(
+        self,
+        method: Literal["zca", "pca"] = "zca",
+        *,
+        n_components: int | None = None,
+        regularization: float = 1e-6,
+        power: float = 0.5,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.method = method
+        self.n_components = n_components
+        self.regularization = regularization
+        self.power = power
+        self.n_threads = n_threads
+        self.verbose = verbose
+
+    @blockwise
+    def transform(self, X: ArrayLike) -> Array:
+        """Whiten X of shape (n_samples, n_features), giving (n_samples, n_outputs)."""
+        self._require_fitted()
+        return self._model.apply(checked_rows(self, X, reset=False), False, run_on(self.n_threads))
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Undo :meth:`transform`, apart from the components that were dropped."""
+        self._require_fitted()
+        return self._model.apply(as_rows(X, "X"), True, run_on(self.n_threads))
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Any:
+        """The input's names for ZCA, and numbered ones for PCA."""
+        if self.method == "zca":
+            return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        return super().get_feature_names_out(input_features)
+
+    @property
+    def mean_(self) -> Array:
+        return self._parts()[0]
+
+    @property
+    def matrix_(self) -> Array:
+        return self._parts()[1]
+
+    @property
+    def components_(self) -> Array:
+        return self._parts()[2]
+
+    @property
+    def explained_variance_(self) -> Array:
+        return self._parts()[3]
+
+    @property
+    def n_samples_seen_(self) -> int:
+        self._require_fitted()
+        return self._model.count()
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.matrix_.shape[1])
+
+    def _parts(self) -> tuple[Array, Array, Array, Array]:
+        self._require_fitted()
+        return self._model.parts(run_on(self.n_threads))
+
+    def _new_model(self, rows: Array) -> "_Whitener":
+        return (Whitener64 if needs_float64(rows) else Whitener32)(
+            as_choice(self.method, "method", ("zca", "pca")) == "pca",
+            None if self.n_components is None else as_integer(self.n_components, "n_components"),
+            as_number(self.regularization, "regularization"),
+            as_number(self.power, "power"),
+        )
+
+    # Training in steps, for rows that are spread over machines.
+
+    def _fit_dask(self, X: Any) -> None:
+        from . import _dask
+
+        _dask.fit_whitener(self, X)
+
+    def _start(self, sample: ArrayLike) -> None:
+        self._model = self._new_model(checked_rows(self, sample, reset=True))
+
+    def _statistics(self, block: ArrayLike) -> Moments:
+        return self._model.statistics(checked_rows(self, block, reset=False), run_on(self.n_threads))
+
+    def _update(self, statistics: Moments) -> None:
+        self._model.update(statistics, run_on(self.n_threads))

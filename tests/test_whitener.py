@@ -1,0 +1,138 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.utils.estimator_checks import check_estimator
+
+import fewatoms as fa
+
+
+def correlated(n_samples=600, n_features=13, seed=0):
+    rng = np.random.default_rng(seed)
+    mixing = (
+        np.linalg.qr(rng.normal(size=(n_features, n_features)))[0] * np.linspace(1, 4, n_features)[:, None]
+    )
+    return rng.normal(size=(n_samples, n_features)) @ mixing + 5
+
+
+@pytest.mark.parametrize("method", ["zca", "pca"])
+def test_follows_scikit_learn(method):
+    check_estimator(fa.Whitener(method))
+
+
+@pytest.mark.parametrize("method", ["zca", "pca"])
+@pytest.mark.parametrize("options", [{}, {"n_components": 5, "power": 0.25, "regularization": 0.1}])
+@pytest.mark.parametrize("shape", [(9000, 13), (1500, 301)])
+def test_matches_the_reference(method, options, shape):
+    X = correlated(*shape)
+    mean, matrix = fa.reference.whitening(X, method, **options)
+    whitener = fa.Whitener(method, **options).fit(X)
+    assert_allclose(whitener.matrix_, matrix, atol=1e-9)
+    assert_allclose(whitener.transform(X), (X - mean) @ matrix, atol=1e-8)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(
+    st.integers(1, 40), st.integers(2, 60), st.sampled_from(["normal", "ties", "graded"]), st.integers(0, 999)
+)
+def test_components_are_eigenvectors(n_features, n_samples, kind, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_samples, n_features))
+    if kind == "ties":
+        X = np.vstack([np.eye(n_features), -np.eye(n_features)]) * rng.integers(0, 3, n_features)
+    if kind == "graded":
+        X *= 10.0 ** rng.integers(-100, 20, n_features)
+    whitener = fa.Whitener("pca").fit(X)
+    axes, covariance = whitener.components_, np.atleast_2d(np.cov(X.T))
+    assert_allclose(axes @ axes.T, np.eye(n_features), atol=1e-13)
+    assert_allclose((axes.T * whitener.explained_variance_) @ axes, covariance, atol=1e-13 * covariance.max())
+    assert (np.diff(whitener.explained_variance_) <= 0).all()
+
+
+@pytest.mark.parametrize("method", ["zca", "pca"])
+@pytest.mark.parametrize("scale", [1e-25, 1, 1e25])
+def test_whitens_and_inverts_in_float32_at_any_scale(method, scale):
+    X = ((correlated() + 1000) * scale).astype(np.float32)
+    whitener = fa.Whitener(method).fit(X)
+    white = whitener.transform(X)
+    assert white.dtype == np.float32
+    assert_allclose(np.cov(white.T), np.eye(13), atol=1e-4)
+    assert_allclose(whitener.inverse_transform(white), X, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("regularization", [0, 1e-6])
+@pytest.mark.parametrize("rank", [0, 3])
+def test_rank_deficient_data_stays_finite(rank, regularization, dtype):
+    X = (correlated()[:, :rank] @ correlated(rank, 20, seed=1) + 0.1).astype(dtype)
+    whitener = fa.Whitener(regularization=regularization).fit(X)
+    white = whitener.transform(X)
+    assert np.trace(np.cov(white.T)) == pytest.approx(rank, abs=0.01)
+    assert_allclose(whitener.inverse_transform(white), X, atol=1e-4 * np.abs(X).max())
+
+
+def test_a_stream_equals_one_fit_and_resumes_exactly(tmp_path):
+    X = correlated()
+    stream = fa.Whitener().partial_fit(X[:1]).partial_fit(X[1:200])
+    stream.transform(X)
+    fa.save(stream, tmp_path / "model")
+    reloaded = fa.load(tmp_path / "model")
+    assert_array_equal(reloaded.transform(X), stream.transform(X))
+    for row in X[200:]:
+        stream.partial_fit(row[None])
+        reloaded.partial_fit(row[None])
+    assert stream.n_samples_seen_ == len(X)
+    assert_array_equal(reloaded.matrix_, stream.matrix_)
+    assert_allclose(stream.matrix_, fa.Whitener().fit(X).matrix_, atol=1e-12)
+
+
+def test_statistics_of_blocks_add_up():
+    X = correlated()
+    whitener = fa.Whitener()
+    whitener._start(X[:1])
+    first, second = (pickle.loads(pickle.dumps(whitener._statistics(block))) for block in (X[:50], X[50:]))
+    whitener._update(first + second)
+    assert_allclose(whitener.matrix_, fa.Whitener().fit(X).matrix_, atol=1e-12)
+
+
+@pytest.mark.parametrize("bad", [np.nan, 1e200])
+def test_a_refused_batch_changes_nothing(bad):
+    X = correlated(3000)
+    whitener = fa.Whitener().fit(X)
+    before = pickle.dumps(whitener)
+    X[-1, -1] = bad
+    for train in (whitener.partial_fit, whitener.fit):
+        with pytest.raises(ValueError, match=r"^X "):
+            train(X)
+    assert pickle.dumps(whitener) == before
+
+
+@pytest.mark.parametrize("shape", [(20000, 20), (1200, 520)])
+def test_bits_depend_on_neither_threads_nor_layout(shape):
+    X = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    expected = fa.Whitener(n_threads=1).fit_transform(X.astype(np.float32))
+    assert_array_equal(fa.Whitener(n_threads=3).fit_transform(np.asfortranarray(X)), expected)
+
+
+def test_names_its_outputs():
+    frame = pd.DataFrame(correlated(n_features=3), columns=["a", "b", "c"])
+    assert list(fa.Whitener().set_output(transform="pandas").fit_transform(frame)) == ["a", "b", "c"]
+    assert list(fa.Whitener("pca", n_components=1).fit(frame).get_feature_names_out()) == ["whitener0"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("method", "ica"), ("n_components", 0), ("n_components", 14), ("regularization", -1), ("power", np.nan)],
+)
+def test_bad_options_are_named(name, value):
+    with pytest.raises(ValueError, match=name):
+        fa.Whitener(**{name: value}).partial_fit(correlated())
+
+
+def test_a_covariance_that_cannot_fit_is_refused():
+    with pytest.raises((ValueError, MemoryError), match="covariance"):
+        fa.Whitener().fit(np.broadcast_to(np.float32(1), (2, 10**7)))
