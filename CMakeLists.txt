@@ -4,7 +4,7 @@ file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(fewatoms VERSION ${version} LANGUAGES CXX)
 
-option(FEWATOMS_PYTHON "Build the Python module" ${SKBUILD})
+option(FEWATOMS_PYTHON "Build the Python module" OFF)
 option(FEWATOMS_TESTS "Build the C++ tests" OFF)
 option(FEWATOMS_OPENMP "Use OpenMP where the compiler has it" ON)
 option(FEWATOMS_INSTALL "Install the C++ library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
