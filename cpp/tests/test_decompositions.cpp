@@ -44,7 +44,7 @@ TEST_CASE("leading eigenvectors satisfy their equation") {
   Job job(execution);
   for (const Index size : {1, 2, 5, 131}) {
     const Matrix<double> a = gram(size, size / 2, job);
-    const Eigenpairs pairs = symmetric_eigenpairs(a, (size + 3) / 4, job);
+    const auto pairs = symmetric_eigenpairs<double>(a.view(), (size + 3) / 4, job);
     Matrix<double> images(pairs.vectors.rows, size);
     multiply<double>(pairs.vectors.view(), a.view(), images.view(), job);
     double error = 0;

@@ -29,7 +29,7 @@ struct WhiteningOptions {
 struct Moments {
   std::int64_t count = 0;
   std::vector<double> mean;
-  Matrix<double> scatter;  ///< Σ (x − mean)ᵀ(x − mean)
+  Matrix<double> scatter;  ///< The upper triangle of Σ (x − mean)ᵀ(x − mean).
 
   /// Measures X with products in precision T.
   template <class T>

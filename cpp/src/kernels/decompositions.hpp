@@ -9,13 +9,16 @@
 
 namespace fewatoms::detail {
 
+template <class T>
 struct Eigenpairs {
   std::vector<double> values;  ///< All of them, descending.
-  Matrix<double> vectors;      ///< The leading ones, as unit rows whose largest entry is positive.
+  Matrix<T> vectors;           ///< The leading ones, as unit rows whose largest entry is positive.
 };
 
-/// For a finite symmetric matrix of n rows. It costs 4n³/3 flops, and about 9n² more per vector.
-Eigenpairs symmetric_eigenpairs(Matrix<double> matrix, Index n_vectors, Job& job);
+/// Reads the upper triangle of a finite symmetric matrix of n rows. It costs 4n³/3 flops in double, and about
+/// 9n² in T per vector.
+template <class T>
+Eigenpairs<T> symmetric_eigenpairs(MatrixView<const double> matrix, Index n_vectors, Job& job);
 
 /// Overwrites the upper triangle of the symmetric `a` with U, where a = UᵀU, and spoils the lower one.
 /// Returns false if `a` is not positive definite to working precision.

@@ -8,11 +8,13 @@ namespace fewatoms::detail {
 /// The reduction takes rows in groups of this many, and the matrix is padded with zeros to a multiple.
 constexpr Index kRowGroup = 4;
 /// Eigenvectors are formed this many at a time, as the columns of a strip that stays in cache.
-constexpr Index kStripWidth = 16;
+template <class T>
+constexpr Index kStripWidth = 128 / sizeof(T);
 
+template <class T>
 struct Rotation {
-  double cosine;
-  double sine;
+  T cosine;
+  T sine;
 };
 
 /// One pass over the matrix finishes the last reflection, a −= vᵀw + wᵀv, and starts the next: p += a·u.
@@ -24,13 +26,17 @@ struct ReductionPass {
 };
 
 template <class Level>
-struct EigenKernels {
+struct ReductionKernels {
   /// For rows [first, last) of the upper triangle. The diagonal blocks of row groups are kept whole.
   static void reduce_rows(MatrixView<double> a, Index first, Index last, const ReductionPass& pass);
+};
+
+template <class Level, class T>
+struct StripKernels {
   /// Applies rotations[i] to rows i and i + 1 of the strip, for ascending i.
-  static void rotate(const Rotation* rotations, Index count, double* strip);
+  static void rotate(const Rotation<T>* rotations, Index count, T* strip);
   /// strip −= uᵀ(u · strip)
-  static void reflect(const double* u, Index count, double* strip);
+  static void reflect(const double* u, Index count, T* strip);
 };
 
 }  // namespace fewatoms::detail

@@ -22,9 +22,10 @@ struct Tridiagonal {
   std::vector<double> beside;  // Entry i joins rows i and i + 1.
 };
 
+template <class T>
 struct Sweep {
   Index first_row;
-  std::vector<Rotation> rotations;
+  std::vector<Rotation<T>> rotations;
 };
 
 // Turns x into the u for which I − uᵀu maps x onto the first axis, and returns where on the axis it lands.
@@ -64,7 +65,7 @@ Tridiagonal reduce(MatrixView<double> a, Index n, Job& job) {
       const ReductionPass pass{v.data(), w.data(), u.data(), partial.row(first / kTaskRows)};
       std::fill(pass.p + top, pass.p + a.cols, 0.0);
       dispatch([&](auto level) {
-        EigenKernels<decltype(level)>::reduce_rows(a, top + first, top + first + count, pass);
+        ReductionKernels<decltype(level)>::reduce_rows(a, top + first, top + first + count, pass);
       });
     });
     std::fill(w.begin(), w.end(), 0.0);
@@ -79,13 +80,14 @@ Tridiagonal reduce(MatrixView<double> a, Index n, Job& job) {
 }
 
 // One QL step with Wilkinson's shift, on rows [first, last].
-Sweep chase_bulge(Tridiagonal& matrix, Index first, Index last) {
+template <class T>
+Sweep<T> chase_bulge(Tridiagonal& matrix, Index first, Index last) {
   std::vector<double>& d = matrix.diagonal;
   std::vector<double>& e = matrix.beside;
-  Sweep sweep{first, std::vector<Rotation>(last - first, Rotation{1, 0})};
+  Sweep<T> sweep{first, std::vector<Rotation<T>>(last - first, {1, 0})};
   const double gap = (d[first + 1] - d[first]) / (2 * e[first]);
   double pivot = d[last] - d[first] + e[first] / (gap + std::copysign(std::hypot(gap, 1.0), gap));
-  Rotation turn{1, 1};
+  Rotation<double> turn{1, 1};
   double moved = 0;
   for (Index i = last - 1; i >= first; --i) {
     const double bulge = turn.sine * e[i];
@@ -97,7 +99,8 @@ Sweep chase_bulge(Tridiagonal& matrix, Index first, Index last) {
       d[i + 1] -= moved;
       return sweep;
     }
-    turn = sweep.rotations[i - first] = {pivot / length, bulge / length};
+    turn = {pivot / length, bulge / length};
+    sweep.rotations[i - first] = {static_cast<T>(turn.cosine), static_cast<T>(turn.sine)};
     const double lower = d[i + 1] - moved;
     const double mixed = (d[i] - lower) * turn.sine + 2 * turn.cosine * coupling;
     moved = turn.sine * mixed;
@@ -109,13 +112,14 @@ Sweep chase_bulge(Tridiagonal& matrix, Index first, Index last) {
   return sweep;
 }
 
-std::vector<Sweep> diagonalize(Tridiagonal& matrix, Job& job) {
+template <class T>
+std::vector<Sweep<T>> diagonalize(Tridiagonal& matrix, Job& job) {
   constexpr Index kSweepsPerRow = 60;  // Two are usual.
   const auto n = static_cast<Index>(matrix.diagonal.size());
   double norm = 0;
   for (Index i = 0; i < n; ++i)
     norm = std::max(norm, std::abs(matrix.diagonal[i]) + std::abs(matrix.beside[i]));
-  std::vector<Sweep> sweeps;
+  std::vector<Sweep<T>> sweeps;
   for (Index first = 0; first < n;) {
     Index last = first;
     while (last + 1 < n && std::abs(matrix.beside[last]) > kEpsilon * norm) ++last;
@@ -126,23 +130,24 @@ std::vector<Sweep> diagonalize(Tridiagonal& matrix, Job& job) {
     if (static_cast<Index>(sweeps.size()) > kSweepsPerRow * n) {
       throw std::runtime_error("the eigenvalues did not converge");
     }
-    sweeps.push_back(chase_bulge(matrix, first, last));
+    sweeps.push_back(chase_bulge<T>(matrix, first, last));
     job.checkpoint();
   }
   return sweeps;
 }
 
-void back_transform(const std::vector<Sweep>& sweeps, MatrixView<double> reflectors, Index n, double* strip,
+template <class T>
+void back_transform(const std::vector<Sweep<T>>& sweeps, MatrixView<double> reflectors, Index n, T* strip,
                     Job& job) {
   dispatch([&](auto level) {
-    using Kernels = EigenKernels<decltype(level)>;
+    using Kernels = StripKernels<decltype(level), T>;
     for (auto sweep = sweeps.rbegin(); sweep != sweeps.rend(); ++sweep) {
       Kernels::rotate(sweep->rotations.data(), static_cast<Index>(sweep->rotations.size()),
-                      strip + sweep->first_row * kStripWidth);
+                      strip + sweep->first_row * kStripWidth<T>);
     }
     job.checkpoint();
     for (Index k = n - 2; k >= 0; --k) {
-      Kernels::reflect(reflectors.row(k) + k + 1, n - k - 1, strip + (k + 1) * kStripWidth);
+      Kernels::reflect(reflectors.row(k) + k + 1, n - k - 1, strip + (k + 1) * kStripWidth<T>);
     }
   });
 }
@@ -151,41 +156,45 @@ bool smaller_magnitude(double a, double b) { return std::abs(a) < std::abs(b); }
 
 }  // namespace
 
-Eigenpairs symmetric_eigenpairs(Matrix<double> matrix, Index n_vectors, Job& job) {
+template <class T>
+Eigenpairs<T> symmetric_eigenpairs(MatrixView<const double> matrix, Index n_vectors, Job& job) {
   const Index n = matrix.rows;
   if (n == 0) return {};
   const double square = static_cast<double>(n) * static_cast<double>(n);
   require_memory(5 * square * sizeof(double), "the eigenvectors' working memory");
 
-  const double largest =
-      std::abs(*std::max_element(matrix.values.begin(), matrix.values.end(), smaller_magnitude));
+  double largest = 0;
+  for (Index i = 0; i < n; ++i)
+    largest =
+        std::max(largest, std::abs(*std::max_element(&matrix(i, i), matrix.row(i) + n, smaller_magnitude)));
   const double scale = largest > 0 ? largest : 1;
   const Index side = round_up(n, kRowGroup);
   const Index stride = padded<double>(side) | padded<double>(1);  // Odd lines use every cache set.
   Buffer<double> storage(side * stride);
   const MatrixView<double> a(storage.data(), side, side, stride);
   for (Index i = 0; i < n; ++i) {
-    for (Index j = 0; j < n; ++j) a(i, j) = matrix(i, j) / scale;
+    for (Index j = i / kRowGroup * kRowGroup; j < n; ++j)
+      a(i, j) = matrix(std::min(i, j), std::max(i, j)) / scale;
   }
-  matrix = {};
 
   Tridiagonal reduced = reduce(a, n, job);
-  const std::vector<Sweep> sweeps = diagonalize(reduced, job);
+  const std::vector<Sweep<T>> sweeps = diagonalize<T>(reduced, job);
   std::vector<Index> order(n);
   std::iota(order.begin(), order.end(), Index{0});
-  std::stable_sort(order.begin(), order.end(),
-                   [&](Index i, Index j) { return reduced.diagonal[i] > reduced.diagonal[j]; });
+  std::sort(order.begin(), order.end(), [&](Index i, Index j) {
+    return std::pair(-reduced.diagonal[i], i) < std::pair(-reduced.diagonal[j], j);
+  });
 
-  Eigenpairs result{{}, Matrix<double>(n_vectors, n)};
+  Eigenpairs<T> result{{}, Matrix<T>(n_vectors, n)};
   for (const Index i : order) result.values.push_back(reduced.diagonal[i] * scale);
   const double flops = 9 * square * static_cast<double>(n_vectors);
-  job.parallel_blocks(n_vectors, kStripWidth, flops, [&](Index first, Index count, int) {
-    Buffer<double> strip(n * kStripWidth);
-    for (Index c = 0; c < count; ++c) strip[order[first + c] * kStripWidth + c] = 1;
+  job.parallel_blocks(n_vectors, kStripWidth<T>, flops, [&](Index first, Index count, int) {
+    Buffer<T> strip(n * kStripWidth<T>);
+    for (Index c = 0; c < count; ++c) strip[order[first + c] * kStripWidth<T> + c] = 1;
     back_transform(sweeps, a, n, strip.data(), job);
     for (Index c = 0; c < count; ++c) {
-      double* vector = result.vectors.row(first + c);
-      for (Index j = 0; j < n; ++j) vector[j] = strip[j * kStripWidth + c];
+      T* vector = result.vectors.row(first + c);
+      for (Index j = 0; j < n; ++j) vector[j] = strip[j * kStripWidth<T> + c];
       if (*std::max_element(vector, vector + n, smaller_magnitude) < 0) {
         std::transform(vector, vector + n, vector, std::negate<>());
       }
@@ -193,5 +202,8 @@ Eigenpairs symmetric_eigenpairs(Matrix<double> matrix, Index n_vectors, Job& job
   });
   return result;
 }
+
+template Eigenpairs<float> symmetric_eigenpairs(MatrixView<const double>, Index, Job&);
+template Eigenpairs<double> symmetric_eigenpairs(MatrixView<const double>, Index, Job&);
 
 }  // namespace fewatoms::detail

@@ -2,9 +2,11 @@
 #include <cmath>
 
 #include "fewatoms/whitening.hpp"
+#include "kernels/centering.hpp"
 #include "kernels/product.hpp"
 #include "kernels/samples.hpp"
 #include "runtime/check.hpp"
+#include "runtime/level.hpp"
 #include "runtime/machine.hpp"
 
 namespace fewatoms {
@@ -15,79 +17,118 @@ using detail::Job;
 using detail::require;
 
 // Sums in T stop at this many rows; longer ones are in double.
-constexpr Index kBlockRows = 1024;
+constexpr Index kBlockRows = 2048;
+constexpr Index kSliceRows = 256;
 
-// Adds the moments of `count` rows, whose scatter is factor · scatter.
-template <class T>
-void merge(Moments& total, std::int64_t count, const std::vector<double>& mean, const Matrix<T>& scatter,
-           double factor) {
-  const Index n = scatter.rows;
-  if (total.count == 0) total = {0, std::vector<double>(n), Matrix<double>(n, n)};
+// Adds `count` rows with this mean, whose scatter about the mean has the entries scatter(i, j), for j ≥ i.
+template <class Scatter>
+void merge(Moments& total, std::int64_t count, const std::vector<double>& mean, const Scatter& scatter) {
+  const auto n = static_cast<Index>(mean.size());
   const double share = static_cast<double>(count) / static_cast<double>(total.count + count);
   const double weight = static_cast<double>(total.count) * share;
-  std::vector<double> shift(n);
+  std::vector<double> shift = mean;
   for (Index i = 0; i < n; ++i) {
-    shift[i] = mean[i] - total.mean[i];
-    const double square = total.scatter(i, i) + factor * scatter(i, i) + weight * shift[i] * shift[i];
+    if (total.count > 0) shift[i] -= total.mean[i];
+    const double square =
+        (total.count > 0 ? total.scatter(i, i) : 0) + scatter(i, i) + weight * shift[i] * shift[i];
     require(square < 1e300, "X has values too large to square");
   }
+  if (total.count == 0) total = {0, std::vector<double>(n), Matrix<double>(n, n)};
   for (Index i = 0; i < n; ++i) {
     double* row = total.scatter.row(i);
     const double pull = weight * shift[i];
-    for (Index j = 0; j < n; ++j) row[j] += factor * scatter(i, j) + pull * shift[j];
+    for (Index j = i; j < n; ++j) row[j] += scatter(i, j) + pull * shift[j];
     total.mean[i] += share * shift[i];
   }
   total.count += count;
 }
 
-// Measures blocks of rows, each about its own mean.
+// Measures a block of rows in one pass, about the mean of its first slice, which is close enough to its own
+// that little cancels.
 template <class T>
 class BlockMeter {
  public:
-  void add(const Samples& X, Index first, Moments& total, Job& job) {
-    const Index n = X.cols;
-    const Index count = std::min(kBlockRows, X.rows - first);
-    const Index stride = detail::padded<T>(n);
-    const MatrixView<T> rows(storage_.reserve(count * stride), count, n, stride);
-    detail::read_rows(X, first, rows, "X");
-    const double scale = center(rows);
-    if (scatter_.rows != n) scatter_ = Matrix<T>(n, n);
-    if (count > 1) {
-      detail::multiply_by_transpose(detail::transposed(rows), scatter_.view(), job);
-    } else {
-      std::fill(scatter_.values.begin(), scatter_.values.end(), T{0});
+  void add(const Samples& X, Index first, Index count, Moments& total, Job& job) {
+    width_ = detail::padded<T>(X.cols);
+    stride_ = width_ | kPanel;  // Odd lines use every cache set.
+    slice_.grow(std::min(kSliceRows, count) * stride_);
+    choose_origin(X, first, std::min(kSliceRows, count));
+    double scale = 1;
+    const T largest = count > 1 ? measure(X, first, count, 1, job) : 0;
+    require(std::isfinite(largest), "X has values too large to subtract");
+    if (sizeof(T) == 4 && largest > 0 && (largest < 1e-10 || largest > 1e16)) {
+      scale = std::ldexp(1.0, -std::clamp(std::ilogb(largest), -120, 120));  // Keeps the squares in range.
+      measure(X, first, count, static_cast<T>(scale), job);
     }
-    merge(total, count, mean_, scatter_, 1 / (scale * scale));
+    std::vector<double> mean(origin_.begin(), origin_.end());
+    if (largest == 0) {
+      merge(total, count, mean, [](Index, Index) { return 0.0; });
+      return;
+    }
+    const auto rows = static_cast<double>(count);
+    std::vector<double> offset(X.cols);
+    for (Index j = 0; j < X.cols; ++j) {
+      offset[j] = sums_[j] / (rows * scale);
+      mean[j] += offset[j];
+    }
+    merge(total, count, mean, [&, unit = 1 / (scale * scale)](Index i, Index j) {
+      return unit * products_[i * stride_ + j] - rows * offset[i] * offset[j];
+    });
   }
 
  private:
-  // Subtracts the mean, and returns the power of two that it scaled by to keep the squares in range.
-  double center(MatrixView<T> rows) {
-    // Sums are taken from the first row, which makes the mean of a constant feature exact.
-    std::vector<T> origin(rows.data, rows.data + rows.cols);
-    std::vector<T> sums(rows.cols);
-    for (Index i = 0; i < rows.rows; ++i) {
-      for (Index j = 0; j < rows.cols; ++j) sums[j] += rows(i, j) - origin[j];
-    }
-    double largest = 0;
-    mean_.resize(rows.cols);
-    for (Index j = 0; j < rows.cols; ++j) {
-      require(std::isfinite(sums[j]), "X has values too large to add up");
-      sums[j] /= static_cast<T>(rows.rows);
-      mean_[j] = double{origin[j]} + double{sums[j]};
-      largest = std::max<double>(largest, std::abs(sums[j]));
-    }
-    const int exponent = largest > 0 && sizeof(T) == 4 ? std::clamp(std::ilogb(largest), -120, 120) : 0;
-    const T scale = std::ldexp(T{1}, -exponent);
-    for (Index i = 0; i < rows.rows; ++i) {
-      for (Index j = 0; j < rows.cols; ++j) rows(i, j) = (rows(i, j) - origin[j] - sums[j]) * scale;
-    }
-    return scale;
+  static constexpr Index kPanel = detail::PackedMatrix<T>::kPanelWidth;
+
+  // Leaves (row − origin) · scale in the slice, adds it to the sums, and returns its largest magnitude.
+  T read(const Samples& X, Index first, Index count, T scale) {
+    const MatrixView<T> rows(slice_.data(), count, X.cols, stride_);
+    detail::read_rows(X, first, rows, "X");
+    return detail::dispatch([&](auto level) {
+      using Kernels = detail::CenteringKernels<decltype(level), T>;
+      Kernels::shift(rows, -1, origin_.data(), scale);
+      return Kernels::add_up({rows.data, count, width_, stride_}, sums_.data());
+    });
   }
 
-  Buffer<T> storage_;
-  std::vector<double> mean_;
-  Matrix<T> scatter_;
+  // Summing differences from the first row makes the mean of a constant feature exact.
+  void choose_origin(const Samples& X, Index first, Index count) {
+    origin_.resize(X.cols);
+    detail::read_rows(X, first, MatrixView<T>(origin_.data(), 1, X.cols), "X");
+    sums_.assign(width_, 0);
+    read(X, first, count, T{1} / static_cast<T>(count));
+    for (Index j = 0; j < X.cols; ++j) {
+      origin_[j] += sums_[j];
+      require(std::isfinite(origin_[j]), "X has values too large to subtract");
+    }
+  }
+
+  // One packed slice serves as both factors of the product's upper triangle.
+  T measure(const Samples& X, Index first, Index count, T scale, Job& job) {
+    const MatrixView<T> products(products_.reserve(width_ * stride_), width_, width_, stride_);
+    sums_.assign(width_, 0);
+    T largest = 0;
+    for (Index done = 0; done < count; done += kSliceRows) {
+      const Index depth = std::min(kSliceRows, count - done);
+      largest = std::max(largest, read(X, first + done, depth, scale));
+      packed_.pack(MatrixView<T>(slice_.data(), depth, width_, stride_));
+      job.parallel_blocks(
+          X.cols, kPanel, static_cast<double>(depth * width_ * width_), [&](Index col, Index cols, int) {
+            const MatrixView<const T> panel(packed_.panel(col), depth, cols, kPanel);
+            detail::multiply<T>(detail::transposed(panel), packed_,
+                                products.middle_rows(col, cols).middle_cols(col, width_ - col),
+                                done == 0 ? detail::Update::kAssign : detail::Update::kAdd, col);
+          });
+    }
+    return largest;
+  }
+
+  Index width_ = 0;
+  Index stride_ = 0;
+  std::vector<T> origin_;
+  std::vector<T> sums_;
+  Buffer<T> slice_;
+  detail::PackedMatrix<T> packed_;
+  Buffer<T> products_;
 };
 
 }  // namespace
@@ -101,7 +142,7 @@ Moments Moments::of(const Samples& X, const Execution& execution) {
   job.begin("covariance", X.rows);
   // With few features, threads take whole groups of blocks. With many, they share each block's product.
   const bool narrow = X.cols <= 256;
-  const Index group_rows = narrow ? 4 * kBlockRows : X.rows;
+  const Index group_rows = narrow ? 2 * kBlockRows : X.rows;
   const Index round_rows = narrow ? 32 * group_rows : X.rows;
   std::vector<BlockMeter<T>> meters(job.threads());
   Moments total;
@@ -111,8 +152,9 @@ Moments Moments::of(const Samples& X, const Execution& execution) {
     job.parallel_blocks(rows, group_rows, square * static_cast<double>(rows),
                         [&](Index first, Index count, int worker) {
                           for (Index row = first; row < first + count; row += kBlockRows) {
-                            meters[worker].add(X, start + row, groups[first / group_rows], job);
-                            job.advance(std::min(kBlockRows, first + count - row));
+                            const Index size = std::min(kBlockRows, first + count - row);
+                            meters[worker].add(X, start + row, size, groups[first / group_rows], job);
+                            job.advance(size);
                           }
                         });
     for (Moments& group : groups) {
@@ -132,7 +174,7 @@ void Moments::add(const Moments& other) {
   require(other.count > 0 && n > 0 && other.scatter.rows == n && other.scatter.cols == n,
           "moments are inconsistent");
   require(count == 0 || n == scatter.rows, "X has ", n, " features, but ", scatter.rows, " are expected");
-  merge(*this, other.count, other.mean, other.scatter, 1);
+  merge(*this, other.count, other.mean, [&](Index i, Index j) { return other.scatter(i, j); });
 }
 
 State Moments::state() const {

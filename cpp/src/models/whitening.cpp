@@ -4,12 +4,14 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/centering.hpp"
 #include "kernels/decompositions.hpp"
 #include "kernels/product.hpp"
 #include "kernels/results.hpp"
 #include "kernels/samples.hpp"
 #include "runtime/check.hpp"
 #include "runtime/lazy.hpp"
+#include "runtime/level.hpp"
 #include "runtime/machine.hpp"
 
 namespace fewatoms {
@@ -64,13 +66,12 @@ void map_rows(const Samples& X, const char* name, const T* before, const PackedM
     const MatrixView<T> rows(scratch[worker].reserve(count * X.cols), count, X.cols);
     const MatrixView<T> target = result.middle_rows(first, count);
     detail::read_rows(X, first, rows, name);
-    for (Index i = 0; before && i < count; ++i) {
-      std::transform(rows.row(i), rows.row(i) + rows.cols, before, rows.row(i), std::minus<>());
-    }
-    detail::multiply<T>(rows, matrix, target);
-    for (Index i = 0; after && i < count; ++i) {
-      std::transform(target.row(i), target.row(i) + target.cols, after, target.row(i), std::plus<>());
-    }
+    detail::dispatch([&](auto level) {
+      using Kernels = detail::CenteringKernels<decltype(level), T>;
+      if (before) Kernels::shift(rows, -1, before, 1);
+      detail::multiply<T>(rows, matrix, target);
+      if (after) Kernels::shift(target, 1, after, 1);
+    });
   });
 }
 
@@ -117,11 +118,13 @@ template <class T>
 Whitening<T>::Whitening(const Moments& moments, const WhiteningOptions& options, const Execution& execution) {
   validate(options);
   require(moments.count != 0, "X is empty: whitening needs at least one row");
-  Moments copy;
-  copy.add(moments);  // Which checks them.
+  const Index n_features = moments.scatter.rows;
+  require(n_features > 0 && moments.scatter.cols == n_features &&
+              static_cast<Index>(moments.mean.size()) == n_features,
+          "moments are inconsistent");
   Job job(execution);
-  const Index n_components = count_components(options, moments.scatter.rows);
-  detail::Eigenpairs pairs = detail::symmetric_eigenpairs(std::move(copy.scatter), n_components, job);
+  const Index n_components = count_components(options, n_features);
+  detail::Eigenpairs<T> pairs = detail::symmetric_eigenpairs<T>(moments.scatter.view(), n_components, job);
   const auto degrees = static_cast<double>(std::max<std::int64_t>(1, moments.count - 1));
   for (double& value : pairs.values) value = std::max(0.0, value / degrees);
 
@@ -131,7 +134,7 @@ Whitening<T>::Whitening(const Moments& moments, const WhiteningOptions& options,
   impl->scales = component_scales<T>(pairs.values, options);
   impl->scales.resize(n_components);
   impl->variances.assign(pairs.values.begin(), pairs.values.begin() + n_components);
-  impl->components = detail::read_all<T>(pairs.vectors, "the components");
+  impl->components = std::move(pairs.vectors);
   impl->prepare(job);
   impl_ = std::move(impl);
 }
@@ -271,8 +274,8 @@ Whitener<T> Whitener<T>::from_state(const State& state) {
   const Index n_features = whitener.moments_.scatter.rows;
   if (n_features > 0) count_components(options, n_features);
   if (state.has("whitening.mean")) {
+    state.tensor("whitening.mean", element_type_of<T>(), {n_features});  // Checks the width.
     const auto whitening = Whitening<T>::from_state(state.part("whitening"));
-    require(whitening.n_features() == n_features, "the state's whitening does not match its moments");
     whitener.whitening_ = std::make_shared<const Whitening<T>>(whitening);
   }
   return whitener;

@@ -6,7 +6,7 @@ namespace fewatoms::detail {
 namespace {
 
 constexpr Index kStep = kLanes<double>;
-constexpr int kStripVectors = kStripWidth / kStep;
+constexpr int kStripVectors = kStripWidth<double> / kStep;
 
 [[gnu::flatten]] void reduce_group(double* rows, Index stride, Index top, Index cols, ReductionPass pass) {
   Vec<double> sums[kRowGroup] = {};
@@ -37,40 +37,44 @@ constexpr int kStripVectors = kStripWidth / kStep;
 }  // namespace
 
 template <class Level>
-void EigenKernels<Level>::reduce_rows(MatrixView<double> a, Index first, Index last,
-                                      const ReductionPass& pass) {
+void ReductionKernels<Level>::reduce_rows(MatrixView<double> a, Index first, Index last,
+                                          const ReductionPass& pass) {
   for (Index top = first; top < last; top += kRowGroup) reduce_group(a.row(top), a.stride, top, a.cols, pass);
 }
 
-template <class Level>
-[[gnu::flatten]] void EigenKernels<Level>::rotate(const Rotation* rotations, Index count, double* strip) {
-  Vec<double> carried[kStripVectors];
-  unroll<kStripVectors>([&](auto v) { carried[v] = load(strip + v * kStep); });
-  for (Index i = 0; i < count; ++i, strip += kStripWidth) {
-    const Vec<double> cosine = broadcast(rotations[i].cosine);
-    const Vec<double> sine = broadcast(rotations[i].sine);
+template <class Level, class T>
+[[gnu::flatten]] void StripKernels<Level, T>::rotate(const Rotation<T>* rotations, Index count, T* strip) {
+  Vec<T> carried[kStripVectors];
+  unroll<kStripVectors>([&](auto v) { carried[v] = load(strip + v * kLanes<T>); });
+  for (Index i = 0; i < count; ++i, strip += kStripWidth<T>) {
+    const Vec<T> cosine = broadcast(rotations[i].cosine);
+    const Vec<T> sine = broadcast(rotations[i].sine);
     unroll<kStripVectors>([&](auto v) {
-      const Vec<double> next = load(strip + kStripWidth + v * kStep);
-      store(strip + v * kStep, cosine * carried[v] + sine * next);
+      const Vec<T> next = load(strip + kStripWidth<T> + v * kLanes<T>);
+      store(strip + v * kLanes<T>, cosine * carried[v] + sine * next);
       carried[v] = cosine * next - sine * carried[v];
     });
   }
-  unroll<kStripVectors>([&](auto v) { store(strip + v * kStep, carried[v]); });
+  unroll<kStripVectors>([&](auto v) { store(strip + v * kLanes<T>, carried[v]); });
 }
 
-template <class Level>
-[[gnu::flatten]] void EigenKernels<Level>::reflect(const double* u, Index count, double* strip) {
-  Vec<double> sums[kStripVectors] = {};
+template <class Level, class T>
+[[gnu::flatten]] void StripKernels<Level, T>::reflect(const double* u, Index count, T* strip) {
+  Vec<T> sums[kStripVectors] = {};
   for (Index i = 0; i < count; ++i) {
-    unroll<kStripVectors>([&](auto v) { sums[v] += u[i] * load(strip + i * kStripWidth + v * kStep); });
+    unroll<kStripVectors>(
+        [&](auto v) { sums[v] += static_cast<T>(u[i]) * load(strip + i * kStripWidth<T> + v * kLanes<T>); });
   }
   for (Index i = 0; i < count; ++i) {
-    const Vec<double> factor = broadcast(u[i]);
-    double* row = strip + i * kStripWidth;
-    unroll<kStripVectors>([&](auto v) { store(row + v * kStep, load(row + v * kStep) - factor * sums[v]); });
+    const Vec<T> factor = broadcast(static_cast<T>(u[i]));
+    T* row = strip + i * kStripWidth<T>;
+    unroll<kStripVectors>(
+        [&](auto v) { store(row + v * kLanes<T>, load(row + v * kLanes<T>) - factor * sums[v]); });
   }
 }
 
-template struct EigenKernels<ThisLevel>;
+template struct ReductionKernels<ThisLevel>;
+template struct StripKernels<ThisLevel, float>;
+template struct StripKernels<ThisLevel, double>;
 
 }  // namespace fewatoms::detail
