@@ -1,11 +1,12 @@
 """The core's sparse codes as SciPy arrays."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, issparse
 
-from ._validation import Array
+from ._validation import Array, as_rows
 
 # values, atoms, row starts, n_atoms, and the number of signals that needed repair
 RawCodes: TypeAlias = tuple[Array, Array, Array, int, int]
@@ -21,3 +22,14 @@ def to_csr(codes: RawCodes) -> csr_array:
     else:
         atoms = atoms.astype(np.int64)
     return csr_array((values, atoms, starts), shape=(len(starts) - 1, n_atoms))
+
+
+def decode(codes: csr_array | ArrayLike, atoms: Array) -> Array:
+    """The signals that sparse or dense `codes` stand for."""
+    rows: Any = codes if issparse(codes) else as_rows(codes, "codes")
+    if rows.ndim != 2 or rows.shape[1] != len(atoms):
+        raise ValueError(f"codes has shape {rows.shape}, but there are {len(atoms)} atoms")
+    signals = np.asarray(rows @ atoms)
+    if not np.isfinite(signals).all():
+        raise ValueError("codes contains NaN or infinity, or values too large to decode")
+    return signals

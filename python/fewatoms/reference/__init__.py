@@ -3,6 +3,9 @@
 Each module reads like its paper's equations, imports NumPy alone, and trusts its input.
 """
 
+from .coding import lasso as lasso
+from .coding import lasso_path as lasso_path
+from .coding import omp as omp
 from .dictionary_learning import ksvd_dictionary as ksvd_dictionary
 from .dictionary_learning import online_dictionary as online_dictionary
 from .whitening import whitening as whitening

@@ -1,0 +1,158 @@
+// The Cholesky factor L of the active atoms' Gram matrix, under updates and downdates.
+//
+// It is held as R = L⁻¹, which turns triangular solves, whose steps wait on each other, into products. Row i
+// of R says how the i-th orthonormal direction is made of the active atoms. Each row starts with `lead` more
+// columns, which hold anything linear in that direction and go through the same updates.
+#pragma once
+
+#include "kernels/vector/problem.hpp"
+
+namespace fewatoms::detail {
+inline namespace FEWATOMS_LEVEL_NAMESPACE {
+
+template <class T>
+class InverseCholesky {
+ public:
+  /// Empties the factor. `lead` is a whole number of vectors.
+  void reset(Index lead) {
+    if (lead != lead_) capacity_ = 0;
+    lead_ = lead;
+    size_ = 0;
+    make_room();
+  }
+
+  Index size() const { return size_; }
+  Index stride() const { return stride_; }
+  T* row(Index i) { return rows_.data() + i * stride_; }
+  /// The row after the last, where combine() and remove() leave their results.
+  T* spare() { return row(size_); }
+
+  /// spare() = Σ weights[i · step] · row(i), zero beyond the lead and size() columns.
+  [[gnu::flatten]] T* combine(const T* weights, Index step) {
+    T* target = spare();
+    const Index width = round_up(lead_ + size_ + 1, kBlock);
+    for (Index col = 0; col < width; col += kBlock) {
+      Vec<T> sums[kBlockVectors] = {};
+      const Index first = maximum<Index>(0, col - lead_);  // Rows above this one are zero here.
+      const T* source = row(first) + col;
+      for (Index i = first; i < size_; ++i, source += stride_) {
+        const Vec<T> weight = broadcast(weights[i * step]);
+        unroll<kBlockVectors>([&](auto v) { sums[v] += weight * load(source + v * kLanes<T>); });
+      }
+      unroll<kBlockVectors>([&](auto v) { store(target + col + v * kLanes<T>, sums[v]); });
+    }
+    store(target + width, Vec<T>{});  // remove() reads one column further.
+    return target;
+  }
+
+  /// The update. spare() holds the new atom less its projection on the others, apart from its own coefficient
+  /// of one; `inverse_pivot` is one over that remainder's length. Adds `factor` times the new row to
+  /// `follower`.
+  void append(T inverse_pivot, T factor, T* follower) {
+    T* target = spare();
+    const auto own = static_cast<LaneInt<T>>(lead_ + size_);
+    Vec<LaneInt<T>> columns = lane_numbers<LaneInt<T>>();
+    for (Index col = 0; col <= own; col += kLanes<T>, columns += kLanes<T>) {
+      const Vec<T> values = (columns == own ? broadcast(T{1}) : load(target + col)) * inverse_pivot;
+      store(target + col, values);
+      store(follower + col, load(follower + col) + factor * values);
+    }
+    ++size_;
+    make_room();
+  }
+
+  /// The downdate: Givens rotations gather column `position` of R into one row, which leaves with that
+  /// column. Returns the lost direction's squared length; spare() holds that direction, not normalised.
+  T remove(Index position) {
+    T* entries = rotations_.reserve(3 * capacity_);
+    T* keep = entries + capacity_;
+    T* mix = keep + capacity_;
+    const Index gone = lead_ + position;
+    entries[position] = row(position)[gone];
+    T total = entries[position] * entries[position];
+    for (Index i = position + 1; i < size_; ++i) {
+      entries[i] = row(i)[gone];
+      const T before = total;
+      total += entries[i] * entries[i];
+      const T inverse = 1 / square_root(before * total);
+      keep[i] = before * inverse;
+      mix[i] = entries[i] * inverse;
+    }
+    Vec<LaneInt<T>> columns = lane_numbers<LaneInt<T>>();
+    for (Index col = 0; col < lead_ + size_; col += kLanes<T>, columns += kLanes<T>) {
+      const auto stays = columns < static_cast<LaneInt<T>>(gone);
+      const auto closed_up = [&](const T* source) { return stays ? load(source) : load(source + 1); };
+      Vec<T> gathered = col <= gone ? entries[position] * closed_up(row(position) + col) : Vec<T>{};
+      for (Index i = maximum(position + 1, col - lead_); i < size_; ++i) {
+        const Vec<T> values = closed_up(row(i) + col);
+        store(row(i - 1) + col, keep[i] * values - mix[i] * gathered);
+        gathered += entries[i] * values;
+      }
+      store(row(size_ - 1) + col, gathered);
+    }
+    --size_;
+    return total;
+  }
+
+  /// Replaces the lead columns M by R · M, and `vector` by R · vector. The lead is a multiple of four
+  /// vectors.
+  [[gnu::flatten]] void transform(T* vector) {
+    constexpr int kVectors = 4;
+    // Two rows at a time, from the bottom, because each needs only those above it.
+    for (Index lower = size_ - 1; lower >= 0; lower -= 2) {
+      const Index pair[2] = {lower, maximum<Index>(lower - 1, 0)};
+      const T* weights[2] = {row(pair[0]) + lead_, row(pair[1]) + lead_};
+      T products[2] = {};
+      for (Index col = 0; col < lead_; col += kVectors * kLanes<T>) {
+        Vec<T> sums[2][kVectors] = {};
+        products[0] = products[1] = 0;
+        const T* source = row(0) + col;
+        for (Index i = 0; i <= lower; ++i, source += stride_) {
+          unroll<2>([&](auto r) {
+            products[r] += weights[r][i] * vector[i];
+            unroll<kVectors>([&](auto v) { sums[r][v] += weights[r][i] * load(source + v * kLanes<T>); });
+          });
+        }
+        unroll<2 * kVectors>([&](auto n) {
+          store(row(pair[n / kVectors]) + col + n % kVectors * kLanes<T>, sums[n / kVectors][n % kVectors]);
+        });
+      }
+      unroll<2>([&](auto r) { vector[pair[r]] = products[r]; });
+    }
+  }
+
+ private:
+  static constexpr int kBlockVectors = 8;
+  static constexpr Index kBlock = kBlockVectors * kLanes<T>;
+
+  void make_room() {
+    if (size_ >= capacity_) grow();
+  }
+
+  [[gnu::noinline]] void grow() {
+    const Index capacity = round_up(lead_ + maximum<Index>(2 * size_, 32), kBlock) - lead_;
+    const Index stride = padded<T>(lead_ + capacity + 1) | padded<T>(1);
+    Buffer<T> rows(capacity * stride);
+    for (Index i = 0; i < size_; ++i) std::memcpy(&rows[i * stride], row(i), stride_ * sizeof(T));
+    rows_ = std::move(rows);
+    capacity_ = capacity;
+    stride_ = stride;
+  }
+
+  Buffer<T> rows_;
+  Buffer<T> rotations_;
+  Index lead_ = 0;
+  Index size_ = 0;
+  Index capacity_ = 0;
+  Index stride_ = 0;
+};
+
+/// Removes entry `position` of `count`, and leaves a zero after the rest.
+template <class T>
+void erase_entry(T* values, Index position, Index count) {
+  std::memmove(values + position, values + position + 1, (count - position - 1) * sizeof(T));
+  values[count - 1] = 0;
+}
+
+}  // namespace FEWATOMS_LEVEL_NAMESPACE
+}  // namespace fewatoms::detail

@@ -1,0 +1,202 @@
+// OMP's greedy loop: when to stop, when to hand a signal to the repair, and how to keep coefficients
+// positive.
+#include "kernels/coding.hpp"
+#include "kernels/vector/omp_direct.hpp"
+#include "kernels/vector/omp_gram.hpp"
+
+namespace fewatoms::detail {
+namespace {
+
+// `Space` supplies the correlations and orthogonalises the atoms.
+template <class T, class Space>
+class Pursuit {
+ public:
+  /// Returns whether the signal needs any step.
+  template <class... SpaceArguments>
+  bool start(const Tile<T>& tile, Index row, const OmpRule& rule, Solutions& solutions,
+             SpaceArguments... more) {
+    problem_.set(tile, row);
+    rule_ = &rule;
+    solutions_ = &solutions;
+    support_.reset(rule.max_atoms);
+    space_.start(problem_, support_, rule, more...);
+    const Signal<T>& signal = problem_.signal();
+    target_ = static_cast<T>(
+        minimum<double>(rule.max_squared_error / signal.scale / signal.scale, 2 * signal.norm * signal.norm));
+    steps_ = 0;
+    return !(signal.norm == 0 || meets_target()) || finish();
+  }
+
+  /// Adds one atom. Returns false once the signal has been recorded or given up.
+  bool step() {
+    Index atom = space_.best();
+    Candidate<T> candidate = examine(atom);
+    // Far above the noise of any well-conditioned fit, which saves solving for the coefficients at each step.
+    const T clear = 64 * problem_.tolerance(0);
+    while (!(size_of(candidate.correlation) > clear && candidate.squared_pivot > min_squared_pivot())) {
+      const T tolerance = problem_.tolerance(support_.solve());
+      const bool real = size_of(candidate.correlation) > tolerance;
+      if (!real && largest_correlation() <= tolerance) return finish();
+      if (real && candidate.squared_pivot > min_squared_pivot()) break;
+      if constexpr (Space::kCanPassOver) {
+        if (problem_.tile().last_resort && space_.correlations()[atom] != 0) {
+          space_.pass_over(atom);
+          atom = space_.best();
+          candidate = examine(atom);
+          continue;
+        }
+      }
+      return give_up();
+    }
+    if (rule_->positive) previous_.grow(rule_->max_atoms);
+    space_.accept(atom, candidate);
+    if (rule_->positive && !keep_positive()) return give_up();
+    // Atoms that leave make room for others, but each exchange lowers the error, so few are ever needed.
+    if (++steps_ > 64 * rule_->max_atoms) return give_up();
+    return (support_.size() < rule_->max_atoms && !meets_target()) || finish();
+  }
+
+  Space& space() { return space_; }
+  Index size() const { return support_.size(); }
+
+ private:
+  T size_of(T correlation) const { return rule_->positive ? correlation : absolute(correlation); }
+
+  // Below √eps, half the digits of a pivot are rounding error.
+  T min_squared_pivot() const { return problem_.tile().last_resort ? 0 : square_root(kEpsilon<T>); }
+
+  Candidate<T> examine(Index atom) {
+    return atom < problem_.atoms().count ? space_.examine(atom) : Candidate<T>{0, 0};
+  }
+
+  T largest_correlation() const {
+    const Sides<T> sides(rule_->positive);
+    Vec<T> top = {};
+    for (Index j = 0; j < problem_.atoms().padded_count; j += kLanes<T>) {
+      top = maximum(top, sides.size(load(space_.correlations() + j)));
+    }
+    return lane_max(top);
+  }
+
+  bool meets_target() {
+    if (rule_->max_squared_error < 0) return false;
+    const T norm = problem_.signal().norm;
+    const T estimate = space_.squared_error();
+    if (estimate > target_ + 64 * problem_.tolerance(0) * norm) return false;
+    const T mass = support_.solve();
+    if (estimate < target_ - problem_.tolerance(mass) * (norm + mass)) return true;
+    T* residual = residual_.reserve(problem_.width());
+    problem_.residual(support_.atoms(), support_.code(), support_.size(), residual);
+    return dot(residual, residual, problem_.width()) <= target_;
+  }
+
+  // Lawson and Hanson's inner loop: go from the last positive code toward the new fit, drop the first atom
+  // whose coefficient reaches zero, and fit again.
+  bool keep_positive() {
+    previous_[support_.size() - 1] = 0;
+    for (;;) {
+      support_.solve();
+      const Index size = support_.size();
+      const T* fit = support_.code();
+      Best<T> first{kInfinity<T>, -1};
+      for (Index i = 0; i < size; ++i) {
+        if (fit[i] > 0) continue;
+        const T fraction = previous_[i] > 0 ? previous_[i] / (previous_[i] - fit[i]) : 0;
+        if (fraction < first.value) first = {fraction, i};
+      }
+      if (first.index < 0) {
+        std::memcpy(previous_.data(), fit, size * sizeof(T));
+        return true;
+      }
+      for (Index i = 0; i < size; ++i) previous_[i] += first.value * (fit[i] - previous_[i]);
+      space_.truncate(first.index);
+      for (Index i = first.index + 1; i < size; ++i) {
+        previous_[i - 1] = previous_[i];
+        const Index atom = support_.atoms()[i];
+        const Candidate<T> candidate = space_.examine(atom);
+        if (!(candidate.squared_pivot > min_squared_pivot())) return false;
+        space_.accept(atom, candidate);
+      }
+    }
+  }
+
+  bool finish() {
+    support_.solve();
+    problem_.record(support_.atoms(), support_.code(), support_.size(), *solutions_);
+    return false;
+  }
+
+  bool give_up() {
+    problem_.give_up(*solutions_);
+    return false;
+  }
+
+  Problem<T> problem_;
+  Support<T> support_;
+  Space space_;
+  const OmpRule* rule_ = nullptr;
+  Solutions* solutions_ = nullptr;
+  T target_ = 0;
+  Index steps_ = 0;
+  Buffer<T> previous_;
+  Buffer<T> residual_;
+};
+
+template <class T>
+class TileOmp {
+ public:
+  void solve_with_gram(const Tile<T>& tile, const OmpRule& rule, Solutions& solutions, Job& job) {
+    correlator_.clear(tile.atoms);
+    correlator_.run(tile.values, job);
+    for (Index row = 0; row < tile.size; ++row) {
+      if (!with_gram_.start(tile, row, rule, solutions, correlator_.products(row))) continue;
+      while (with_gram_.step()) {
+        if (with_gram_.size() * tile.atoms.padded_count > (1 << 17)) job.checkpoint();
+      }
+    }
+  }
+
+  // All signals in step, so that each step's correlations are one matrix product.
+  void solve_in_lockstep(const Tile<T>& tile, const OmpRule& rule, Solutions& solutions, Job& job) {
+    Direct* running[kTileSignals];
+    Index count = 0;
+    for (Index row = 0; row < tile.size; ++row) {
+      if (direct_[row].start(tile, row, rule, solutions)) running[count++] = &direct_[row];
+    }
+    while (count > 0) {
+      correlator_.clear(tile.atoms);
+      for (Index i = 0; i < count; ++i) running[i]->space().request(correlator_);
+      correlator_.run(job);
+      for (Index i = 0, before = std::exchange(count, 0); i < before; ++i) {
+        running[i]->space().receive(correlator_);
+        if (running[i]->step()) running[count++] = running[i];
+        if (running[i]->size() * tile.atoms.n_features > (1 << 15)) job.checkpoint();
+      }
+    }
+  }
+
+ private:
+  using Direct = Pursuit<T, DirectSpace<T>>;
+
+  Pursuit<T, GramSpace<T>> with_gram_;
+  Direct direct_[kTileSignals];
+  Correlator<T> correlator_;
+};
+
+}  // namespace
+
+template <class Level, class T>
+void OmpKernels<Level, T>::solve(const Tile<T>& tile, const OmpRule& rule, Scratch& scratch,
+                                 Solutions& solutions, Job& job) {
+  auto& omp = scratch.get<TileOmp<T>>();
+  if (tile.atoms.gram.data != nullptr) {
+    omp.solve_with_gram(tile, rule, solutions, job);
+  } else {
+    omp.solve_in_lockstep(tile, rule, solutions, job);
+  }
+}
+
+template struct OmpKernels<ThisLevel, float>;
+template struct OmpKernels<ThisLevel, double>;
+
+}  // namespace fewatoms::detail

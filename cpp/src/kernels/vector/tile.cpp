@@ -1,0 +1,64 @@
+#include "kernels/coding.hpp"
+#include "kernels/vector/problem.hpp"
+
+namespace fewatoms::detail {
+namespace {
+
+// Divides a row by a power of two, which is exact, so that squares neither overflow nor vanish. Returns it.
+template <class T>
+T bring_to_unit_size(T* row, Index size) {
+  Vec<T> largest = {};
+  for (Index j = 0; j < size; j += kLanes<T>) largest = maximum(largest, magnitude(load(row + j)));
+  using Bits = Vec<LaneInt<T>>;
+  const auto exponent_bits = reinterpret_cast<Bits>(broadcast(kInfinity<T>));
+  const T power = maximum(lane_max(reinterpret_cast<Vec<T>>(reinterpret_cast<Bits>(largest) & exponent_bits)),
+                          std::numeric_limits<T>::min());
+  const T inverse = 1 / power;
+  for (Index j = 0; j < size; j += kLanes<T>) store(row + j, load(row + j) * inverse);
+  return power;
+}
+
+}  // namespace
+
+template <class Level, class T>
+double TileKernels<Level, T>::normalise_atom(T* atom, Index size) {
+  const double power = bring_to_unit_size(atom, size);
+  // In double, so that the length is one to the last bit however many features there are.
+  double sums[kLanes<float>] = {};
+  for (Index j = 0; j < size; j += kLanes<float>) {
+    for (Index i = 0; i < kLanes<float>; ++i) sums[i] += static_cast<double>(atom[j + i]) * atom[j + i];
+  }
+  double squared = 0;
+  for (const double sum : sums) squared += sum;
+  if (squared == 0) return 0;
+  const double length = square_root(squared);
+  const double inverse = 1 / length;
+  for (Index j = 0; j < size; ++j) atom[j] = static_cast<T>(atom[j] * inverse);
+  return length * power;
+}
+
+template <class Level, class T>
+void TileKernels<Level, T>::normalise_signals(Tile<T>& tile) {
+  const Index size = tile.values.stride;
+  for (Index i = 0; i < tile.size; ++i) {
+    T* row = tile.values.row(i);
+    const double scale = bring_to_unit_size(row, size);
+    tile.signals[i] = {row,  nullptr, nullptr, tile.atoms.relative_lengths, square_root(dot(row, row, size)),
+                       scale};
+  }
+}
+
+template <class Level, class T>
+void TileKernels<Level, T>::measure_observed(const Atoms<T>& atoms, T* stretch, T* relative_lengths) {
+  for (Index j = 0; j < atoms.padded_count; ++j) stretch[j] = square_root(stretch[j]);
+  for (Index j = 0; j < atoms.padded_count; j += kLanes<T>) {
+    const Vec<T> length = load(stretch + j);
+    store(relative_lengths + j, length * load(atoms.relative_lengths + j));
+    store(stretch + j, length > 0 ? 1 / length : Vec<T>{});
+  }
+}
+
+template struct TileKernels<ThisLevel, float>;
+template struct TileKernels<ThisLevel, double>;
+
+}  // namespace fewatoms::detail

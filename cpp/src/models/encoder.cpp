@@ -1,0 +1,188 @@
+#include "models/encoder.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "models/tile_coder.hpp"
+#include "runtime/machine.hpp"
+
+namespace fewatoms::detail {
+namespace {
+
+// How often one signal's residual is correlated with all atoms, roughly.
+double passes_per_signal(const Rule& rule) {
+  constexpr double kTypical = 12;
+  const auto* omp = std::get_if<OmpRule>(&rule);
+  if (omp == nullptr) return kTypical;
+  const auto limit = static_cast<double>(omp->max_atoms);
+  return omp->max_squared_error < 0 ? limit : std::min(limit, kTypical);
+}
+
+// Costs are in multiply-adds of the matrix product.
+template <class T>
+bool gram_pays(const Atoms<T>& atoms, const Rule& rule, double n_signals) {
+  constexpr double kMaxBytes = 1 << 30;
+  constexpr double kCacheBytes = 1 << 24;
+  constexpr double kMemoryAccess = 32;
+  const auto n_atoms = static_cast<double>(atoms.count);
+  const auto n_features = static_cast<double>(atoms.n_features);
+  const double bytes = n_atoms * n_atoms * sizeof(T);
+  const bool cached = bytes <= kCacheBytes;
+  if (!cached && bytes > std::min(kMaxBytes, memory_limit() / 4)) return false;
+  // The first pass is a product either way. Each later one reads Gram rows instead.
+  const double saving =
+      (passes_per_signal(rule) - 1) * n_atoms * (n_features + (cached ? kMemoryAccess : -kMemoryAccess));
+  return n_signals * saving > n_atoms * n_atoms * (n_features / 2 + kMemoryAccess);
+}
+
+// Where a task left its rows in its worker's codes, and where they go in the result.
+struct Piece {
+  int worker;
+  Index first_row;
+  Index rows;
+  Index offset;
+};
+
+// Appends the pieces to `codes`, in order.
+template <class T>
+void join_pieces(std::vector<Piece>& pieces, Index rows_per_piece,
+                 const std::vector<SparseCodes<T>*>& sources, SparseCodes<T>& codes, Job& job) {
+  const Index first_row = codes.rows();
+  Index rows = first_row;
+  Index size = codes.atoms.size();
+  for (Piece& piece : pieces) {
+    const auto& starts = sources[piece.worker]->starts;
+    piece.offset = size;
+    size += starts[piece.first_row + piece.rows] - starts[piece.first_row];
+    rows += piece.rows;
+  }
+  const auto added = static_cast<double>(size - codes.atoms.size());
+  codes.starts.resize(rows + 1);
+  codes.atoms.resize(size);
+  codes.values.resize(size);
+  // In parallel, because touching the result's pages for the first time is the larger part of this.
+  constexpr Index kPiecesPerTask = 32;
+  job.parallel_blocks(
+      static_cast<Index>(pieces.size()), kPiecesPerTask, 100 * added, [&](Index first, Index count, int) {
+        for (Index p = first; p < first + count; ++p) {
+          const Piece& piece = pieces[p];
+          const SparseCodes<T>& source = *sources[piece.worker];
+          const std::int64_t* starts = &source.starts[piece.first_row];
+          const Index length = starts[piece.rows] - starts[0];
+          std::copy_n(source.atoms.data() + starts[0], length, codes.atoms.data() + piece.offset);
+          std::copy_n(source.values.data() + starts[0], length, codes.values.data() + piece.offset);
+          for (Index i = 1; i <= piece.rows; ++i) {
+            codes.starts[first_row + p * rows_per_piece + i] = piece.offset + starts[i] - starts[0];
+          }
+        }
+      });
+}
+
+}  // namespace
+
+template <class T>
+struct Encoder<T>::Workspace::Impl {
+  TileCoder<T> coder;
+};
+
+template <class T>
+Encoder<T>::Workspace::Workspace() = default;
+template <class T>
+Encoder<T>::Workspace::Workspace(Workspace&&) noexcept = default;
+template <class T>
+typename Encoder<T>::Workspace& Encoder<T>::Workspace::operator=(Workspace&&) noexcept = default;
+template <class T>
+Encoder<T>::Workspace::~Workspace() = default;
+
+template <class T>
+struct Encoder<T>::Impl {
+  Impl(const Samples& D, const Coder& coder) : rule(rule_for(coder, D.rows, D.cols)), dictionary(D) {}
+
+  void append(const Samples& X, const Known& known, Index first, Index count, Workspace& workspace,
+              SparseCodes<T>& codes, Job& job) const {
+    if (!workspace.impl_) workspace.impl_ = std::make_unique<typename Workspace::Impl>();
+    workspace.impl_->coder.append(dictionary, rule, X, known, first, count, codes, job);
+  }
+
+  Rule rule;
+  PreparedDictionary<T> dictionary;
+};
+
+template <class T>
+Encoder<T>::Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job) {
+  auto impl = std::make_shared<Impl>(D, coder);
+  if (gram_pays(impl->dictionary.atoms(), impl->rule, n_signals)) impl->dictionary.add_gram(job);
+  impl_ = std::move(impl);
+}
+
+template <class T>
+Index Encoder<T>::n_atoms() const {
+  return impl_->dictionary.atoms().count;
+}
+
+template <class T>
+Index Encoder<T>::n_features() const {
+  return impl_->dictionary.atoms().n_features;
+}
+
+template <class T>
+void Encoder<T>::append_codes(const Samples& X, Workspace& workspace, SparseCodes<T>& codes, Job& job) const {
+  require_signals(X, "X", {}, n_features());
+  codes.n_atoms = n_atoms();
+  for (Index first = 0; first < X.rows; first += kTileSignals) {
+    impl_->append(X, {}, first, std::min(kTileSignals, X.rows - first), workspace, codes, job);
+  }
+}
+
+template <class T>
+SparseCodes<T> Encoder<T>::encode(const Samples& X, const Known& known, Job& job, bool report) const {
+  require_signals(X, "X", known, n_features());
+  require_memory(static_cast<double>(X.rows) * sizeof(std::int64_t), "the codes of X");
+  if (report) job.begin("coding", X.rows);
+  SparseCodes<T> codes;
+  codes.n_atoms = n_atoms();
+
+  struct alignas(kCacheLine) Worker {
+    Workspace workspace;
+    SparseCodes<T> codes;
+  };
+  const double passes = passes_per_signal(impl_->rule);
+  const double flops_per_signal =
+      static_cast<double>(n_atoms()) * (2 * static_cast<double>(n_features()) + 8 * passes * passes);
+  // A code does not depend on its tile, so a small batch may be cut finer to occupy every thread.
+  constexpr Index kSmallestTile = 12;
+  const Index threads = X.rows > kSmallestTile ? job.threads() : 1;
+  const Index tile = threads == 1
+                         ? kTileSignals
+                         : std::min(kTileSignals, round_up(ceil_div(X.rows, 4 * threads), kSmallestTile));
+  // The workers' codes join the result a wave at a time, which bounds the memory that they hold.
+  const Index wave = 256 * threads * tile;
+  std::vector<Worker> workers(threads);
+  std::vector<SparseCodes<T>*> outputs;
+  for (Worker& worker : workers) outputs.push_back(threads == 1 ? &codes : &worker.codes);
+  std::vector<Piece> pieces;
+  for (Index start = 0; start < X.rows; start += wave) {
+    const Index rows = std::min(wave, X.rows - start);
+    pieces.resize(ceil_div(rows, tile));
+    job.parallel_blocks(
+        rows, tile, flops_per_signal * static_cast<double>(rows), [&](Index first, Index count, int worker) {
+          pieces[first / tile] = {worker, outputs[worker]->rows(), count, 0};
+          impl_->append(X, known, start + first, count, workers[worker].workspace, *outputs[worker], job);
+          if (report) job.advance(count);
+        });
+    if (threads == 1) continue;
+    join_pieces(pieces, tile, outputs, codes, job);
+    for (Worker& worker : workers) {
+      codes.n_repaired += worker.codes.n_repaired;
+      worker.codes.clear();
+    }
+  }
+  codes.atoms.shrink_to_fit();
+  codes.values.shrink_to_fit();
+  return codes;
+}
+
+template class Encoder<float>;
+template class Encoder<double>;
+
+}  // namespace fewatoms::detail

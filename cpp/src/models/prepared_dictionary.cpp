@@ -1,0 +1,176 @@
+#include "models/prepared_dictionary.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "kernels/samples.hpp"
+#include "runtime/check.hpp"
+#include "runtime/level.hpp"
+#include "runtime/machine.hpp"
+
+namespace fewatoms::detail {
+namespace {
+
+// `rows` rows of `cols` values in `buffer`, with zeros from there to `stride`.
+template <class T>
+MatrixView<T> padded_rows(Buffer<T>& buffer, Index rows, Index cols, Index stride) {
+  const MatrixView<T> view(buffer.reserve(rows * stride), rows, cols, stride);
+  for (Index i = 0; i < rows; ++i) std::fill(view.row(i) + cols, view.row(i) + stride, T{0});
+  return view;
+}
+
+}  // namespace
+
+void require_dictionary(const Samples& D) {
+  constexpr Index kLimit = Index{1} << 30;
+  require_rows(D, "D");
+  require(D.rows <= kLimit && D.cols <= kLimit, "D has shape (", D.rows, ", ", D.cols, "), but at most ",
+          kLimit, " atoms and features are supported");
+}
+
+void require_signals(const Samples& X, const char* name, const Known& known, Index n_features) {
+  require_valid(X, name);
+  require(X.cols == n_features, name, " has ", X.cols, " features, but the atoms of D have ", n_features);
+  if (!known) return;
+  require(known->rows == X.rows && known->cols == X.cols, "known has shape (", known->rows, ", ", known->cols,
+          "), but ", name, " has shape (", X.rows, ", ", X.cols, ")");
+  require_valid(*known, "known");
+}
+
+template <class T>
+PreparedDictionary<T>::PreparedDictionary(const Samples& D, const double* lengths) {
+  require_dictionary(D);
+  const Index padded_count = round_up(D.rows, kAtomPadding);
+  const Index width = padded<T>(D.cols);
+  require_memory(2.0 * sizeof(T) * static_cast<double>(padded_count) * static_cast<double>(width),
+                 "preparing D");
+  const MatrixView<T> unit = padded_rows(unit_, padded_count, D.cols, width);
+  std::fill(unit.row(D.rows), unit.row(padded_count), T{0});
+  lengths_.assign_zeros(padded_count);
+  inverse_lengths_.assign_zeros(padded_count);
+  relative_lengths_.assign_zeros(padded_count);
+
+  double longest = std::numeric_limits<double>::min();
+  constexpr Index kBlock = 32;  // Normalised while still in the cache.
+  for (Index j = 0; j < D.rows; ++j) {
+    if (j % kBlock == 0) read_rows(D, j, unit.middle_rows(j, std::min(kBlock, D.rows - j)), "D");
+    double length = dispatch(
+        [&](auto level) { return TileKernels<decltype(level), T>::normalise_atom(unit.row(j), width); });
+    if (lengths != nullptr) length *= lengths[j];
+    if (length == 0) continue;
+    require(std::isnormal(length), "the length of row ", j, " of D is outside the range of float64");
+    lengths_[j] = length;
+    inverse_lengths_[j] = 1 / length;
+    longest = std::max(longest, length);
+  }
+  for (Index j = 0; j < D.rows; ++j) {
+    const auto relative = static_cast<T>(lengths_[j] / longest);
+    relative_lengths_[j] = lengths_[j] == 0 ? 0 : std::max(relative, std::numeric_limits<T>::min());
+  }
+  transposed_.pack(transposed(unit));
+  atoms_ = {
+      D.rows, padded_count, D.cols, unit, &transposed_, {}, inverse_lengths_.data(), relative_lengths_.data(),
+      longest};
+}
+
+template <class T>
+void PreparedDictionary<T>::add_gram(Job& job) {
+  const Index count = atoms_.count;
+  // An odd number of cache lines per row spreads the rows over all cache sets.
+  const MatrixView<T> gram = padded_rows(gram_, count, count, atoms_.padded_count + padded<T>(1));
+  multiply_by_transpose<T>(atoms_.unit.middle_rows(0, count), gram, job);
+  for (Index j = 0; j < count; ++j) gram(j, j) = lengths_[j] == 0 ? 0 : 1;
+  atoms_.gram = gram;
+}
+
+template <class T>
+const PackedMatrix<T>& PreparedDictionary<T>::squares() const {
+  const std::scoped_lock lock(first_use_);
+  if (!squares_) {
+    Matrix<T> squared(atoms_.padded_count, atoms_.n_features);
+    for (Index j = 0; j < atoms_.count; ++j) {
+      std::transform(atoms_.unit.row(j), atoms_.unit.row(j) + squared.cols, squared.row(j),
+                     [](T v) { return v * v; });
+    }
+    squares_ = std::make_unique<PackedMatrix<T>>(transposed(squared.view()));
+  }
+  return *squares_;
+}
+
+template <class T>
+const PreparedDictionary<double>& PreparedDictionary<T>::widened() const {
+  if constexpr (std::is_same_v<T, double>) {
+    return *this;
+  } else {
+    const std::scoped_lock lock(first_use_);
+    if (!widened_) {
+      widened_ = std::make_unique<PreparedDictionary<double>>(atoms_.unit.middle_rows(0, atoms_.count),
+                                                              lengths_.data());
+    }
+    return *widened_;
+  }
+}
+
+template <class T>
+Tile<T>& TileLoader<T>::load(const PreparedDictionary<T>& dictionary, const Samples& X, const char* name,
+                             const Known& known, Index first, Index count) {
+  tile_.atoms = dictionary.atoms();
+  tile_.size = count;
+  tile_.epsilon = std::numeric_limits<T>::epsilon();
+  tile_.last_resort = false;
+  tile_.values = padded_rows(values_, count, X.cols, tile_.atoms.unit.stride);
+  if (known) {
+    hide_missing(X, name, *known, first);
+  } else {
+    read_rows(X, first, tile_.values, name);
+  }
+  dispatch([&](auto level) { TileKernels<decltype(level), T>::normalise_signals(tile_); });
+  if (known) describe_observed(dictionary);
+  return tile_;
+}
+
+template <class T>
+void TileLoader<T>::hide_missing(const Samples& X, const char* name, const Samples& known, Index first) {
+  const MatrixView<T> masks = padded_rows(masks_, tile_.size, X.cols, tile_.values.stride);
+  read_rows(known, first, masks, "known");
+  convert_rows(X.middle_rows(first, tile_.size), tile_.values);
+  for (Index i = 0; i < tile_.size; ++i) {
+    T* mask = masks.row(i);
+    T* values = tile_.values.row(i);
+    for (Index j = 0; j < X.cols; ++j) {
+      const T value = values[j];
+      values[j] = mask[j] != 0 ? value : 0;
+      mask[j] = mask[j] != 0 ? 1 : 0;
+    }
+    require(std::all_of(values, values + X.cols, [](T value) { return std::isfinite(value); }), name,
+            " contains NaN or infinity at a known position in row ", first + i);
+  }
+}
+
+template <class T>
+void TileLoader<T>::describe_observed(const PreparedDictionary<T>& dictionary) {
+  tile_.atoms.gram = {};  // It is that of the whole atoms.
+  const Index n_atoms = tile_.atoms.padded_count;
+  const MatrixView<T> masks(masks_.data(), tile_.size, tile_.values.cols, tile_.values.stride);
+  const MatrixView<T> stretches(observed_.reserve(2 * tile_.size * n_atoms), tile_.size, n_atoms,
+                                2 * n_atoms);
+  multiply<T>(masks, dictionary.squares(), stretches);
+  for (Index i = 0; i < tile_.size; ++i) {
+    T* stretch = stretches.row(i);
+    T* lengths = stretch + n_atoms;
+    dispatch([&](auto level) {
+      TileKernels<decltype(level), T>::measure_observed(tile_.atoms, stretch, lengths);
+    });
+    tile_.signals[i].mask = masks.row(i);
+    tile_.signals[i].stretch = stretch;
+    tile_.signals[i].relative_lengths = lengths;
+  }
+}
+
+template class PreparedDictionary<float>;
+template class PreparedDictionary<double>;
+template class TileLoader<float>;
+template class TileLoader<double>;
+
+}  // namespace fewatoms::detail

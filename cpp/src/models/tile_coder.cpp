@@ -1,0 +1,95 @@
+#include "models/tile_coder.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "runtime/check.hpp"
+#include "runtime/level.hpp"
+
+namespace fewatoms::detail {
+
+Rule rule_for(const Coder& coder, Index n_atoms, Index n_features) {
+  validate(coder);
+  if (const auto* lasso = std::get_if<LassoOptions>(&coder))
+    return LassoRule{lasso->alpha, lasso->l2, lasso->positive};
+  const auto& omp = std::get<OmpOptions>(coder);
+  const Index wanted =
+      omp.n_nonzero.value_or(omp.max_squared_error ? n_features : std::max<Index>(1, n_features / 10));
+  return OmpRule{std::min({wanted, n_atoms, n_features}), omp.max_squared_error.value_or(-1), omp.positive,
+                 omp.select == Selection::kResidual};
+}
+
+template <class T>
+void append_row(const Solutions& solutions, Index slot, Index row, SparseCodes<T>& codes) {
+  Index size = codes.atoms.size();
+  codes.atoms.resize(size + solutions.count[slot]);
+  codes.values.resize(size + solutions.count[slot]);
+  std::int32_t* atoms = codes.atoms.data();
+  T* values = codes.values.data();
+  bool finite = true;
+  for (Index p = solutions.first[slot], last = p + solutions.count[slot]; p < last; ++p) {
+    const auto value = static_cast<T>(solutions.values[p]);
+    finite &= std::isfinite(value);
+    atoms[size] = solutions.atoms[p];
+    values[size] = value;
+    size += value != 0;
+  }
+  require(finite, "the code of row ", row, " overflows float", 8 * sizeof(T),
+          ": X is too large for atoms as short as D's");
+  codes.atoms.resize(size);
+  codes.values.resize(size);
+  codes.starts.resize(codes.starts.size() + 1);
+  codes.starts[codes.rows()] = size;
+}
+
+template <class T>
+template <class Precision>
+void TileCoder<T>::Solver<Precision>::solve(const Tile<Precision>& tile, const Rule& rule, Job& job) {
+  solutions.used = 0;
+  dispatch([&](auto level) {
+    using Level = decltype(level);
+    if (const auto* greedy = std::get_if<OmpRule>(&rule)) {
+      OmpKernels<Level, Precision>::solve(tile, *greedy, omp, solutions, job);
+    } else {
+      LassoKernels<Level, Precision>::solve(tile, std::get<LassoRule>(rule), lasso, solutions, job);
+    }
+  });
+}
+
+template <class T>
+void TileCoder<T>::append(const PreparedDictionary<T>& dictionary, const Rule& rule, const Samples& X,
+                          const Known& known, Index first, Index count, SparseCodes<T>& codes, Job& job) {
+  fast_.solve(fast_.loader.load(dictionary, X, "X", known, first, count), rule, job);
+  for (Index i = 0; i < count; ++i) {
+    if (fast_.solutions.count[i] != Solutions::kUnsolved) {
+      append_row(fast_.solutions, i, first + i, codes);
+    } else {
+      append_row(repair(dictionary, rule, X, known, first + i, job), 0, first + i, codes);
+      ++codes.n_repaired;
+    }
+  }
+}
+
+template <class T>
+const Solutions& TileCoder<T>::repair(const PreparedDictionary<T>& dictionary, const Rule& rule,
+                                      const Samples& X, const Known& known, Index row, Job& job) {
+  if (!safe_) safe_ = std::make_unique<Solver<double>>();
+  Tile<double>& tile = safe_->loader.load(dictionary.widened(), X, "X", known, row, 1);
+  tile.atoms.gram = {};
+  // Chasing what lies below the input's own precision would fit its rounding errors with huge coefficients.
+  tile.epsilon = std::numeric_limits<T>::epsilon();
+  for (const bool last_resort : {false, true}) {
+    if (!last_resort && std::is_same_v<T, double>) continue;  // That was the attempt that failed.
+    tile.last_resort = last_resort;
+    safe_->solve(tile, rule, job);
+    if (safe_->solutions.count[0] != Solutions::kUnsolved) return safe_->solutions;
+  }
+  throw std::runtime_error(join("no solver found a verified code for row ", row, " of X"));
+}
+
+template class TileCoder<float>;
+template class TileCoder<double>;
+template void append_row(const Solutions&, Index, Index, SparseCodes<double>&);
+
+}  // namespace fewatoms::detail

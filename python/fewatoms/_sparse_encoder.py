@@ -1,0 +1,145 @@
+"""A fixed dictionary as a scikit-learn transformer."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from ._coders import Coder, OMPCoder, core_options
+from ._coding import as_mask
+from ._core.coding import SparseEncoder32, SparseEncoder64
+from ._estimator import checked_rows, unchanged_on_error
+from ._lazy import blockwise
+from ._runtime import run_on
+from ._sparse import decode, to_csr
+from ._validation import Array, as_flag, as_rows, needs_float64
+
+
+@dataclass
+class _Prepared:
+    """The core's encoders for one dictionary and one setting of the coder, by whether they use float64."""
+
+    source: object
+    setting: object
+    atoms: Array
+    encoders: dict[bool, SparseEncoder32 | SparseEncoder64] = field(default_factory=dict)
+
+
+# Outside the estimators, because `transform` may neither change them nor add to what is saved.
+_prepared: "WeakKeyDictionary[SparseEncoder, _Prepared]" = WeakKeyDictionary()
+
+
+class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Code signals against a fixed dictionary, which is prepared once.
+
+    There is nothing to learn, so `fit` is optional. The dictionary is copied on first use; after changing its
+    values in place, call `fit`.
+
+    Parameters
+    ----------
+    dictionary : array of shape (n_atoms, n_features)
+    coder : OMPCoder or LassoCoder, optional
+        By default ``OMPCoder()``.
+    sparse_output : bool
+        Whether `transform` returns a ``csr_array`` or a dense array.
+    n_threads : int, optional
+        By default, all processors that the process may use.
+
+    Examples
+    --------
+    >>> import fewatoms as fa
+    >>> encoder = fa.SparseEncoder([[1, 0], [0, 2]], fa.OMPCoder(n_nonzero=1))
+    >>> codes = encoder.transform([[1, 4]])
+    >>> codes.toarray()
+    array([[0., 2.]])
+    >>> encoder.inverse_transform(codes)
+    array([[0., 4.]])
+    """
+
+    def __init__(
+        self,
+        dictionary: ArrayLike,
+        coder: Coder | None = None,
+        *,
+        sparse_output: bool = True,
+        n_threads: int | None = None,
+    ) -> None:
+        self.dictionary = dictionary
+        self.coder = coder
+        self.sparse_output = sparse_output
+        self.n_threads = n_threads
+
+    def fit(self, X: ArrayLike | None = None, y: object = None) -> Self:
+        """Prepare the dictionary. Of `X`, if given, only the width, type and column names are used."""
+        with unchanged_on_error(self):
+            _prepared.pop(self, None)
+            atoms = self._preparation().atoms
+            signals = atoms if X is None else checked_rows(self, X, reset=True)
+            self._model = self._encoder_for(signals)
+            self.n_features_in_ = atoms.shape[1]
+        return self
+
+    @blockwise
+    def transform(self, X: ArrayLike, known: ArrayLike | None = None) -> csr_array | Array:
+        """Code the rows of `X`.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features)
+        known : bool array of shape (n_samples, n_features) or (n_features,), optional
+            True where a value was observed. The other entries of `X` are ignored and may be NaN.
+
+        Returns
+        -------
+        csr_array or array of shape (n_samples, n_atoms)
+        """
+        signals = checked_rows(self, X, reset=False) if "n_features_in_" in vars(self) else as_rows(X, "X")
+        codes = to_csr(
+            self._encoder_for(signals).encode(signals, as_mask(known, signals), run_on(self.n_threads))
+        )
+        return codes if as_flag(self.sparse_output, "sparse_output") else codes.toarray()
+
+    def inverse_transform(self, codes: csr_array | ArrayLike) -> Array:
+        """The signals ``codes @ dictionary``, of shape (n_samples, n_features)."""
+        return decode(codes, self._preparation().atoms)
+
+    @property
+    def components_(self) -> Array:
+        """A read-only copy of the dictionary, of shape (n_atoms, n_features)."""
+        return self._preparation().atoms
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self._preparation().atoms)
+
+    def _preparation(self) -> _Prepared:
+        setting = (type(self.coder), getattr(self.coder, "__dict__", {}).copy())
+        found = _prepared.get(self)
+        if found is None or found.source is not self.dictionary or found.setting != setting:
+            atoms = as_rows(self.dictionary, "dictionary").copy()
+            atoms.flags.writeable = False
+            found = _prepared[self] = _Prepared(self.dictionary, setting, atoms)
+        return found
+
+    def _encoder_for(self, signals: Array) -> SparseEncoder32 | SparseEncoder64:
+        prepared = self._preparation()
+        width = prepared.atoms.shape[1]
+        if signals.shape[1] != width:
+            raise ValueError(f"X has {signals.shape[1]} features, but the dictionary has {width}")
+        wide = needs_float64(signals, prepared.atoms)
+        if wide not in prepared.encoders:
+            options = core_options(OMPCoder() if self.coder is None else self.coder)
+            kind = SparseEncoder64 if wide else SparseEncoder32
+            prepared.encoders[wide] = kind(prepared.atoms, options, run_on(self.n_threads))
+        return prepared.encoders[wide]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
