@@ -21,7 +21,7 @@ def correlated(n_samples=600, n_features=13, seed=0):
 
 @pytest.mark.parametrize("method", ["zca", "pca"])
 def test_follows_scikit_learn(method):
-    check_estimator(fa.Whitener(method))
+    check_estimator(fa.Whitener(method), on_skip=None)
 
 
 @pytest.mark.parametrize("method", ["zca", "pca"])

@@ -9,19 +9,6 @@ namespace {
 
 using Pair = std::array<Index, 2>;
 
-// Calls work(input, result, execution) with a view of the result in its own precision.
-template <class Work>
-void fill(const py::array& input, const py::array& result, const py::tuple& run, const Work& work) {
-  const auto call = [&](auto output) {
-    without_gil(run, [&, x = samples_of(input), target = view_of(output)](const Execution& how) {
-      work(x, target, how);
-    });
-  };
-  if (py::isinstance<Output<float>>(result)) return call(Output<float>(result));
-  if (py::isinstance<Output<double>>(result)) return call(Output<double>(result));
-  throw py::type_error("a result must be a contiguous array of float32 or float64");
-}
-
 void bind(py::module_& module) {
   py::class_<PatchGrid>(module, "PatchGrid")
       .def(py::init([](Pair size, Pair window, Pair stride, Index channels, bool flush) {
@@ -36,26 +23,28 @@ void bind(py::module_& module) {
       .def_property_readonly("n_uncovered", &count_uncovered);
   module.def("extract", [](const py::array& images, const PatchGrid& grid, const py::array& result,
                            const py::tuple& run) {
-    fill(images, result, run,
-         [&](const Samples& x, auto target, const Execution& how) { extract_patches(x, grid, target, how); });
+    fill<float, double>(images, result, run, [&](const Samples& x, auto target, const Execution& how) {
+      extract_patches(x, grid, target, how);
+    });
   });
   module.def("sample", [](const py::array& images, const PatchGrid& grid, std::uint64_t seed,
                           const py::array& result, const py::tuple& run) {
-    fill(images, result, run, [&](const Samples& x, auto target, const Execution& how) {
+    fill<float, double>(images, result, run, [&](const Samples& x, auto target, const Execution& how) {
       sample_patches(x, grid, seed, target, how);
     });
   });
   module.def("rebuild", [](const py::array& patches, const PatchGrid& grid, const py::array& result,
                            const py::tuple& run) {
-    fill(patches, result, run,
-         [&](const Samples& x, auto target, const Execution& how) { rebuild_images(x, grid, target, how); });
+    fill<float, double>(patches, result, run, [&](const Samples& x, auto target, const Execution& how) {
+      rebuild_images(x, grid, target, how);
+    });
   });
-  module.def("normalize",
-             [](const py::array& patches, double epsilon, const py::array& result, const py::tuple& run) {
-               fill(patches, result, run, [&](const Samples& x, auto target, const Execution& how) {
-                 normalize_contrast(x, epsilon, target, how);
-               });
-             });
+  module.def("normalize", [](const py::array& patches, double epsilon, const py::array& result,
+                             const py::tuple& run) {
+    fill<float, double>(patches, result, run, [&](const Samples& x, auto target, const Execution& how) {
+      normalize_contrast(x, epsilon, target, how);
+    });
+  });
 }
 
 const Area area("patches", bind);

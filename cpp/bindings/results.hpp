@@ -13,4 +13,18 @@ MatrixView<T> view_of(Output<T>& array) {
   return {array.mutable_data(), array.shape(0), array.shape(1)};
 }
 
+/// Calls work(input, result, execution) without the GIL, with a view of the result as one of the types `T`.
+template <class... T, class Work>
+void fill(const py::array& input, const py::array& result, const py::tuple& run, const Work& work) {
+  const auto call = [&](auto output) {
+    without_gil(run, [&, x = samples_of(input), target = view_of(output)](const Execution& how) {
+      work(x, target, how);
+    });
+    return true;
+  };
+  if (!((py::isinstance<Output<T>>(result) && call(Output<T>(result))) || ...)) {
+    throw py::type_error("the result is not a contiguous array of a supported type");
+  }
+}
+
 }  // namespace fewatoms::python

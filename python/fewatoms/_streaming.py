@@ -26,7 +26,7 @@ class StreamingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         raise NotImplementedError
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Learn afresh from X of shape (n_samples, n_features), which is read a batch at a time. y is ignored."""
+        """Learn afresh from X of shape (n_samples, n_features), a batch at a time. y is ignored."""
         with unchanged_on_error(self):
             if is_dask_array(X):
                 self._fit_dask(X)

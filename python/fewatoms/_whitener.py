@@ -28,8 +28,8 @@ class Whitener(StreamingTransformer):
     n_components : int, optional
         Keep only the leading components.
     regularization : float
-        Relative to the features' mean variance, so it does not depend on the data's scale. About 0.1 suits image
-        patches. At 0, directions without variance are dropped.
+        Relative to the features' mean variance, so it does not depend on the data's scale. About 0.1 suits
+        image patches. At 0, directions without variance are dropped.
     power : float
         0.5 whitens, 0.25 goes half way, and 0 only rotates.
     n_threads : int, optional

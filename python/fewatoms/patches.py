@@ -1,10 +1,11 @@
 """Cutting images and time series into patches, and putting them together again.
 
 A window of two numbers (or one integer, for a square) means images: (n, height, width), (n, height, width,
-channels), or one grey image (height, width). Pass one colour image as ``image[None]``. A window of one number,
-such as ``(50,)``, means series: (n, time), (n, time, channels), or one series (time,).
+channels), or one grey image (height, width). Pass one colour image as ``image[None]``. A window of one
+number, such as ``(50,)``, means series: (n, time), (n, time, channels), or one series (time,).
 
-Each patch is one row, in the order (height, width, channels). Results are float32 unless the input needs float64.
+Each patch is one row, in the order (height, width, channels). Results are float32 unless the input needs
+float64.
 """
 
 import math

@@ -29,7 +29,7 @@ struct LearnerOptions {
   /// The relative gain below which the objective counts as level. 0 never stops early.
   double tol = 2e-3;
   /// The online method weighs the t-th row by t^forgetting.
-  double forgetting = 12;
+  double forgetting = 8;
   bool positive_atoms = false;
   /// Replaces dead and duplicate atoms by what the dictionary explains worst.
   bool replace_atoms = true;
@@ -53,7 +53,7 @@ struct BlockStatistics {
   std::vector<std::int64_t> uses;  ///< Of each atom.
   Matrix<T> code_products;         ///< YᵀY, (n_atoms, n_atoms)
   Matrix<T> data_products;         ///< YᵀX, (n_atoms, n_features)
-  Matrix<T> worst_residuals;       ///< The longest first: new atoms are made of these.
+  Matrix<T> candidates;            ///< For new atoms; the longer, the worse its row was coded.
 
   void add(const BlockStatistics& other);
 

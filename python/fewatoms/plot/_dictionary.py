@@ -23,7 +23,7 @@ def _atom_shape(shape: Sequence[int] | None, n_features: int) -> tuple[int, ...]
     sizes = tuple(as_integer(size, "shape") for size in shape)
     if math.prod(sizes) != n_features or min(sizes, default=0) < 1 or sizes[2:] not in ((), (1,), (3,)):
         raise ValueError(
-            f"shape must be (time,), (height, width) or (height, width, 3) with {n_features} values, got {shape}"
+            f"shape must be (time,) or (height, width[, 3]) with {n_features} values, got {shape}"
         )
     return (*sizes, 1) if len(sizes) == 2 else sizes
 
@@ -57,8 +57,8 @@ def atoms(
     ----------
     dictionary : array of shape (n_atoms, n_features), or a fitted model with ``components_``
     shape : tuple of int, optional
-        Of one atom: (height, width), (height, width, 3), or (time,) to draw curves. By default a grey square if
-        the size allows, else a colour square, else a curve.
+        Of one atom: (height, width), (height, width, 3), or (time,) to draw curves. By default a grey square
+        if the size allows, else a colour square, else a curve.
     n_columns : int, optional
         By default the mosaic is about square.
     ax : matplotlib.axes.Axes, optional

@@ -13,7 +13,7 @@ Array: TypeAlias = NDArray[Any]
 Code: TypeAlias = Callable[[Array, Array], Array]
 
 
-def online_dictionary(batches: Iterable[Array], D: Array, code: Code, forgetting: float = 12.0) -> Array:
+def online_dictionary(batches: Iterable[Array], D: Array, code: Code, forgetting: float = 8.0) -> Array:
     """Start from the unit atoms D, and make one sweep of block coordinate descent per batch."""
     D = D.copy()
     A, B = np.zeros((len(D), len(D)), D.dtype), np.zeros_like(D)
@@ -31,7 +31,7 @@ def online_dictionary(batches: Iterable[Array], D: Array, code: Code, forgetting
 
 
 def ksvd_dictionary(X: Array, D: Array, code: Code, n_epochs: int) -> Array:
-    """Start from the unit atoms D. One power iteration stands for each SVD (Rubinstein, Zibulevsky and Elad)."""
+    """Start from the unit atoms D. One power iteration stands for each SVD (Rubinstein et al.)."""
     D = D.copy()
     for _ in range(n_epochs):
         Y = code(X, D)

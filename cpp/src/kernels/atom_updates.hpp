@@ -1,0 +1,39 @@
+// The vector loops of dictionary learning.
+#pragma once
+
+#include <cstdint>
+
+#include "fewatoms/views.hpp"
+
+namespace fewatoms::detail {
+
+/// A sparse vector whose indices name rows of some matrix.
+template <class T>
+struct SparseView {
+  const std::int32_t* indices;
+  T* values;
+  Index size;
+};
+
+/// The best coefficient for a unit atom is its correlation, less `threshold` in magnitude, times `factor`.
+template <class T>
+struct Shrinkage {
+  T threshold = 0;
+  T factor = 1;
+  bool positive = false;
+};
+
+template <class Level, class T>
+struct AtomKernels {
+  /// target = keep · source + factor · Σ weights[i] · rows[i]. The source may be the target.
+  static void combine(T keep, const T* source, T factor, SparseView<const T> weights,
+                      MatrixView<const T> rows, T* target);
+  static T squared_length(const T* values, Index size);
+  /// Finds the nearest unit vector, nonnegative if `positive`. Returns false if there is no single one.
+  static bool project(T* atom, Index size, bool positive);
+  /// Refits the coefficients of an atom that has moved from `before` to `after`, and the residuals with them.
+  static void refit(const T* before, const T* after, SparseView<const T> uses, Shrinkage<T> shrinkage,
+                    MatrixView<T> residuals);
+};
+
+}  // namespace fewatoms::detail

@@ -1,0 +1,71 @@
+// All that a dictionary learner knows, and how one batch changes it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "models/learning/coded_batch.hpp"
+
+namespace fewatoms::detail {
+
+/// The rows between two reviews of the atoms, which make one entry of the history.
+struct Stretch {
+  std::int64_t count = 0;
+  double objective = 0;
+  std::vector<std::int64_t> uses;
+};
+
+template <class T>
+class Training {
+ public:
+  /// Starts from `initial` if it has rows, or else from rows of X.
+  Training(const LearnerOptions& options, const Matrix<T>& initial, const Samples& X, Job& job);
+
+  /// Trains on X until one of the options' limits.
+  void run_epochs(const Samples& X, Job& job);
+  /// Trains on each row of X once, in order.
+  void run_stream(const Samples& X, Job& job);
+  void update(const BlockStatistics<T>& statistics, std::optional<Index> epoch_rows, Job& job);
+
+  LearningHistory history() const;
+  std::vector<double> usage() const;
+
+  State state() const;
+  static Training from_state(const LearnerOptions& options, const State& state);
+
+  const Matrix<T>& dictionary() const { return dictionary_; }
+  std::int64_t rows_seen() const { return rows_seen_; }
+  std::int64_t n_batches() const { return n_batches_; }
+  std::int64_t n_replaced() const { return n_replaced_; }
+  bool converged() const { return converged_; }
+
+ private:
+  explicit Training(const LearnerOptions& options) : options_(options) {}
+
+  bool is_online() const { return options_.method == LearningMethod::kOnline; }
+  Index batch_rows() const;
+  Index stretch_rows(std::optional<Index> epoch_rows) const;
+  double retention(Index count, std::optional<Index> epoch_rows) const;
+  void code(const Samples& X, Index first, const Index* order, Index count, CodedBatch<T>& batch,
+            Job& job) const;
+  void learn(CodedBatch<T>& batch, std::optional<Index> epoch_rows, Job& job);
+  void record(const Stretch& rows, std::optional<Index> epoch_rows, Job& job);
+  void fill_vacancies(const Matrix<T>& candidates);
+  void forget_atom(Index atom);
+
+  LearnerOptions options_;
+  Matrix<T> dictionary_;
+  Matrix<T> code_products_;           ///< Online: the weighted sum of yᵀy.
+  Matrix<T> data_products_;           ///< Online: the weighted sum of yᵀx.
+  std::vector<double> energies_;      ///< K-SVD: the weighted sum of each atom's squared coefficients.
+  std::vector<std::uint8_t> vacant_;  ///< Atoms that wait for a replacement.
+  Stretch current_;
+  Stretch previous_;
+  LearningHistory history_;
+  std::int64_t rows_seen_ = 0;
+  std::int64_t n_batches_ = 0;
+  std::int64_t n_replaced_ = 0;
+  bool converged_ = false;
+};
+
+}  // namespace fewatoms::detail
