@@ -1,0 +1,30 @@
+// Removing white Gaussian noise from an image, with a dictionary learned from the image itself.
+// An image has one row per line, of width · channels values with the channels of a pixel side by side.
+#pragma once
+
+#include <optional>
+
+#include "fewatoms/execution.hpp"
+#include "fewatoms/views.hpp"
+
+namespace fewatoms {
+
+struct DenoiseOptions {
+  /// The noise's standard deviation, in the image's own units. By default it is estimated.
+  std::optional<double> sigma;
+  /// The side of a patch. By default 8 for one channel and 6 for several.
+  std::optional<Index> patch_size;
+  /// The step between patches. 2 is about four times as fast as 1, and slightly worse.
+  Index stride = 1;
+};
+
+/// The standard deviation of the noise, from the directions in which the image's patches vary least.
+double estimate_noise(const Samples& image, Index channels, const Execution& execution = {});
+
+/// `result` has the image's shape, must not overlap it, and stays within its range. Pixel is std::uint8_t,
+/// std::uint16_t, float or double. Returns the sigma that was used.
+template <class Pixel>
+double denoise(const Samples& image, Index channels, const DenoiseOptions& options, MatrixView<Pixel> result,
+               const Execution& execution = {});
+
+}  // namespace fewatoms

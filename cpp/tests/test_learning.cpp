@@ -1,0 +1,92 @@
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <cstdint>
+#include <stdexcept>
+
+#include "fewatoms/denoise.hpp"
+#include "fewatoms/dictionary_learning.hpp"
+#include "fewatoms/patches.hpp"
+#include "fewatoms/whitening.hpp"
+#include "runtime/random.hpp"
+
+namespace fewatoms {
+namespace {
+
+constexpr Index kSide = 70;
+
+Matrix<float> stripes(double sigma) {
+  detail::Random random;
+  Matrix<float> image(kSide, kSide);
+  for (Index y = 0; y < kSide; ++y) {
+    for (Index x = 0; x < kSide; ++x) {
+      image(y, x) = static_cast<float>(128 + 60 * std::sin(static_cast<double>(2 * x + y) / 4) +
+                                       sigma * random.normal());
+    }
+  }
+  return image;
+}
+
+TEST_CASE("patches are cut, whitened, learned from and rebuilt") {
+  const Matrix<float> image = stripes(5);
+  const Samples images(image.values.data(), 1, kSide * kSide);
+  const PatchGrid grid{{kSide, 5, 2, true}, {kSide, 3, 2, true}, 1};
+  Matrix<float> patches(grid.n_patches(), grid.patch_size());
+  extract_patches(images, grid, patches.view());
+  Matrix<float> rebuilt(1, grid.image_size());
+  rebuild_images(patches, grid, rebuilt.view());
+  CHECK(rebuilt.values == image.values);
+
+  Whitener<float> whitener({WhiteningMethod::kPca, 9, 0.1, 0.5});
+  whitener.fit(patches);
+  Matrix<float> white(patches.rows, 9);
+  Whitener<float>::from_state(whitener.state()).whitening().transform(patches, white.view());
+
+  for (const LearningMethod method : {LearningMethod::kOnline, LearningMethod::kKsvd}) {
+    LearnerOptions options;
+    options.n_atoms = 50;
+    options.coder = LassoOptions{0.2, 0, false};
+    options.method = method;
+    options.n_epochs = 3;
+    DictionaryLearner<float> learner(options);
+    learner.fit(white);
+    CHECK(learner.objective(white) < learner.history().objective.front());
+    auto reloaded = DictionaryLearner<float>::from_state(learner.state());
+    learner.partial_fit(white);
+    reloaded.partial_fit(white);
+    CHECK(reloaded.dictionary().values == learner.dictionary().values);
+    CHECK(learner.top_samples(white, 2).rows.rows == 50);
+  }
+}
+
+TEST_CASE("an image is denoised") {
+  const Matrix<float> clean = stripes(0);
+  Matrix<std::uint8_t> result(kSide, kSide);
+  CHECK(denoise(stripes(15), 1, {}, result.view()) == doctest::Approx(15).epsilon(0.1));
+  double squares = 0;
+  for (Index i = 0; i < kSide * kSide; ++i)
+    squares += std::pow(result.values[i] - double{clean.values[i]}, 2);
+  CHECK(std::sqrt(squares / (kSide * kSide)) < 6);
+}
+
+TEST_CASE("learning refuses bad input") {
+  using Refusal = std::invalid_argument;
+  const Matrix<float> image = stripes(1);
+  Matrix<float> wrong(2, 2);
+  DictionaryLearner<double> learner;
+  CHECK_THROWS_AS(learner.dictionary(), Refusal);
+  CHECK_THROWS_AS(learner.fit(wrong), Refusal);
+  CHECK_FALSE(learner.is_started());
+  learner.start(image);
+  CHECK_THROWS_AS(learner.update({}), Refusal);
+  State state = learner.state();
+  state.put_matrix("code_products", Matrix<double>(2, 2));
+  CHECK_THROWS_AS(DictionaryLearner<double>::from_state(state), Refusal);
+  CHECK_THROWS_AS(Whitener<float>().whitening(), Refusal);
+  CHECK_THROWS_AS(extract_patches(image, {{kSide, 3, 1, false}, {}, 1}, wrong.view()), Refusal);
+  CHECK_THROWS_AS(denoise(image, 1, {}, wrong.view()), Refusal);
+  CHECK_THROWS_AS(estimate_noise(image, 3), Refusal);
+}
+
+}  // namespace
+}  // namespace fewatoms
