@@ -3,6 +3,7 @@
 Each module reads like its paper's equations, imports NumPy alone, and trusts its input.
 """
 
+from .bidirectional import BidirectionalNetwork as BidirectionalNetwork
 from .coding import lasso as lasso
 from .coding import lasso_path as lasso_path
 from .coding import omp as omp

@@ -1,0 +1,197 @@
+#include "kernels/cell_weights.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "runtime/random.hpp"
+
+namespace fewatoms::detail {
+namespace {
+
+constexpr Index kRankStep = 16;
+constexpr Index kMaxRank = 160;
+// The rank is the least that misses no more than this share of the cells' squared length...
+constexpr double kGoodMiss = 0.04;
+// ...and a screen that misses more than this shortlists nearly every cell.
+constexpr double kUselessMiss = 0.5;
+// A sketch is projected anew once its error may be this many times a fresh one's.
+constexpr int kMaxDrift = 4;
+
+template <class T>
+constexpr T kEpsilon = std::numeric_limits<T>::epsilon();
+
+template <class T>
+T dot(const T* a, const T* b, Index size) {
+  return with_winner_kernels<T>([&](auto kernels) { return kernels.dot(a, b, size); });
+}
+
+template <class T>
+T blend(T* w, T keep, T add, const T* x, Index size) {
+  return with_winner_kernels<T>([&](auto kernels) { return kernels.blend(w, keep, add, x, size); });
+}
+
+template <class T>
+void scale(T* w, T factor, Index size) {
+  with_winner_kernels<T>([&](auto kernels) { kernels.scale(w, factor, size); });
+}
+
+// Bounds the rounding error in the product of two unit vectors: multiply() restarts its sums every 256 terms.
+template <class T>
+T product_error(Index size) {
+  return static_cast<T>(std::min<Index>(size, 256) + size / 256 + 8) * kEpsilon<T> / 2;
+}
+
+// Gram-Schmidt, twice over. Rows that depend on the earlier ones become zero.
+template <class T>
+void orthonormalize(Matrix<T>& rows, Job& job) {
+  for (Index i = 0; i < rows.rows; ++i) {
+    T* row = rows.row(i);
+    double length = 0;
+    for (int pass = 0; pass < 2; ++pass) {
+      for (Index j = 0; j < i; ++j)
+        blend<T>(row, 1, -dot(row, rows.row(j), rows.cols), rows.row(j), rows.cols);
+      length = normalize(row, rows.cols);
+    }
+    if (length < 0.5) std::fill_n(row, rows.cols, T{0});
+    job.checkpoint();
+  }
+}
+
+// Roughly the leading principal directions of `cells`, in order, by subspace iteration.
+template <class T>
+Matrix<T> leading_directions(MatrixView<const T> cells, Index rank, Job& job) {
+  Matrix<T> mixing(cells.rows, rank);
+  Random random;
+  for (T& value : mixing.values) value = static_cast<T>(random.uniform() - 0.5);
+  Matrix<T> basis(rank, cells.cols);
+  for (int pass = 0; pass < 2; ++pass) {
+    if (pass > 0) multiply<T>(cells, transposed(basis.view()), mixing.view(), job);
+    multiply<T>(transposed(mixing.view()), cells, basis.view(), job);
+    orthonormalize(basis, job);
+  }
+  return basis;
+}
+
+// How many columns of the cells' `projections` the screen should keep; 0 for no screen.
+template <class T>
+Index choose_rank(const Matrix<T>& projections) {
+  double missed = 1;
+  Index rank = 0;
+  for (; rank < projections.cols && missed > kGoodMiss; rank += kRankStep) {
+    for (Index i = 0; i < projections.rows; ++i) {
+      const T* part = projections.row(i) + rank;
+      missed -= dot(part, part, kRankStep) / static_cast<double>(projections.rows);
+    }
+  }
+  return missed < kUselessMiss ? rank - 1 : 0;  // The missed length takes the last column.
+}
+
+}  // namespace
+
+template <class T>
+double normalize(T* values, Index size) {
+  constexpr T kSafeSquare = 1e20F;
+  T squares = dot(values, values, size);
+  T largest = 1;
+  if (!(squares > 1 / kSafeSquare && squares < kSafeSquare)) {  // Squares may have overflowed or vanished.
+    largest = 0;
+    for (Index j = 0; j < size; ++j) largest = std::max(largest, std::abs(values[j]));
+    if (largest == 0) return 0;
+    for (Index j = 0; j < size; ++j) values[j] /= largest;
+    squares = dot(values, values, size);
+  }
+  const T length = std::sqrt(squares);
+  scale(values, 1 / length, size);
+  return static_cast<double>(largest) * length;
+}
+
+template <class T>
+T CellWeights<T>::cosine(Cell cell, const T* input) const {
+  return dot(row(cell), input, width());
+}
+
+template <class T>
+void CellWeights<T>::move(const Move<T>& move, const Probe<T>& input) {
+  if (move.cell == used_) ++used_;
+  T* weights = rows_.row(move.cell);
+  const T squares = blend(weights, move.keep, move.add, input.values, width());
+  const T factor = squares > kEpsilon<T> * kEpsilon<T> ? 1 / std::sqrt(squares) : 0;
+  scale(weights, factor, width());
+  if (!has_screen()) return;
+
+  // Projection is linear, so the sketch makes the same move.
+  const T keep = move.keep * factor;
+  const T add = move.add * factor;
+  T& error = errors_[move.cell];
+  error = std::abs(keep) * (error + 4 * kEpsilon<T>)+std::abs(add) * (basis_->error + 4 * kEpsilon<T>);
+  if (error > kMaxDrift * basis_->error) {
+    project(rows().middle_rows(move.cell, 1), sketches_.view().middle_rows(move.cell, 1));
+    error = basis_->error;
+  } else {
+    T* sketch = sketches_.row(move.cell);
+    finish_sketch(sketch, blend(sketch, keep, add, input.sketch, sketches_.cols - 1), error);
+  }
+}
+
+template <class T>
+void CellWeights<T>::finish_sketch(T* sketch, T squared_length, T error) const {
+  sketch[sketches_.cols - 1] = std::sqrt(std::max<T>(0, 1 - squared_length) + 2 * error + basis_->error);
+}
+
+template <class T>
+void CellWeights<T>::project(MatrixView<const T> inputs, MatrixView<T> sketches) const {
+  const Index rank = sketches.cols - 1;
+  multiply<T>(inputs, basis_->columns, sketches.middle_cols(0, rank));
+  for (Index i = 0; i < sketches.rows; ++i) {
+    finish_sketch(sketches.row(i), dot<T>(sketches.row(i), sketches.row(i), rank), basis_->error);
+  }
+}
+
+template <class T>
+void CellWeights<T>::sketch(MatrixView<const T> inputs, MatrixView<T> sketches, Job& job) const {
+  constexpr Index kRowsPerTask = 24;
+  const double flops = 2 * static_cast<double>(inputs.rows * inputs.cols * sketches.cols);
+  job.parallel_blocks(inputs.rows, kRowsPerTask, flops, [&](Index first, Index count, int /*worker*/) {
+    project(inputs.middle_rows(first, count), sketches.middle_rows(first, count));
+  });
+}
+
+template <class T>
+void CellWeights<T>::fit_screen(Job& job) {
+  drop_screen();
+  const Index most = std::min({kMaxRank, width() / 4, used_ / 6}) / kRankStep * kRankStep;
+  if (most == 0) return;
+  // Some of the cells span the same directions as all.
+  const Index step = ceil_div(used_, 8 * kMaxRank);
+  const MatrixView<const T> some(row(0), used_ / step, width(), step * width());
+  const Matrix<T> directions = leading_directions(some, most, job);
+  Matrix<T> projections(used_, most);
+  multiply<T>(rows(), transposed(directions.view()), projections.view(), job);
+  const Index rank = choose_rank(projections);
+  if (rank == 0) return;
+
+  const T error = std::sqrt(static_cast<T>(rank)) * product_error<T>(width());
+  sketches_ = Matrix<T>(capacity(), rank + 1);
+  errors_.assign(capacity(), error);
+  basis_ = std::make_shared<const Basis>(
+      Basis{PackedMatrix<T>(transposed(directions.view().middle_rows(0, rank))), error});
+  for (Index cell = 0; cell < used_; ++cell) {
+    T* sketch = sketches_.row(cell);
+    std::copy_n(projections.row(cell), rank, sketch);
+    finish_sketch(sketch, dot<T>(sketch, sketch, rank), error);
+  }
+}
+
+template <class T>
+T CellWeights<T>::slack(bool screened) const {
+  const T in_cosine = static_cast<T>(width() / 8 + 16) * kEpsilon<T> / 2;  // It keeps at least eight sums.
+  return 2 * in_cosine + (screened ? (kMaxDrift + 2) * basis_->error : 0);
+}
+
+template double normalize(float*, Index);
+template double normalize(double*, Index);
+template class CellWeights<float>;
+template class CellWeights<double>;
+
+}  // namespace fewatoms::detail

@@ -1,0 +1,132 @@
+#include "kernels/coarse_product.hpp"
+
+#include "kernels/vector/simd.hpp"
+
+namespace fewatoms::detail {
+namespace {
+
+using Words = Vec<std::int32_t>;
+using Bits = Vec<std::uint32_t>;
+
+constexpr Index kStep = kLanes<float>;
+constexpr Index kPanel = 2 * kStep;  // Inputs in a register tile.
+constexpr int kTileCells = 5;
+constexpr Index kSlice = 256;  // This many columns of all inputs fit the first-level cache.
+
+// Lane by lane: low half times low half, plus high half times high half.
+[[gnu::always_inline]] inline Words multiply_pairs(Words a, Words b) {
+#ifdef __AVX2__
+  return reinterpret_cast<Words>(
+      _mm256_madd_epi16(reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b)));
+#elif defined(__SSE2__)
+  return reinterpret_cast<Words>(_mm_madd_epi16(reinterpret_cast<__m128i>(a), reinterpret_cast<__m128i>(b)));
+#else
+  const auto low = [](Words words) {
+    return reinterpret_cast<Words>(reinterpret_cast<Bits>(words) << 16U) >> 16;
+  };
+  return low(a) * low(b) + (a >> 16) * (b >> 16);
+#endif
+}
+
+// Rounds 2 · kStep values into kStep words. Adding 1.5 · 2²³ leaves the nearest integer in a float's low
+// bits.
+template <class T>
+[[gnu::always_inline]] inline Words round_pairs(const T* values) {
+  const auto rounded = [](const T* part) {
+    using Wide [[gnu::vector_size(kStep * sizeof(T))]] = T;
+    Wide wide;
+    std::memcpy(&wide, part, sizeof(wide));
+    return reinterpret_cast<Bits>(__builtin_convertvector(wide, Vec<float>) * kCoarseScale + 0x1.8p23F);
+  };
+  return reinterpret_cast<Words>((rounded(values) & 0xFFFFU) | (rounded(values + kStep) << 16U));
+}
+
+constexpr Index words_for(Index count) { return (count + 2 * kStep - 1) / (2 * kStep) * kStep; }
+
+template <class T>
+[[gnu::always_inline]] inline void round_row(const T* values, Index count, std::int32_t* words) {
+  Index j = 0;
+  for (; j + 2 * kStep <= count; j += 2 * kStep) store(words + j / 2, round_pairs(values + j));
+  if (j == count) return;
+  T rest[2 * kStep] = {};
+  for (Index k = j; k < count; ++k) rest[k - j] = values[k];
+  store(words + j / 2, round_pairs(rest));
+}
+
+[[gnu::flatten]] void multiply_tile(const std::int32_t* cells, const std::int32_t* inputs, Index n_words,
+                                    bool first_slice, std::int32_t* sums) {
+  Words tile[kTileCells][2] = {};
+  for (Index k = 0; k < n_words; ++k, inputs += kCoarseInputs) {
+    const Words left = load(inputs);
+    const Words right = load(inputs + kStep);
+    unroll<kTileCells>([&](auto i) {
+      const Words pair = broadcast(cells[i * (kSlice / 2) + k]);
+      tile[i][0] += multiply_pairs(pair, left);
+      tile[i][1] += multiply_pairs(pair, right);
+    });
+  }
+  unroll<2 * kTileCells>([&](auto n) {
+    std::int32_t* target = sums + n / 2 * kCoarseInputs + n % 2 * kStep;
+    store(target, first_slice ? tile[n / 2][n % 2] : load(target) + tile[n / 2][n % 2]);
+  });
+}
+
+}  // namespace
+
+template <class Level, class T>
+void CoarseKernels<Level, T>::pack(MatrixView<const T> inputs, std::int32_t* packed) {
+  std::int32_t words[kSlice / 2];
+  for (Index col = 0; col < inputs.cols; col += kSlice, packed += kSlice / 2 * kCoarseInputs) {
+    const Index count = minimum(kSlice, inputs.cols - col);
+    for (Index i = 0; i < (inputs.rows + kPanel - 1) / kPanel * kPanel; ++i) {
+      round_row(inputs.row(minimum(i, inputs.rows - 1)) + col, count, words);
+      for (Index k = 0; k < words_for(count); ++k) packed[k * kCoarseInputs + i] = words[k];
+    }
+  }
+}
+
+template <class Level, class T>
+void CoarseKernels<Level, T>::multiply(MatrixView<const T> rows, CellRange cells, const std::int32_t* packed,
+                                       Index first_input, MatrixView<T> table) {
+  const auto cell_at = [&](Index i) { return cells.list != nullptr ? cells.list[i] : cells.first + i; };
+  alignas(64) std::int32_t sums[kCoarseCells * kCoarseInputs];
+  alignas(64) std::int32_t words[kTileCells * kSlice / 2];
+  // The cells change too often to be kept in rounded form, and rounding costs little beside a block's
+  // products.
+  for (Index col = 0; col < rows.cols; col += kSlice, packed += kSlice / 2 * kCoarseInputs) {
+    const Index count = minimum(kSlice, rows.cols - col);
+    for (Index first = 0; first < cells.count; first += kTileCells) {
+      for (Index i = 0; i < kTileCells; ++i) {
+        round_row(rows.row(cell_at(minimum(first + i, cells.count - 1))) + col, count,
+                  words + i * kSlice / 2);
+      }
+      for (Index next = first + kTileCells; next < minimum(first + 2 * kTileCells, cells.count); ++next) {
+        const T* row = rows.row(cell_at(next)) + col;
+        for (Index j = 0; j < count; j += 64 / sizeof(T)) __builtin_prefetch(row + j);
+      }
+      for (Index input = first_input / kPanel * kPanel; input < table.rows; input += kPanel) {
+        multiply_tile(words, packed + input, words_for(count), col == 0,
+                      sums + first * kCoarseInputs + input);
+      }
+    }
+  }
+
+  constexpr T kUnit = T{1} / (T{kCoarseScale} * T{kCoarseScale});
+  const Index whole = cells.list != nullptr ? 0 : cells.count / kLanes<T> * kLanes<T>;
+  for (Index input = first_input; input < table.rows; ++input) {
+    const std::int32_t* column = sums + input;
+    T* target = table.row(input);
+    for (Index i = 0; i < whole; i += kLanes<T>) {
+      const auto gathered =
+          generate<LaneInt<T>>([&](int lane) { return column[(i + lane) * kCoarseInputs]; });
+      store<T>(target + cells.first + i, kUnit * __builtin_convertvector(gathered, Vec<T>));
+    }
+    for (Index i = whole; i < cells.count; ++i)
+      target[cell_at(i)] = kUnit * static_cast<T>(column[i * kCoarseInputs]);
+  }
+}
+
+template struct CoarseKernels<ThisLevel, float>;
+template struct CoarseKernels<ThisLevel, double>;
+
+}  // namespace fewatoms::detail

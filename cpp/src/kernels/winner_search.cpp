@@ -1,0 +1,175 @@
+#include "kernels/winner_search.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace fewatoms::detail {
+namespace {
+
+// Below this many inputs, dot products beat a matrix product.
+constexpr Index kFewInputs = 3;
+// Scoring one cell costs as much as this many in a matrix product.
+constexpr Index kScoringCost = 10;
+
+}  // namespace
+
+template <class T>
+Index WinnerSearch<T>::block_rows(const CellWeights<T>& weights) {
+  // Each move is paid for once per later input of the block. Only many cells make up for that.
+  return weights.capacity() > 512 ? kCoarseInputs : 16;
+}
+
+template <class T>
+void WinnerSearch<T>::load(MatrixView<const T> inputs) {
+  if (screened_ && n_shortlisted_ * kScoringCost > kCoarseInputs * weights_->used()) screen_failed_ = true;
+  inputs_ = inputs;
+  row_ = 0;
+  n_shortlisted_ = 0;
+  table_filled_ = false;
+  screened_ = weights_->has_screen() && !screen_failed_;
+  const Index stride =
+      padded<T>(weights_->capacity()) | PackedMatrix<T>::kPanelWidth;  // Uses all cache sets.
+  table_ = {table_memory_.reserve(inputs.rows * stride), inputs.rows, weights_->capacity(), stride};
+  slack_ = weights_->slack(screened_);
+  if (screened_) {
+    const Index width = weights_->sketches().cols;
+    sketches_ = {sketch_memory_.reserve(inputs.rows * width), inputs.rows, width};
+    weights_->sketch(inputs, sketches_, *job_);
+  }
+}
+
+template <class T>
+void WinnerSearch<T>::load_sparse(const Matches<T>& message) {
+  sparse_input_.assign_zeros(weights_->width());
+  for (const Match<T>& entry : message) sparse_input_[entry.cell] = entry.response;
+  load({sparse_input_.data(), 1, weights_->width()});
+  for (Index cell = 0; cell < weights_->used(); ++cell) {
+    const T* weights = weights_->row(cell);
+    T sum = 0;
+    for (const Match<T>& entry : message) sum += entry.response * weights[entry.cell];
+    table_(0, cell) = sum;
+  }
+  table_filled_ = true;
+}
+
+template <class T>
+Probe<T> WinnerSearch<T>::input() const {
+  return {inputs_.row(row_), screened_ ? sketches_.row(row_) : nullptr};
+}
+
+template <class T>
+void WinnerSearch<T>::fill_table() {
+  const MatrixView<const T> inputs = searched_inputs();
+  if (inputs.rows >= kFewInputs) {
+    std::int32_t* packed = packed_inputs_.reserve(coarse_words(inputs.cols));
+    dispatch([&](auto level) { CoarseKernels<decltype(level), T>::pack(inputs, packed); });
+    // Each of the two rows moves by at most half a step in every column.
+    const T moved = std::sqrt(static_cast<T>(inputs.cols)) / kCoarseScale;
+    slack_ += moved * (T{1.1F} + moved);
+  }
+  const Index n_cells = weights_->used();
+  const double flops = static_cast<double>(n_cells * inputs.cols) * static_cast<double>(inputs.rows + 4);
+  job_->parallel_blocks(n_cells, kCoarseCells, flops, [&](Index first, Index count, int /*worker*/) {
+    fill_columns({nullptr, first, count}, row_);
+  });
+  table_filled_ = true;
+}
+
+template <class T>
+void WinnerSearch<T>::fill_columns(CellRange cells, Index first_input) {
+  const MatrixView<const T> rows = searched_cells();
+  const MatrixView<const T> inputs = searched_inputs();
+  dispatch([&](auto level) {
+    using Level = decltype(level);
+    if (inputs.rows >= kFewInputs) {
+      CoarseKernels<Level, T>::multiply(rows, cells, packed_inputs_.data(), first_input, table_);
+      return;
+    }
+    for (Index i = 0; i < cells.count; ++i) {
+      const Index cell = cells.list != nullptr ? cells.list[i] : cells.first + i;
+      for (Index input = first_input; input < inputs.rows; ++input) {
+        table_(input, cell) = WinnerKernels<Level, T>::dot(rows.row(cell), inputs.row(input), rows.cols);
+      }
+    }
+  });
+}
+
+template <class T>
+void WinnerSearch<T>::score(const Cell* cells, Index count, T gain, const T* bias, Index wanted,
+                            Matches<T>& best) {
+  std::array<T, kCellGroups> cosines;  // NOLINT(*-member-init): filled below
+  const T* input = inputs_.row(row_);
+  for_each_row(count, weights_->width(), *job_,
+               [&](Index i) { cosines[i] = weights_->cosine(cells[i], input); });
+  for (Index i = 0; i < count; ++i) {
+    const Match<T> match{cells[i], gain * cosines[i] + (bias != nullptr ? bias[cells[i]] : 0), cosines[i]};
+    bounds_[match.cell] = kExcluded<T>;
+    if (static_cast<Index>(best.size()) < wanted) {
+      best.push_back(match);
+    } else if (match < best.back()) {
+      best.back() = match;
+    } else {
+      continue;
+    }
+    for (Index at = best.size() - 1; at > 0 && best[at] < best[at - 1]; --at)
+      std::swap(best[at], best[at - 1]);
+  }
+}
+
+template <class T>
+void WinnerSearch<T>::find(Index count, Matches<T>& best, T gain, const T* bias) {
+  best.clear();
+  if (!table_filled_) fill_table();
+  const Index n_cells = weights_->used();
+  T* bounds = bounds_.reserve(weights_->capacity());
+  Cell* shortlist = shortlist_.reserve(std::max(weights_->capacity(), kCellGroups));
+  const auto threshold = [&] {
+    return static_cast<Index>(best.size()) < count ? kExcluded<T> / 2 : best.back().response - slack_;
+  };
+
+  // Scoring the most promising cells first sets a threshold that few others reach.
+  with_winner_kernels<T>(
+      [&](auto kernels) { kernels.bound(table_.row(row_), gain, bias, n_cells, bounds, shortlist); });
+  std::array<T, kCellGroups> leading;  // NOLINT(*-member-init): filled below
+  for (Index g = 0; g < kCellGroups; ++g) leading[g] = shortlist[g] < 0 ? kExcluded<T> : bounds[shortlist[g]];
+  const T cut =
+      with_winner_kernels<T>([&](auto kernels) { return kernels.ranked(leading.data(), count + count / 2); });
+  Index n_leaders = 0;
+  for (Index g = 0; g < kCellGroups; ++g) {
+    shortlist[n_leaders] = shortlist[g];
+    n_leaders += leading[g] >= std::max(cut, kExcluded<T> / 2) ? 1 : 0;
+  }
+  score(shortlist, n_leaders, gain, bias, count, best);
+
+  const Index n_listed = with_winner_kernels<T>(
+      [&](auto kernels) { return kernels.collect(bounds, n_cells, threshold(), shortlist); });
+  constexpr Index kBatch = 8;
+  std::array<Cell, kBatch> batch{};
+  for (Index next = 0; next < n_listed;) {
+    const T needed = threshold();
+    Index size = 0;
+    for (; next < n_listed && size < kBatch; ++next) {
+      batch[size] = shortlist[next];
+      size += bounds[shortlist[next]] >= needed ? 1 : 0;
+    }
+    score(batch.data(), size, gain, bias, count, best);
+    n_shortlisted_ += size;
+  }
+}
+
+template <class T>
+void WinnerSearch<T>::apply(const std::vector<Move<T>>& moves, CellWeights<T>& weights) {
+  if (!screened_) weights.drop_screen();  // Without the input's sketch it cannot follow.
+  const Probe<T> probe = input();
+  for_each_row(moves.size(), weights.width(), *job_, [&](Index i) { weights.move(moves[i], probe); });
+  if (!table_filled_ || row_ + 1 == inputs_.rows) return;
+  std::array<Cell, kCoarseCells> moved;  // NOLINT(*-member-init): filled below
+  std::transform(moves.begin(), moves.end(), moved.begin(), [](const Move<T>& move) { return move.cell; });
+  fill_columns({moved.data(), 0, static_cast<Index>(moves.size())}, row_ + 1);
+}
+
+template class WinnerSearch<float>;
+template class WinnerSearch<double>;
+
+}  // namespace fewatoms::detail

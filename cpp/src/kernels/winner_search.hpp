@@ -1,0 +1,86 @@
+// Finding the cells that respond most to each input of a block, while those cells learn.
+//
+// One coarse product bounds every cell's cosine with every input of the block. Only cells whose bound could
+// beat the best so far are scored, by CellWeights::cosine, and the lowest cell wins a tie. So the answer is
+// that of scoring all cells, whatever the block, the screen or the threads.
+#pragma once
+
+#include <vector>
+
+#include "kernels/cell_weights.hpp"
+#include "kernels/coarse_product.hpp"
+#include "runtime/buffer.hpp"
+
+namespace fewatoms::detail {
+
+template <class T>
+struct Match {
+  Cell cell;
+  T response;  ///< gain · cosine + bias
+  T cosine;
+
+  /// The better match comes first.
+  bool operator<(const Match& other) const {
+    return response != other.response ? response > other.response : cell < other.cell;
+  }
+};
+
+template <class T>
+using Matches = std::vector<Match<T>>;
+
+/// A bias that takes a cell out of the competition.
+template <class T>
+constexpr T kExcluded = -1024;
+
+template <class T>
+class WinnerSearch {
+ public:
+  /// The block size that suits `weights`.
+  static Index block_rows(const CellWeights<T>& weights);
+
+  /// `weights` and `job` must outlive the search.
+  WinnerSearch(const CellWeights<T>& weights, Job& job) : weights_(&weights), job_(&job) {}
+
+  /// Starts on a block of unit or zero rows, which must stay in place. Visit them in order, with select.
+  void load(MatrixView<const T> inputs);
+  void select(Index row) { row_ = row; }
+  /// Starts on one input, whose entry m.cell is m.response for each m of `message`, and zero elsewhere.
+  void load_sparse(const Matches<T>& message);
+
+  Probe<T> input() const;
+
+  /// The `count` best cells for the selected input, best first. A null `bias` is zero.
+  void find(Index count, Matches<T>& best, T gain = 1, const T* bias = nullptr);
+
+  /// Moves up to kCoarseCells distinct cells of `weights`, the ones being searched, relative to the selected
+  /// input.
+  void apply(const std::vector<Move<T>>& moves, CellWeights<T>& weights);
+
+  /// Whether the screen shortlisted so many cells that this search stopped using it.
+  bool screen_failed() const { return screen_failed_; }
+  void retry_screen() { screen_failed_ = false; }
+
+ private:
+  MatrixView<const T> searched_cells() const { return screened_ ? weights_->sketches() : weights_->rows(); }
+  MatrixView<const T> searched_inputs() const { return screened_ ? sketches_ : inputs_; }
+  void fill_table();
+  void fill_columns(CellRange cells, Index first_input);
+  void score(const Cell* cells, Index count, T gain, const T* bias, Index wanted, Matches<T>& best);
+
+  const CellWeights<T>* weights_;
+  Job* job_;
+  MatrixView<const T> inputs_;
+  MatrixView<T> sketches_;
+  MatrixView<T> table_;  ///< (inputs, cells): bounds on the cosines, but for rounding.
+  T slack_ = 0;          ///< How far below a cosine rounding can put its bound.
+  Index row_ = 0;
+  Index n_shortlisted_ = 0;
+  bool table_filled_ = false;
+  bool screened_ = false;
+  bool screen_failed_ = false;
+  Buffer<std::int32_t> packed_inputs_;
+  Buffer<T> sketch_memory_, table_memory_, sparse_input_, bounds_;
+  Buffer<Cell> shortlist_;
+};
+
+}  // namespace fewatoms::detail

@@ -1,0 +1,28 @@
+// What a trained network says about samples, from the input alone.
+#pragma once
+
+#include "models/bidirectional/network.hpp"
+
+namespace fewatoms::detail::bidirectional {
+
+template <class T>
+struct Inference {
+  /// Refuses a network that has learned nothing, and an X that does not fit it.
+  Inference(const Network<T>& network, const Samples& X, Job& job);
+
+  Matrix<T> probabilities() const;
+  Winners<T> winners(Index count, Index depth) const;
+  SparseCodes<T> codes() const;
+  MapErrors errors() const;
+
+ private:
+  /// Calls visit(row, the `count` best matches in layer `depth`, the row's length) for all rows, in parallel.
+  template <class Visit>
+  void for_each_match(Index count, Index depth, const Visit& visit) const;
+
+  const Network<T>& network_;
+  const Samples& X_;
+  Job& job_;
+};
+
+}  // namespace fewatoms::detail::bidirectional

@@ -1,0 +1,277 @@
+#include "models/bidirectional/training.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/samples.hpp"
+#include "models/bidirectional/contrastive_rule.hpp"
+#include "models/bidirectional/paper_rule.hpp"
+#include "runtime/check.hpp"
+#include "runtime/machine.hpp"
+#include "runtime/random.hpp"
+
+namespace fewatoms::detail::bidirectional {
+namespace {
+
+// The input map is fitted to this many samples, a power of two.
+constexpr Index kSettlingSamples = 256;
+// Every block size divides this, and it divides kFrozenSamples.
+constexpr Index kRehearsalPeriod = 48;
+
+// Takes samples in blocks that end at fixed places of the stream, where all scheduled events happen.
+template <class T>
+class Trainer {
+ public:
+  Trainer(Network<T>& network, Job& job) : network_(network), job_(job) {
+    if (network.contrastive()) {
+      contrastive_.emplace(network, job);
+    } else {
+      paper_.emplace(network, job);
+    }
+  }
+
+  /// Learns the rows of X listed in `order`, or all in turn if it is null. pace_at(network.n_seen) is a Pace.
+  template <class PaceAt>
+  void learn(const Samples& X, const std::int32_t* y, const Index* order, bool streaming,
+             const PaceAt& pace_at) {
+    for (Index first = 0; first < X.rows;) {
+      const Index count = std::min(X.rows - first, next_block_rows());
+      const MatrixView<T> inputs = read_block(X, y, order, first, count);
+      maintain_screen();
+      if (contrastive_) {
+        contrastive_->learn(inputs, labels_.data(), pace_at(network_.n_seen));
+      } else {
+        paper_->learn(inputs, labels_.data(), lengths_.data());
+      }
+      if (streaming && contrastive_ && network_.n_seen % kRehearsalPeriod == 0) contrastive_->rehearse();
+      grow_if_due();
+      first += count;
+      job_.advance(count);
+      job_.checkpoint();
+    }
+  }
+
+  void stream(const Samples& X, const std::int32_t* y) {
+    learn(X, y, nullptr, true, [](std::int64_t /*position*/) { return Pace{}; });
+  }
+
+ private:
+  Index next_block_rows() const {
+    const Index block = network_.options.n_nonzero > 1
+                            ? kFrozenSamples
+                            : WinnerSearch<T>::block_rows(network_.layers[0].bottom_up);
+    const Index rows = block - network_.n_seen % block;
+    if (!network_.pretraining) return rows;
+    return std::clamp<Index>(network_.options.pretrain_samples - network_.n_seen, 1, rows);
+  }
+
+  MatrixView<T> read_block(const Samples& X, const std::int32_t* y, const Index* order, Index first,
+                           Index count) {
+    const Index stride = padded<T>(network_.input_width());
+    const MatrixView<T> inputs(memory_.reserve(count * stride), count, network_.input_width(), stride);
+    labels_.resize(count);
+    lengths_.resize(count);
+    for_each_row(count, X.cols, job_, [&](Index i) {
+      const Index row = order != nullptr ? order[first + i] : first + i;
+      read_rows(X, row, inputs.middle_rows(i, 1).middle_cols(0, X.cols), "X");
+      lengths_[i] = network_.input_map.to_unit(inputs.row(i), inputs.cols);
+      labels_[i] = y != nullptr ? y[row] : kNoLabel;
+    });
+    return inputs;
+  }
+
+  // The weights change fast at first and slowly later, so the screen is refitted ever more rarely.
+  void maintain_screen() {
+    constexpr std::int64_t kFirstFit = 512;
+    constexpr std::int64_t kLongestWait = 100000;
+    CellWeights<T>& weights = network_.layers[0].bottom_up;
+    const bool searching = contrastive_ || (weights.full() && network_.options.n_nonzero == 1);
+    if (!searching || network_.n_seen < std::max(network_.next_screen_fit, kFirstFit)) return;
+    weights.fit_screen(job_);
+    (contrastive_ ? contrastive_->first_search() : paper_->first_search()).retry_screen();
+    network_.next_screen_fit = network_.n_seen + std::min(2 * network_.n_seen, kLongestWait);
+  }
+
+  void grow_if_due() {
+    const auto is_full = [](const Layer<T>& layer) { return layer.bottom_up.full(); };
+    if (!network_.pretraining || network_.n_seen < network_.options.pretrain_samples ||
+        !std::all_of(network_.layers.begin(), network_.layers.end(), is_full)) {
+      return;
+    }
+    grow(network_);
+    network_.next_screen_fit = 0;
+    paper_.emplace(network_, job_);
+  }
+
+  Network<T>& network_;
+  Job& job_;
+  std::optional<PaperRule<T>> paper_;
+  std::optional<ContrastiveRule<T>> contrastive_;
+  Buffer<T> memory_;
+  std::vector<std::int32_t> labels_;
+  std::vector<double> lengths_;
+};
+
+void require_labels_for(const Samples& X, const Labels& y, const BidirectionalOptions& options) {
+  if (y.values == nullptr) {
+    const auto is_zero = [](double alpha) { return alpha == 0; };
+    require(options.rule == LearningRule::kPaper &&
+                std::all_of(options.top_down.begin(), options.top_down.end(), is_zero),
+            "y is missing: only the paper's rule with top_down = 0 learns without labels");
+    return;
+  }
+  require(y.size == X.rows, "y has ", y.size, " labels, but X has ", X.rows, " rows");
+  require_valid_labels(y);
+}
+
+void require_not_all_zero(const Samples& X, Job& job) {
+  Matrix<double> row(1, X.cols);
+  for (Index i = 0; i < X.rows; ++i) {
+    read_rows(X, i, row.view(), "X");
+    if (std::any_of(row.values.begin(), row.values.end(), [](double value) { return value != 0; })) return;
+    job.checkpoint();
+  }
+  refuse("X is all zeros: there is nothing to learn");
+}
+
+// A cell for every few samples, up to 50 × 50, but always several for each class.
+Grid grid_for(Index n_samples, Index n_classes) {
+  constexpr double kSamplesPerCell = 8;
+  const double cells = std::max(std::min(static_cast<double>(n_samples) / kSamplesPerCell, 2500.0),
+                                static_cast<double>(std::min(4 * n_classes, n_samples)));
+  const auto side = static_cast<Index>(std::ceil(std::sqrt(std::max(cells, static_cast<double>(n_classes)))));
+  return {side, side};
+}
+
+Index epochs_for(Index n_samples, LearningRule rule) {
+  return rule == LearningRule::kPaper ? std::clamp<Index>(20000 / n_samples, 1, 10) : 5;
+}
+
+// Until a stream has shown enough samples to settle the input map, they are kept. Each time their number
+// doubles, the map is refitted and the network learns them afresh. Returns the rows of X that it took.
+template <class T>
+Index settle(Network<T>& network, const Samples& X, const Labels& y, Job& job) {
+  Matrix<T>& kept = network.first_samples;
+  const Index before = kept.rows;
+  if (!network.contrastive() || network.n_seen != before || before >= kSettlingSamples) return 0;
+  const Index taken = std::min(X.rows, kSettlingSamples - before);
+  kept.rows += taken;
+  kept.values.resize(kept.rows * kept.cols);
+  read_rows(X, 0, kept.view().middle_rows(before, taken), "X");
+  network.first_labels.insert(network.first_labels.end(), y.values, y.values + taken);
+
+  Index fitted = 1;
+  while (2 * fitted <= kept.rows) fitted *= 2;
+  if (fitted > before) {
+    network.input_map = InputMap<T>::fitted_to(kept.view().middle_rows(0, fitted));
+    network.reset_layers(network.options.grids);
+    network.class_counts.assign(network.n_classes(), 0);
+    network.last_seen = network.class_counts;
+    network.n_seen = network.next_rehearsed = 0;
+    network.calibration = {};
+  }
+  const Index first = network.n_seen;
+  Trainer<T>(network, job)
+      .stream(Samples(kept).middle_rows(first, kept.rows - first), &network.first_labels[first]);
+  if (kept.rows == kSettlingSamples) {
+    kept = Matrix<T>(0, kept.cols);
+    network.first_labels.clear();
+  }
+  return taken;
+}
+
+template <class T>
+void learn_batch(Network<T>& network, const Samples& X, const Labels& y, Job& job) {
+  network.extend_classes(y.n_classes);
+  const Index taken = settle(network, X, y, job);
+  Trainer<T>(network, job).stream(X.middle_rows(taken, X.rows - taken), y.values + taken);
+}
+
+}  // namespace
+
+void require_valid_labels(const Labels& y) {
+  require(y.size >= 0 && (y.values != nullptr || y.size == 0), "y is a null pointer");
+  for (Index i = 0; i < y.size; ++i) {
+    require(y.values[i] >= 0 && y.values[i] < y.n_classes, "y has the label ", y.values[i], " in row ", i,
+            ", but n_classes is ", y.n_classes);
+  }
+}
+
+template <class T>
+Network<T> fit_network(const Samples& X, const Labels& y, BidirectionalOptions options, Job& job) {
+  options.validate();
+  require_rows(X, "X");
+  require_labels_for(X, y, options);
+  require(y.n_classes >= 0 && y.n_classes <= INT32_MAX, "y has too many classes: ", y.n_classes);
+  if (options.grids.empty()) options.grids = {grid_for(X.rows, y.n_classes)};
+  const Index n_epochs = options.n_epochs > 0 ? options.n_epochs : epochs_for(X.rows, options.rule);
+  const std::int64_t total = n_epochs * X.rows;
+  options.pretrain_samples = std::min(options.pretrain_samples, ceil_div(total, 2));
+  Network<T> network(X.cols, options);
+  network.require_room(y.n_classes);
+  require_finite<T>(X, "X", job);
+  require_not_all_zero(X, job);
+  network.reset_layers(network.pretraining ? options.pretrain_grids : options.grids);
+  network.extend_classes(y.n_classes);
+
+  Random random{options.seed};
+  if (network.contrastive()) {
+    Matrix<T> some(std::min(X.rows, 4 * kSettlingSamples), X.cols);
+    gather_rows(X, Random{~options.seed}.permutation(X.rows).data(), some.view(), "X");
+    network.input_map = InputMap<T>::fitted_to(some.view());
+  }
+  // Full steps for the first half of a single pass, or for the first of several; then down to nothing.
+  const auto falling = static_cast<double>(std::max(total - X.rows, ceil_div(total, 2)));
+  const auto pace_at = [&](std::int64_t position) {
+    return Pace{std::min(1.0, static_cast<double>(total - position) / falling), position < X.rows};
+  };
+  job.begin("learning", total);
+  Trainer<T> trainer(network, job);
+  for (Index epoch = 0; epoch < n_epochs; ++epoch) {
+    const std::vector<Index> order = options.shuffle ? random.permutation(X.rows) : std::vector<Index>();
+    trainer.learn(X, y.values, options.shuffle ? order.data() : nullptr, !options.shuffle, pace_at);
+  }
+  network.layers[0].bottom_up.fit_screen(job);
+  return network;
+}
+
+template <class T>
+void continue_stream(Network<T>& network, const Samples& X, const Labels& y, const Execution& execution) {
+  require_width(X, network.n_features, "X");
+  require_rows(X, "X");
+  require_labels_for(X, y, network.options);
+  if (y.n_classes > network.n_classes()) network.require_room(y.n_classes);
+  Job job(execution);
+  require_finite<T>(X, "X", job);
+
+  // A short call runs to its end. A long one can be cancelled, so it works on a copy.
+  constexpr double kShortCall = 1e10;
+  constexpr double kCellOverhead = 64;
+  double work = 0;
+  auto width = static_cast<double>(network.n_features);
+  for (const Grid grid : network.options.grids) {
+    const auto cells = static_cast<double>(grid.cells());
+    work += (cells + kCellOverhead) * (width + kCellOverhead) * static_cast<double>(X.rows);
+    width = cells;
+  }
+  if (work * static_cast<double>(network.options.n_nonzero) < kShortCall) {
+    const Execution unwatched{execution.n_threads, nullptr};
+    Job short_job(unwatched);
+    learn_batch(network, X, y, short_job);
+  } else {
+    Network<T> copy = network;
+    job.begin("learning", X.rows);
+    learn_batch(copy, X, y, job);
+    network = std::move(copy);
+  }
+}
+
+#define FEWATOMS_INSTANTIATE(T)                                                               \
+  template Network<T> fit_network(const Samples&, const Labels&, BidirectionalOptions, Job&); \
+  template void continue_stream(Network<T>&, const Samples&, const Labels&, const Execution&);
+FEWATOMS_INSTANTIATE(float)
+FEWATOMS_INSTANTIATE(double)
+#undef FEWATOMS_INSTANTIATE
+
+}  // namespace fewatoms::detail::bidirectional

@@ -1,0 +1,128 @@
+"""The cells of a winner-take-all map or a bidirectional classifier."""
+
+import math
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from .._estimator import RandomState
+from .._extras import import_extra
+from .._validation import as_choice, as_integer
+from ._axes import axis_or_new
+from ._dictionary import atoms
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_NAMED_CLASSES = 20
+
+
+def _require(model: Any, method: str, kind: str = "BidirectionalClassifier") -> None:
+    if not hasattr(model, method):
+        raise TypeError(f"model must be a fitted {kind}, got {type(model).__name__}")
+
+
+def _tile_shape(model: Any, shape: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    """`shape`, else that of the training images. Planes that are not colours are stacked."""
+    if shape is not None or len(model.input_shape_) == 1:
+        return shape
+    *leading, last = model.input_shape_
+    return model.input_shape_ if len(leading) == 2 and last in (1, 3) else (math.prod(leading), last)
+
+
+def cells(
+    model: Any,
+    shape: tuple[int, ...] | None = None,
+    *,
+    layer: int = 0,
+    order: Literal["grid", "updates"] = "grid",
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw each cell's bottom-up weights.
+
+    Parameters
+    ----------
+    model : fitted WinnerTakeAllMap or BidirectionalClassifier
+    shape : tuple of int, optional
+        Of one tile, as for :func:`atoms`. By default that of the training images, or of the grid below.
+    layer : int
+    order : "grid" or "updates"
+        As the cells lie, or row by row from the most updated to the least.
+    ax : matplotlib.axes.Axes, optional
+
+    Examples
+    --------
+    >>> cells(fa.WinnerTakeAllMap(grid=(2, 3)).fit(np.eye(16))).images[0].get_array().shape
+    (9, 14)
+    """
+    _require(model, "update_counts", "WinnerTakeAllMap or BidirectionalClassifier")
+    weights = model.weights(layer)
+    if as_choice(order, "order", ("grid", "updates")) == "updates":
+        weights = weights[np.argsort(-model.update_counts(layer).ravel(), kind="stable")]
+    tile = _tile_shape(model, shape) if layer == 0 else shape or model.grids_[layer - 1]
+    return atoms(weights, tile, n_columns=model.grids_[layer][1], ax=ax)
+
+
+def class_map(model: Any, *, layer: int = 0, ax: "Axes | None" = None) -> "Axes":
+    """Colour each cell of a classifier's `layer` by its class. Cells not yet in use stay blank.
+
+    Examples
+    --------
+    >>> class_map(fa.BidirectionalClassifier([(2, 3)]).fit(np.eye(6), [0, 1] * 3)).images[0].get_array().shape
+    (2, 3)
+    """
+    _require(model, "class_map")
+    count = len(model.classes_)
+    ax = axis_or_new(ax)
+    palette = import_extra("matplotlib", "plot").colormaps["tab10" if count <= 10 else "turbo"]
+    colours = import_extra("matplotlib.colors", "plot").ListedColormap(
+        palette(np.arange(count) if count <= 10 else np.linspace(0, 1, count))
+    )
+    classes = np.ma.masked_less(model.class_map(layer), 0)
+    image = ax.imshow(classes, cmap=colours, vmin=-0.5, vmax=count - 0.5, interpolation="nearest")
+    bar = ax.figure.colorbar(image, ax=ax, label="class")
+    named = range(0, count, math.ceil(count / _MOST_NAMED_CLASSES))
+    bar.set_ticks(list(named), labels=[str(model.classes_[i]) for i in named], parse_math=False)
+    ax.set(xticks=[], yticks=[])
+    return ax
+
+
+def entropy_map(model: Any, *, layer: int = 0, ax: "Axes | None" = None) -> "Axes":
+    """Shade each cell of a classifier's `layer` by its entropy, from pure to evenly mixed.
+
+    Examples
+    --------
+    >>> model = fa.BidirectionalClassifier([(2, 3)]).fit(np.eye(6), [0, 1] * 3)
+    >>> entropy_map(model).images[0].get_array().shape
+    (2, 3)
+    """
+    _require(model, "entropy_map")
+    entropies = model.entropy_map(layer)
+    ax = axis_or_new(ax)
+    image = ax.imshow(entropies, vmin=0, vmax=math.log(max(len(model.classes_), 2)), interpolation="nearest")
+    ax.figure.colorbar(image, ax=ax, label="entropy (nats)")
+    ax.set(xticks=[], yticks=[])
+    return ax
+
+
+def imagined(
+    model: Any,
+    shape: tuple[int, ...] | None = None,
+    *,
+    n_per_class: int = 10,
+    random_state: RandomState = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw inputs that a classifier imagines, one row per class. `shape` is as for :func:`cells`.
+
+    Examples
+    --------
+    >>> model = fa.BidirectionalClassifier().fit(np.eye(4), [0, 1, 0, 1])
+    >>> imagined(model, n_per_class=3).images[0].get_array().shape
+    (5, 8)
+    """
+    _require(model, "imagine")
+    if as_integer(n_per_class, "n_per_class") < 1:
+        raise ValueError(f"n_per_class must be at least 1, got {n_per_class}")
+    samples = model.imagine(np.repeat(model.classes_, n_per_class), random_state=random_state)
+    return atoms(samples.reshape(len(samples), -1), _tile_shape(model, shape), n_columns=n_per_class, ax=ax)

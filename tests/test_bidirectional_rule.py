@@ -1,0 +1,150 @@
+"""The core's published rule against the NumPy reference."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fewatoms as fa
+from fewatoms.reference import BidirectionalNetwork
+
+
+def clustered(n, n_features, n_classes=4, seed=0, rank=12):
+    """Classes in a few dimensions plus noise, on which the low-rank screen is used."""
+    rng = np.random.default_rng(seed)
+    y = np.r_[np.arange(n_classes), rng.integers(n_classes, size=n - n_classes)]
+    hidden = rng.normal(size=(n_classes, rank))[y] + rng.normal(size=(n, rank))
+    return hidden @ rng.normal(size=(rank, n_features)) + 0.3 * rng.normal(size=(n, n_features)), y
+
+
+def assert_same_layers(model, reference):
+    for depth, layer in enumerate(reference.layers):
+        assert_array_equal(model.update_counts(depth).ravel(), layer.ages)
+        assert_allclose(model.weights(depth), layer.bottom_up, atol=1e-9)
+        if reference.n_classes:
+            assert_allclose(model.top_down_weights(depth), layer.top_down, atol=1e-9)
+
+
+@pytest.mark.parametrize("grid", [(12, 12), (7, 19)])
+def test_every_winner_is_the_reference_s(grid):
+    X, y = clustered(2000, 80)
+    reference = BidirectionalNetwork([grid], 80, 4, top_down=0.4)
+    winners = reference.partial_fit(X, y)
+    model = fa.BidirectionalClassifier([grid], rule="paper")
+    ages = np.zeros(grid, int)
+    for x, label, winner in zip(X, y, winners, strict=True):
+        model.partial_fit(x[None], [label])
+        if winner >= 0:  # A winner's 3×3 block ages, and no two cells have the same block.
+            ages.flat[reference.layers[0].around[winner]] += 1
+        assert (model.update_counts() == ages).all()
+    assert_same_layers(model, reference)
+    assert_array_equal(model.predict(X), reference.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("grids", "options"),
+    [
+        ([(24, 23)], {"top_down": 0.4}),
+        ([(1, 9)], {"top_down": 0.9, "lateral": 0.3}),
+        ([(5, 6)], {"top_down": 0.0, "lateral": 0.0}),
+        ([(5, 6)], {"top_down": 0.4, "shared_response": True}),
+        ([(6, 7), (3, 4)], {"top_down": [0.3, 0.2]}),
+        ([(5, 6)], {"top_down": 0.3, "n_nonzero": 3}),
+        ([(5, 6)], {"top_down": 0.0, "n_nonzero": 2, "lateral": 0.0}),
+    ],
+)
+def test_variants(grids, options):
+    X, y = clustered(1500 if grids[0][0] > 20 else 300, 80)
+    X[[3, 200]] = 0
+    reference = BidirectionalNetwork(grids, 80, 4, **options)
+    reference.partial_fit(X, y)
+    assert_same_layers(
+        fa.BidirectionalClassifier(grids, rule="paper", **options).partial_fit(X, y), reference
+    )
+
+
+@pytest.mark.parametrize(("small", "large"), [([(3, 4)], [(6, 8)]), ([(3, 4)], [(7, 9)])])
+def test_growth_and_its_ties(small, large):
+    X, y = clustered(700, 20)
+    reference = BidirectionalNetwork(small, 20, 4, top_down=0.4)
+    reference.partial_fit(X[:250], y[:250])
+    reference.grow(large)
+    reference.partial_fit(X[250:], y[250:])
+    model = fa.BidirectionalClassifier(large, rule="paper", pretrain_grids=small, pretrain_samples=250)
+    assert model.partial_fit(X[:249], y[:249]).grids_ == small
+    assert model.partial_fit(X[249:], y[249:]).grids_ == large
+    assert_same_layers(model, reference)
+
+
+def test_two_layers_grow_together():
+    X, y = clustered(100, 20)
+    small, large = [(3, 4), (2, 2)], [(6, 8), (4, 3)]
+    reference = BidirectionalNetwork(small, 20, 4, top_down=0.3)
+    reference.partial_fit(X, y)
+    reference.grow(large)
+    model = fa.BidirectionalClassifier.paper("norb", grids=large, pretrain_grids=small, pretrain_samples=100)
+    assert_same_layers(model.partial_fit(X, y), reference)
+
+
+def test_the_map_is_the_rule_without_labels():
+    X, _ = clustered(1200, 80)
+    reference = BidirectionalNetwork([(11, 10)], 80)
+    reference.partial_fit(X)
+    model = fa.WinnerTakeAllMap((11, 10)).partial_fit(X)
+    assert_same_layers(model, reference)
+    assert_array_equal(model.winners(X), reference.winners(X))
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    n_features=st.integers(1, 300),
+    rank=st.sampled_from([2, 12, 300]),
+    side=st.integers(1, 20),
+    count=st.integers(1, 40),
+    dtype=st.sampled_from([np.float32, np.float64]),
+)
+def test_screening_never_loses_a_cell(n_features, rank, side, count, dtype):
+    X = clustered(700, n_features, rank=rank)[0].astype(dtype)
+    model = fa.WinnerTakeAllMap((side, 15), n_epochs=1, lateral=0.2, random_state=0).fit(X)
+    # White rows lie outside the screen's basis.
+    queries = np.vstack([X[:100], np.random.default_rng(0).normal(size=(100, n_features)).astype(dtype)])
+    count = min(count, side * 15)
+    cells, cosines = model.best_cells(queries, count)
+    exact = fa.reference.bidirectional.unit(queries.astype(float)) @ model.components_.T
+    assert_allclose(cosines, -np.sort(-exact, axis=1)[:, :count], atol=20 * np.finfo(dtype).eps)
+    assert_allclose(cosines, np.take_along_axis(exact, cells, axis=1), atol=20 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"grids": [(24, 23)]},
+        {"grids": [(12, 10), (4, 5)]},
+        {"grids": [(24, 23)], "rule": "paper", "pretrain_grids": [(12, 12)], "pretrain_samples": 700},
+        {"grids": [(12, 10), (4, 5)], "rule": "paper"},
+        {"grids": [(6, 5)], "rule": "paper", "n_nonzero": 3},
+    ],
+)
+def test_cuts_threads_and_reloads_change_no_bit(options, dtype, tmp_path):
+    X, y = clustered(1600, 80)
+    X = X.astype(dtype)
+    y[1100:] = 4  # A late class, alone.
+    whole = fa.BidirectionalClassifier(**options, n_threads=1, random_state=0).partial_fit(X, y)
+    pieces = fa.BidirectionalClassifier(**options, n_threads=2, random_state=0)
+    for rows in np.split(np.arange(len(X)), [1, 2, 5, 100, 255, 257, 699, 701, 1101, 1103, 1400]):
+        fa.save(pieces.partial_fit(X[rows], y[rows]), tmp_path / "model")
+        if len(rows) > 2:
+            pieces = fa.load(tmp_path / "model")
+    np.testing.assert_equal(pieces._model.state(), whole._model.state())
+    assert_array_equal(pieces.predict_proba(X), whole.predict_proba(X))
+
+
+def test_wide_rows_are_shared_among_threads_with_the_same_bits():
+    X, y = clustered(150, 5000)
+    one, two = (
+        fa.BidirectionalClassifier([(5, 5)], rule="paper", n_threads=n, random_state=0).partial_fit(X, y)
+        for n in (1, 2)
+    )
+    np.testing.assert_equal(one._model.state(), two._model.state())
