@@ -1,6 +1,16 @@
 """Pictures of what a model has learned. Each function draws on an optional Matplotlib axis and returns it."""
 
+from ._deep import finetuning_curve, layer_atoms
 from ._dictionary import atoms, learning_curve
 from ._network import cells, class_map, entropy_map, imagined
 
-__all__ = ["atoms", "cells", "class_map", "entropy_map", "imagined", "learning_curve"]
+__all__ = [
+    "atoms",
+    "cells",
+    "class_map",
+    "entropy_map",
+    "finetuning_curve",
+    "imagined",
+    "layer_atoms",
+    "learning_curve",
+]

@@ -7,6 +7,11 @@ from .bidirectional import BidirectionalNetwork as BidirectionalNetwork
 from .coding import lasso as lasso
 from .coding import lasso_path as lasso_path
 from .coding import omp as omp
+from .deep import deep_features as deep_features
+from .deep import deep_head as deep_head
+from .deep import deep_layers as deep_layers
+from .deep import deep_pretrain as deep_pretrain
+from .deep import deep_putback as deep_putback
 from .dictionary_learning import ksvd_dictionary as ksvd_dictionary
 from .dictionary_learning import online_dictionary as online_dictionary
 from .whitening import whitening as whitening

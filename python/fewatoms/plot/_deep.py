@@ -1,0 +1,96 @@
+"""A deep network's atoms, and the course of its fine-tuning."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._validation import Array, as_integer
+from ._axes import axis_or_new
+from ._dictionary import atoms
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def _in_input_space(model: Any, layer: int, n_atoms: int) -> Array:
+    """Each atom as the sum of the lower atoms that it is made of, each in its place."""
+    patterns = model.patterns_[: layer + 1]
+    patterns[-1] = patterns[-1][:n_atoms]
+    pictures: Array = patterns[0]
+    spacing = np.ones(pictures.ndim - 2, int)
+    for below, weights in zip(model.layers_, patterns[1:], strict=False):
+        spacing *= np.multiply(below.stride, below.pool)
+        part = pictures.shape[1:-1]
+        size = (np.array(weights.shape[1:-1]) - 1) * spacing + part
+        canvas = np.zeros((len(weights), *size, pictures.shape[-1]))
+        for cell in np.ndindex(weights.shape[1:-1]):
+            place = (slice(start, start + side) for start, side in zip(cell * spacing, part, strict=True))
+            canvas[:, *place] += np.tensordot(weights[:, *cell], pictures, 1)
+        pictures = canvas
+    return pictures
+
+
+def layer_atoms(model: Any, layer: int = 0, *, n_atoms: int = 144, ax: "Axes | None" = None) -> "Axes":
+    """Draw the atoms of one layer of a deep network, as pieces of the input.
+
+    An upper atom is drawn as the sum of the lower atoms that it is made of. That is only a sketch, because
+    pooling forgets where in a cell each of them was. Channels are averaged unless they are the three of a
+    colour image.
+
+    Parameters
+    ----------
+    model : fitted DeepSparseEncoder, DeepSparseClassifier or DeepSparseRegressor
+    layer : int
+        From 0.
+    n_atoms : int
+        Draw at most this many.
+    ax : matplotlib.axes.Axes, optional
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).normal(size=(20, 8, 8))
+    >>> model = fa.DeepSparseEncoder([fa.Layer((3, 3), 4)]).fit(images)
+    >>> layer_atoms(model).images[0].get_array().shape
+    (7, 7)
+    """
+    if not hasattr(type(model), "patterns_"):
+        raise TypeError(f"model must be a fitted deep network, got {type(model).__name__}")
+    depth = len(model.layers_)
+    if not 0 <= as_integer(layer, "layer") < depth:
+        raise ValueError(f"layer must be from 0 to {depth - 1}, got {layer}")
+    if as_integer(n_atoms, "n_atoms") < 1:
+        raise ValueError(f"n_atoms must be at least 1, got {n_atoms}")
+    pictures = _in_input_space(model, layer, n_atoms)
+    if pictures.shape[3:] != (3,):
+        pictures = pictures.mean(axis=-1)
+    return atoms(pictures.reshape(len(pictures), -1), pictures.shape[1:], ax=ax)
+
+
+def finetuning_curve(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw the training and validation loss of the latest fine-tuning, and mark the epoch that was kept.
+
+    Parameters
+    ----------
+    model : fine-tuned DeepSparseClassifier or DeepSparseRegressor
+    ax : matplotlib.axes.Axes, optional
+
+    Examples
+    --------
+    >>> series = np.random.default_rng(0).normal(size=(40, 12))
+    >>> model = fa.DeepSparseRegressor([fa.Layer((3,), 4)]).fit(series, series[:, 0])
+    >>> finetuning_curve(model.finetune(series, series[:, 0], n_epochs=2)).get_xlabel()
+    'epoch'
+    """
+    if not hasattr(model, "finetune"):
+        raise TypeError(f"model must be a deep classifier or regressor, got {type(model).__name__}")
+    history = model.history_
+    if len(history["training_loss"]) == 0:
+        raise ValueError("model has not been fine-tuned")
+    ax = axis_or_new(ax)
+    for name in ("training", "validation"):
+        ax.plot(history[f"{name}_loss"], marker=".", label=name)
+    ax.axvline(model.best_epoch_, color="grey", linestyle=":", label="kept")
+    ax.set(xlabel="epoch", ylabel="loss")
+    ax.locator_params(axis="x", integer=True)
+    ax.legend()
+    return ax

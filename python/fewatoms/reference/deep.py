@@ -1,0 +1,240 @@
+"""The deep sparse-coded network of Gwon, Cha and Kung, on maps of shape (n, height, width, channels).
+
+Windows and codes have the shape (n, positions, values). A series is a map of height 1.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .coding import lasso, omp
+from .dictionary_learning import online_dictionary
+from .whitening import whitening
+
+Array: TypeAlias = NDArray[Any]
+Head: TypeAlias = tuple[Array, Array]  # weights (n_features, n_outputs) and bias
+
+_KNEE = 0.003
+
+
+def _pair(sizes: Any) -> tuple[int, ...]:
+    return (sizes, sizes) if isinstance(sizes, int) else (1, *sizes)[-2:]
+
+
+def _unit(rows: Array) -> Array:
+    scaled: Array = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    return scaled
+
+
+@dataclass
+class DeepLayer:
+    """A ``fewatoms.Layer`` with what it has learned. ``code(X, D)`` returns dense codes."""
+
+    options: Any
+    code: Callable[[Array, Array], Array]
+    atoms: Array
+    epsilon: float = 0.0
+    mean: Array | None = None
+    matrix: Array | None = None
+    scale: float = 1.0
+
+    @classmethod
+    def of(cls, options: Any, atoms: Array, **learned: Any) -> Self:
+        params = options.coder.get_params() if options.coder else {"alpha": 0.1}
+        return cls(options, partial(lasso if "alpha" in params else omp, **params), atoms, **learned)
+
+    def indices(self, shape: tuple[int, ...]) -> Array:
+        """For each row and column of windows, where their values lie in a flattened map of this shape."""
+        options = self.options
+        window = _pair(options.window)
+        rows, cols = (
+            np.add.outer(np.arange(blocks) * (size // blocks), np.arange(0, size // blocks - side + 1, step))
+            for size, side, step, blocks in zip(
+                shape[:2], window, _pair(options.stride), _pair(options.blocks), strict=True
+            )
+        )
+        flat = np.arange(np.prod(shape)).reshape(shape)
+        corners = flat[rows.reshape(-1, 1), cols.ravel(), :1]
+        indices: Array = corners + flat[: window[0], : window[1]].ravel()
+        return indices
+
+    def cut(self, maps: Array) -> Array:
+        indices = self.indices(maps.shape[1:])
+        return maps.reshape(len(maps), -1).take(indices.reshape(-1, indices.shape[2]), axis=1)
+
+    def contrast(self, windows: Array) -> Array | float:
+        if self.options.contrast_floor is None:
+            return 1.0
+        deviations: Array = np.sqrt(windows.var(axis=2, keepdims=True) + self.epsilon)
+        return deviations
+
+    def signals(self, maps: Array) -> Array:
+        x = self.cut(maps)
+        if self.options.contrast_floor is not None:
+            x = (x - x.mean(axis=2, keepdims=True)) / self.contrast(x)
+        if self.matrix is not None:
+            x = ((x - self.mean).reshape(-1, x.shape[2]) @ self.matrix).reshape(*x.shape[:2], -1)
+        return x * self.scale
+
+    def encode(self, maps: Array) -> Array:
+        x = self.signals(maps)
+        return self.code(x.reshape(-1, x.shape[2]), self.atoms).reshape(*x.shape[:2], -1)
+
+    def shares(self, shape: tuple[int, ...], readout: bool) -> Array:
+        """(rows of cells, columns of cells, positions): how much of each position goes to each cell."""
+        counts = self.indices(shape).shape[:2]
+        cells = [-(-count // pool) for count, pool in zip(counts, _pair(self.options.pool), strict=True)]
+        if readout and self.options.readout is not None:
+            cells = list(_pair(self.options.readout))
+        by_axis = []
+        for count, n_cells in zip(counts, cells, strict=True):
+            centres, numbers = (np.arange(count) + 0.5) * n_cells / count, np.arange(n_cells)[:, None]
+            if self.options.pooling == "bilinear":
+                by_axis.append(np.maximum(1 - np.abs(np.clip(centres - 0.5, 0, n_cells - 1) - numbers), 0))
+            else:
+                by_axis.append(1.0 * (np.floor(centres) == numbers))
+        return np.kron(by_axis[0], by_axis[1]).reshape(*cells, -1)
+
+    def pool(self, y: Array, shares: Array) -> Array:
+        """Before the square root."""
+        groups = shares.reshape(-1, y.shape[1])
+        if self.options.pooling == "max":
+            z = np.stack([y[:, group > 0].max(axis=1) for group in groups], axis=1)
+        else:
+            z = (groups / groups.sum(axis=1, keepdims=True)).astype(y.dtype) @ y
+        return z.reshape(len(y), *shares.shape[:2], -1)
+
+    def activate(self, z: Array) -> Array:
+        root: Array = np.sign(z) * (np.sqrt(np.abs(z) + _KNEE**2) - _KNEE) if self.options.sqrt else z
+        return root
+
+    def put_back(self, y: Array, shares: Array, correction: Array) -> Array:
+        """y* − y, for z* = z + correction (Figure 3). A mean is corrected through all of its members."""
+        z = self.pool(y, shares)
+        target = self.activate(z) + correction.reshape(z.shape)
+        if self.options.sqrt:
+            target *= np.abs(target) + 2 * _KNEE
+        groups = shares.reshape(-1, y.shape[1])
+        changes = (target - z).reshape(len(y), len(groups), -1)
+        if self.options.pooling != "max":
+            spread: Array = groups.T @ changes
+            return spread
+        difference = np.zeros_like(y)
+        for cell, group in enumerate(groups):
+            members = np.flatnonzero(group)
+            first_maxima = members[y[:, members].argmax(axis=1, keepdims=True)]
+            np.put_along_axis(difference, first_maxima, changes[:, cell, None], axis=1)
+        return difference
+
+    def correct_map(self, maps: Array, residuals: Array) -> Array:
+        """z* − z for the input, where z* = y* D with the preprocessing undone and overlaps averaged."""
+        changes = residuals / self.scale
+        if self.matrix is not None:
+            changes = changes @ np.linalg.pinv(self.matrix, rcond=1e-10)
+        changes = changes * self.contrast(self.cut(maps))
+        indices, size = self.indices(maps.shape[1:]).ravel(), maps[0].size
+        sums = np.array([np.bincount(indices, change.ravel(), size) for change in changes])
+        averages: Array = sums / np.maximum(np.bincount(indices, minlength=size), 1)
+        return averages
+
+
+def deep_layers(model: Any) -> list[DeepLayer]:
+    """The layers of a fitted estimator."""
+    parts = zip(model.layers_, model.dictionaries_, model.preprocessing_, strict=True)
+    return [DeepLayer.of(options, atoms, **steps) for options, atoms, steps in parts]
+
+
+def _map_above(layer: DeepLayer, maps: Array, y: Array, readout: bool = False) -> Array:
+    return layer.activate(layer.pool(y, layer.shares(maps.shape[1:], readout)))
+
+
+def deep_pretrain(maps: Array, layers: Sequence[Any], n_epochs: int = 3, seed: int = 0) -> list[DeepLayer]:
+    """Section 3.2.1, for a list of ``fewatoms.Layer``, on all windows."""
+    rng, learned = np.random.default_rng(seed), []
+    for options in layers:
+        layer = DeepLayer.of(options, np.empty(0))
+        layer.epsilon = (options.contrast_floor or 0) * float(layer.cut(maps).var(axis=2).mean())
+        if options.whiten:
+            settings = options.n_components, options.whiten_regularization, options.whiten_power
+            layer.mean, layer.matrix = whitening(
+                np.concatenate(layer.signals(maps)), options.whiten, *settings
+            )
+        layer.scale = 1 / float(np.linalg.norm(layer.signals(maps), axis=2).mean())
+        x = rng.permutation(np.concatenate(layer.signals(maps)))
+        batches = np.array_split(x, -(-len(x) // 256)) * n_epochs
+        layer.atoms = online_dictionary(batches, _unit(x[x.any(axis=1)][: options.n_atoms]), layer.code)
+        learned.append(layer)
+        maps = _map_above(layer, maps, layer.encode(maps))
+    return learned
+
+
+def _forward(maps: Array, layers: Sequence[DeepLayer]) -> list[tuple[Array, Array, Array]]:
+    """For each layer: its input, its codes and its features."""
+    steps = []
+    for layer in layers:
+        y = layer.encode(maps)
+        is_read = layer.options.readout is not None or layer is layers[-1]
+        z = _map_above(layer, maps, y, readout=True) if is_read else y[:, :0]
+        steps.append((maps, y, z.reshape(len(y), -1)))
+        if layer is not layers[-1]:
+            maps = _map_above(layer, maps, y)
+    return steps
+
+
+def deep_features(maps: Array, layers: Sequence[DeepLayer], mirror: bool = False) -> Array:
+    """φ, of shape (n, n_features)."""
+    features = np.hstack([z for _, _, z in _forward(maps, layers)])
+    return (features + deep_features(maps[:, :, ::-1], layers)) / 2 if mirror else features
+
+
+def deep_head(features: Array, targets: Array, ridge: float) -> Head:
+    """Section 3.2.2: least squares on standardised features, for targets such as one-hot rows."""
+    mean, variances = features.mean(axis=0), features.var(axis=0)
+    gain = 1 / np.sqrt(variances + 0.1 * variances.mean())
+    z = (features - mean) * gain
+    weights = gain[:, None] * np.linalg.solve(z.T @ z + ridge * np.eye(len(mean)), z.T @ targets)
+    return weights, targets.mean(axis=0) - mean @ weights
+
+
+def deep_putback(
+    maps: Array,
+    targets: Array,
+    layers: Sequence[DeepLayer],
+    head: Head,
+    ridge: float,
+    learning_rate: float,
+    head_rate: float,
+) -> tuple[list[DeepLayer], Head]:
+    """One round of Algorithm 1. The rates α, β and γ are scaled as in ``DeepSparseClassifier.finetune``."""
+    weights, bias = head
+    steps = _forward(maps, layers)
+    features = [z for _, _, z in steps]
+
+    # Down-propagation.
+    alpha = head_rate * len(bias) / np.square(weights).sum()
+    correction = alpha * (targets - np.hstack(features) @ weights - bias) @ weights.T  # Eq. 3
+    by_layer = np.split(correction, np.cumsum([z.shape[1] for z in features])[:-1], axis=1)
+    differences: list[Array] = []
+    from_above = None
+    for layer, (below, y, _), from_head in reversed(list(zip(layers, steps, by_layer, strict=True))):
+        difference = np.zeros_like(y)
+        if from_head.size:
+            difference += layer.put_back(y, layer.shares(below.shape[1:], True), from_head)
+        if from_above is not None:
+            difference += layer.put_back(y, layer.shares(below.shape[1:], False), from_above)
+        differences.insert(0, difference)
+        from_above = layer.correct_map(below, (y + difference) @ layer.atoms - layer.signals(below))
+
+    # Up-propagation.
+    tuned, below = [], maps
+    for layer, (_, y, _), difference in zip(layers, steps, differences, strict=True):
+        residuals = (y + difference) @ layer.atoms - layer.signals(below)
+        gradient = np.concatenate(difference).T @ np.concatenate(residuals)  # Eq. 6 and 7
+        beta = learning_rate * np.sqrt(len(gradient)) / np.linalg.norm(gradient)
+        tuned.append(replace(layer, atoms=_unit(layer.atoms - beta * gradient)))  # Eq. 5
+        below = _map_above(layer, below, tuned[-1].encode(below))
+    return tuned, deep_head(deep_features(maps, tuned), targets, ridge)
