@@ -22,11 +22,16 @@ def error(image, clean):
     return np.sqrt(np.mean((image - clean) ** 2))
 
 
-@pytest.mark.parametrize("options", [{"sigma": 15}, {}, {"stride": 3}, {"patch_size": 11}])
+@pytest.mark.parametrize("options", [{"sigma": 15}, {}, {"stride": 1, "refine": False}, {"patch_size": 11}])
 @pytest.mark.parametrize("colour", [False, True])
 def test_removes_most_of_the_noise(colour, options):
     clean = scene()[..., None] * [1, 0.8, 0.4] if colour else scene()
     assert error(fa.denoise(with_noise(clean), **options), clean) < 0.4 * 15
+
+
+def test_refining_helps():
+    noisy = with_noise(scene())
+    assert error(fa.denoise(noisy, 15), scene()) < 0.95 * error(fa.denoise(noisy, 15, refine=False), scene())
 
 
 @pytest.mark.parametrize("sigma", [3, 15, 60])
@@ -71,7 +76,7 @@ def test_bits_depend_on_neither_threads_nor_layout():
 )
 def test_faint_noise_leaves_every_pixel_in_place(height, width, channels, patch_size, data):
     image = np.random.default_rng(0).random((height, width, channels))
-    stride = data.draw(st.integers(1 + (width > 100), patch_size))
+    stride = data.draw(st.integers(1, patch_size))
     assert_allclose(fa.denoise(image, 1e-4, patch_size=patch_size, stride=stride), image, atol=2e-3)
 
 

@@ -15,6 +15,7 @@ _WRITTEN_BY_CORE = (np.uint8, np.uint16, np.float32, np.float64)
 class _Options(TypedDict, total=False):
     patch_size: int | None
     stride: int
+    refine: bool
     n_threads: int | None
     verbose: bool
 
@@ -36,7 +37,8 @@ def denoise(
     sigma: float | None = None,
     *,
     patch_size: int | None = None,
-    stride: int = 1,
+    stride: int = 2,
+    refine: bool = True,
     return_sigma: bool = False,
     n_threads: int | None = None,
     verbose: bool = False,
@@ -56,7 +58,9 @@ def denoise(
     patch_size : int, optional
         From 2 to 16. By default 8 for grey and 6 for colour.
     stride : int
-        The step between patches. 2 is about four times as fast on a large image, and slightly worse.
+        The step between the patches that are coded. 1 is slower, and slightly better.
+    refine : bool
+        Follow sparse coding with a Wiener filter on groups of similar patches, which its result guides.
     return_sigma : bool
         Also return the sigma that was used.
     n_threads : int, optional
@@ -95,6 +99,7 @@ def denoise(
             None if sigma is None else as_number(sigma, "sigma"),
             None if patch_size is None else as_integer(patch_size, "patch_size"),
             as_integer(stride, "stride"),
+            as_flag(refine, "refine"),
             result,
             run,
         )

@@ -14,8 +14,10 @@ struct DenoiseOptions {
   std::optional<double> sigma;
   /// The side of a patch. By default 8 for one channel and 6 for several.
   std::optional<Index> patch_size;
-  /// The step between patches. 2 is about four times as fast as 1, and slightly worse.
-  Index stride = 1;
+  /// The step between the patches that are coded.
+  Index stride = 2;
+  /// Whether a second pass filters groups of similar patches, guided by the result of sparse coding.
+  bool refine = true;
 };
 
 /// The standard deviation of the noise, from the directions in which the image's patches vary least.

@@ -7,6 +7,7 @@ def denoise(
     sigma: float | None,
     patch_size: int | None,
     stride: int,
+    refine: bool,
     result: Array,
     run: Run,
     /,

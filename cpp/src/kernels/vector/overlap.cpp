@@ -1,6 +1,6 @@
 #include "kernels/overlap.hpp"
 
-#include "kernels/vector/simd.hpp"
+#include "kernels/vector/short_runs.hpp"
 
 namespace fewatoms::detail {
 
@@ -43,6 +43,48 @@ void OverlapKernels<Level>::add(const float* detail, float mean, float weight, c
       if (j + k < target.cols) line[j + k] += weight * taper[j + k] * (detail[j + k] + mean);
     });
   }
+}
+
+template <class Level>
+void OverlapKernels<Level>::gather(MatrixView<const float> window, float* patch) {
+  for (Index i = 0; i < window.rows; ++i) copy_run(window.row(i), window.cols, patch + i * window.cols);
+}
+
+template <class Level>
+[[gnu::flatten]] void OverlapKernels<Level>::compare(MatrixView<const float> patch, const float* start,
+                                                     float* distances) {
+  constexpr int kVectors = kSearchWidth / kLanes<float>;
+  Vec<float> totals[kVectors] = {};
+  for (Index i = 0; i < patch.rows; ++i, start += patch.stride) {
+    Vec<float> sums[kVectors] = {};  // Apart from the totals, so that lines overlap in the processor.
+    for (Index j = 0; j < patch.cols; ++j) {
+      unroll<kVectors>([&](auto v) {
+        const Vec<float> difference = load(start + j + v * kLanes<float>) - patch(i, j);
+        sums[v] += difference * difference;
+      });
+    }
+    unroll<kVectors>([&](auto v) { totals[v] += sums[v]; });
+  }
+  unroll<kVectors>([&](auto v) { store(distances + v * kLanes<float>, totals[v]); });
+}
+
+template <class Level>
+float OverlapKernels<Level>::shrink(const float* guide, float variance, float* noisy, Index size) {
+  const auto gain_of = [&](auto value) { return value * value / (value * value + variance); };
+  Vec<float> squares{};
+  Index j = 0;
+  for (; j + kLanes<float> <= size; j += kLanes<float>) {
+    const Vec<float> gain = gain_of(load(guide + j));
+    store(noisy + j, gain * load(noisy + j));
+    squares += gain * gain;
+  }
+  float total = lane_sum(squares);
+  for (; j < size; ++j) {
+    const float gain = gain_of(guide[j]);
+    noisy[j] *= gain;
+    total += gain * gain;
+  }
+  return total;
 }
 
 template struct OverlapKernels<ThisLevel>;

@@ -1,23 +1,9 @@
 #include "kernels/patches.hpp"
 
-#include "kernels/vector/simd.hpp"
+#include "kernels/vector/short_runs.hpp"
 
 namespace fewatoms::detail {
 namespace {
-
-// Runs are too short to repay a call to memcpy.
-template <class T>
-[[gnu::always_inline]] inline void copy_run(const T* source, Index size, T* target) {
-  if (size < kLanes<T>) {
-    unroll<kLanes<T> - 1>([&](auto j) {
-      if (j < size) target[j] = source[j];
-    });
-    return;
-  }
-  const Index last = size - kLanes<T>;
-  for (Index j = 0; j < last; j += kLanes<T>) store(target + j, load(source + j));
-  store(target + last, load(source + last));
-}
 
 template <class T>
 void shift_and_scale(T* values, Index size, T shift, T scale) {
