@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -23,6 +24,15 @@ def by_rows(X: Any) -> Any:
     return X if set(X.numblocks[1:]) == {1} else X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
 
 
+def for_workers(estimator: Any) -> Any:
+    """A silent copy that shares the model. Dask already runs a task per processor, so it has one thread."""
+    worker = copy.copy(estimator)
+    worker.n_threads = 1 if estimator.n_threads in (None, -1) else estimator.n_threads
+    if hasattr(worker, "verbose"):
+        worker.verbose = False
+    return worker
+
+
 def blockwise(method: _Method) -> _Method:
     """Make a method that maps each sample of X to one row of its result return a Dask array for a Dask array.
 
@@ -33,7 +43,10 @@ def blockwise(method: _Method) -> _Method:
     def wrapper(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
         if type(X) is np.ndarray or not is_dask_array(X):
             return method(self, X, *args, **kwargs)
-        return _map_blocks(self, method.__name__, by_rows(X), args, kwargs)
+        names = list(inspect.signature(method).parameters)[2:]
+        return _map_blocks(
+            self, method.__name__, by_rows(X), dict(zip(names[: len(args)], args, strict=True), **kwargs)
+        )
 
     return cast(_Method, wrapper)
 
@@ -42,17 +55,13 @@ def _call(X: Any, known: Any, call: Callable[..., Any]) -> Any:
     return call(X) if known is None else call(X, known=known)
 
 
-def _map_blocks(estimator: Any, name: str, X: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _map_blocks(estimator: Any, name: str, X: Any, options: dict[str, Any]) -> Any:
     import dask
     import dask.array as da
 
-    # Training may go on before the result is computed. Dask already runs one block per processor.
-    snapshot = copy.deepcopy(estimator)
-    snapshot.n_threads = snapshot.n_threads or 1
-    if hasattr(snapshot, "verbose"):
-        snapshot.verbose = False
-    known = kwargs.pop("known", None)
-    call = functools.partial(_invoke, snapshot, name, args, kwargs)
+    snapshot = copy.deepcopy(for_workers(estimator))  # Training may go on before the result is computed.
+    known = options.pop("known", None)
+    call = functools.partial(getattr(snapshot, name), **options)
 
     # One sample shows the result's type and width, and raises at once what every block would raise later.
     example = call(np.ones((1, *X.shape[1:]), X.dtype))
@@ -72,9 +81,3 @@ def _map_blocks(estimator: Any, name: str, X: Any, args: tuple[Any, ...], kwargs
         meta=example[:0],
         token=name,
     )
-
-
-def _invoke(
-    estimator: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], X: Any, **known: Any
-) -> Any:
-    return getattr(estimator, name)(X, *args, **kwargs, **known)

@@ -36,8 +36,9 @@ def estimator_state(model: Any) -> dict[str, Any]:
     description["attributes"] = pack_each(attributes, entries, _KEY)
     entries[_KEY] = json.dumps(description, allow_nan=False)
     if hasattr(model, "classes_"):
-        # For C++, which takes only valid UTF-8. A label made from a file name need not be.
-        labels = [str(label).encode(errors="replace").decode() for label in model.classes_]
+        # For C++: in the core's order, and in valid UTF-8, which a label made from a file name need not be.
+        classes = getattr(model, "_core_classes", model.classes_)
+        labels = [str(label).encode(errors="replace").decode() for label in classes]
         entries["labels"] = json.dumps(labels, ensure_ascii=False)
     return entries
 
