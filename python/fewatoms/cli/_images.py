@@ -48,18 +48,21 @@ def find_images(folder: Path) -> tuple[list[Path], list[Path]]:
     ]
 
 
-def class_of(path: Path, folder: Path) -> str | None:
-    """The name of the first subfolder. macOS spells accents in two characters where others use one."""
+def class_of(path: Path, folder: Path) -> str:
+    """The name of the first subfolder, if any. macOS spells an accented letter in two characters."""
     parts = path.relative_to(folder).parts
-    return unicodedata.normalize("NFC", parts[0]) if len(parts) > 1 else None
+    return unicodedata.normalize("NFC", parts[0]) if len(parts) > 1 else ""
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator["Image"]:
     pillow = import_extra("PIL.Image", "images")
     try:
-        with pillow.open(path) as image:
+        # Given a path, Pillow maps an uncompressed TIFF into memory, and garbles it if it is to be turned.
+        with path.open("rb") as file, pillow.open(file) as image:
             yield image
+    except pillow.UnidentifiedImageError:
+        raise ValueError(f"cannot read the image {path}: it is in no known format") from None
     except (OSError, ValueError, SyntaxError, pillow.DecompressionBombError) as error:
         raise ValueError(f"cannot read the image {path}: {error}") from None
 
@@ -107,6 +110,10 @@ def read_small(path: Path, size: tuple[int, int]) -> Array:
         return np.asarray(image.convert("RGB").resize(size[::-1], Image.Resampling.BICUBIC))
 
 
+def is_grey(image: Array) -> bool:
+    return bool((image == image[..., :1]).all())
+
+
 def to_grey(images: Array) -> Array:
     """RGB images, in the last axis, by the usual weights (ITU-R 601)."""
     return np.stack([np.rint(image @ [0.299, 0.587, 0.114]).astype(np.uint8) for image in images])
@@ -118,13 +125,17 @@ def read_whole(path: Path) -> tuple[Array, Array | None]:
         image = _upright(file)
         if _is_wide(image):
             return np.asarray(image).astype(np.uint16), None
-        alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
-        values = np.asarray(image.convert("RGBA"))[..., :3]
-    return values[..., 0] if (values == values[..., :1]).all() else values, alpha
+        pixels = np.asarray(image.convert("RGBA"))
+    values, alpha = pixels[..., :3], pixels[..., 3]
+    return values[..., 0] if is_grey(values) else values, None if (alpha == 255).all() else alpha
 
 
 def write_whole(path: Path, values: Array, alpha: Array | None) -> None:
-    image = import_extra("PIL.Image", "images").fromarray(
-        values if alpha is None else np.dstack([values, alpha])
-    )
-    image.save(path, quality=95)
+    """The format follows the suffix. One that would lose the alpha channel or the depth is refused."""
+    if values.dtype not in (np.uint8, np.uint16) or (values.dtype == np.uint16 and values.ndim != 2):
+        raise ValueError(f"no image file holds {values.dtype} values of this shape: write a .npy file")
+    if (alpha is not None or values.dtype == np.uint16) and path.suffix not in (".png", ".tif", ".tiff"):
+        raise ValueError(f"the image has 16 bits or transparency: write .png or .tif, not {path.suffix}")
+    pixels = values if alpha is None else np.dstack([values, alpha])
+    options = {"quality": 95} if path.suffix in (".avif", ".jfif", ".jpeg", ".jpg", ".webp") else {}
+    import_extra("PIL.Image", "images").fromarray(pixels).save(path, **options)

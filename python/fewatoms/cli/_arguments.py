@@ -1,0 +1,103 @@
+"""The command line's syntax. Each command's options become the arguments of the function of its name."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from .. import __version__
+from ._output import one_line
+
+MODELS = {
+    "bidirectional": "BidirectionalClassifier",
+    "deep": "DeepSparseClassifier",
+    "dictionary": "DictionaryLearner",
+    "map": "WinnerTakeAllMap",
+}
+_DATA = "a .npy or .npz file; an MNIST, CIFAR-10 or NORB folder; or a folder of images"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"fewatoms: error: {one_line(message)} (see {self.prog} --help)\n")
+
+
+def _size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([1-9][0-9]{0,4})(?:[xX]([1-9][0-9]{0,4}))?", text)
+    if not match:
+        raise argparse.ArgumentTypeError(f"expected HEIGHTxWIDTH, such as 32x48, got {text!r}")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
+    return name.strip(), value.strip()
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(
+        prog="fewatoms", description="Sparse coding: learn from images, classify and denoise them."
+    )
+    parser.add_argument("--version", action="version", version=f"fewatoms {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary)
+
+    demo = command("demo", "train both networks on scikit-learn's digits, and draw what they learned")
+    demo.add_argument("-o", "--output", type=Path, default="fewatoms-demo.png", help="default: %(default)s")
+
+    train = command("train", "train a model and save it")
+    train.add_argument("data", type=Path, help=f"{_DATA} with one subfolder per class")
+    train.add_argument("-o", "--output", type=Path, required=True, help="the model file to write")
+    train.add_argument("--model", choices=MODELS, default="bidirectional", help="default: %(default)s")
+    train.add_argument(
+        "--paper", metavar="NAME", help="a published configuration: mnist or norb; if deep, lars or omp"
+    )
+    train.add_argument(
+        "--set",
+        dest="settings",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="an estimator's parameter, such as 'grids=[(20, 20)]' or 'coder=OMPCoder(5)'; repeatable",
+    )
+    train.add_argument("--finetune", type=int, metavar="EPOCHS", help="fine-tune the deep network afterwards")
+    train.add_argument(
+        "--size", type=_size, metavar="HxW", help="for image files; default: the commonest, up to 64"
+    )
+    train.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+
+    predict = command("predict", "print a label for each sample")
+    predict.add_argument("model", type=Path, help="a model file")
+    predict.add_argument("data", type=Path, help=f"{_DATA}; or one image")
+    predict.add_argument(
+        "-o", "--output", type=Path, help="write a .csv or .npy file instead; .npz for sparse codes"
+    )
+
+    for labelled in (train, predict):
+        labelled.add_argument(
+            "--labels", type=Path, metavar="FILE", help="a .npy file with one label per sample"
+        )
+
+    denoise = command("denoise", "remove Gaussian noise from an image")
+    denoise.add_argument("image", type=Path, help="an image or .npy file")
+    denoise.add_argument("-o", "--output", type=Path, required=True, help="an image or .npy file")
+    denoise.add_argument(
+        "--sigma",
+        type=float,
+        help="the noise's standard deviation, with white as 255 in image files; default: estimated",
+    )
+
+    for worker in (demo, train, predict, denoise):
+        worker.add_argument("--threads", type=int, metavar="N", help="default: all processors")
+    for slow in (train, predict, denoise):
+        slow.add_argument("-q", "--quiet", action="store_true", help="no progress or notes on standard error")
+
+    info = command("info", "describe a model file or, without one, this installation")
+    info.add_argument("model", type=Path, nargs="?")
+    return parser.parse_args(arguments)

@@ -1,0 +1,56 @@
+"""`fewatoms demo`: both networks on the digits that come with scikit-learn."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
+
+import fewatoms as fa
+
+from .._extras import import_extra
+from ._output import note, replacing, require_output, visible
+
+
+def _draw(figures: Any, cells: Any, atoms: Any, output: Path) -> None:
+    figure = figures.Figure(figsize=(11, 5.8), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    fa.plot.atoms(cells.components_, cells.input_shape_, n_columns=cells.grids_[0][1], ax=left)
+    left.set_title("Bidirectional network: its grid of cells")
+    fa.plot.atoms(atoms.reshape(len(atoms), -1), atoms.shape[1:], ax=right)
+    right.set_title("Deep network: the atoms of its first layer")
+    with replacing(output) as path:
+        figure.savefig(path, dpi=120)
+
+
+def demo(*, output: Path, threads: int | None) -> None:
+    require_output(output, suffixes=(".png", ".pdf", ".svg"))
+    digits = load_digits()
+    X_train, X_test, y_train, y_test = train_test_split(
+        digits.images.astype("uint8"), digits.target, test_size=0.25, stratify=digits.target, random_state=0
+    )
+    print(f"Handwritten digits of 8 x 8 pixels: {len(X_train)} to learn from, {len(X_test)} held out.")
+    print(f"fewatoms {fa.__version__}, SIMD level {fa.get_config()['simd']}.\n")
+    print(f"{'network':<15}{'held-out accuracy':>18}{'training':>12}{'predictions/s':>16}")
+
+    cells = fa.BidirectionalClassifier(random_state=0, n_threads=threads)
+    deep = fa.DeepSparseClassifier(random_state=0, n_threads=threads)
+    for name, network in (("bidirectional", cells), ("deep", deep)):
+        start = time.perf_counter()
+        network.fit(X_train, y_train)
+        trained = time.perf_counter()
+        predicted = network.predict(X_test)
+        rate = len(X_test) / (time.perf_counter() - trained)
+        print(
+            f"{name:<15}{(predicted == y_test).mean():>18.1%}{trained - start:>10.2f} s{rate:>16,.0f}",
+            flush=True,
+        )
+
+    try:
+        figures = import_extra("matplotlib.figure", "plot")
+    except ModuleNotFoundError as error:
+        note(f"fewatoms: warning: no picture was drawn. {error}")
+        return
+    _draw(figures, cells, deep.patterns_[0], output)
+    print("\nWhat they learned is drawn in", visible(output))
