@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fewatoms as fa
-from fewatoms.reference import BidirectionalNetwork
+from fewatoms.reference import BidirectionalNetwork, ContrastiveLayer
 
 
 def clustered(n, n_features, n_classes=4, seed=0, rank=12):
@@ -24,6 +24,7 @@ def assert_same_layers(model, reference):
         assert_allclose(model.weights(depth), layer.bottom_up, atol=1e-9)
         if reference.n_classes:
             assert_allclose(model.top_down_weights(depth), layer.top_down, atol=1e-9)
+            assert_allclose(model.entropy_map(depth).ravel(), layer.entropies(), atol=1e-12)
 
 
 @pytest.mark.parametrize("grid", [(12, 12), (7, 19)])
@@ -94,6 +95,42 @@ def test_the_map_is_the_rule_without_labels():
     model = fa.WinnerTakeAllMap((11, 10)).partial_fit(X)
     assert_same_layers(model, reference)
     assert_array_equal(model.winners(X), reference.winners(X))
+
+
+def test_without_top_down_input_cells_are_named_by_their_wins():
+    X, y = clustered(600, 20)
+    reference = BidirectionalNetwork([(8, 9)], 20, 4)
+    reference.partial_fit(X, y)
+    model = fa.BidirectionalClassifier([(8, 9)], rule="paper", top_down=0).partial_fit(X, y)
+    assert_array_equal(model.predict(X), reference.predict(X))
+
+
+def test_imagination_has_the_reference_s_distribution():
+    X, y = clustered(300, 20)
+    grids = [(4, 4), (3, 3)]
+    reference = BidirectionalNetwork(grids, 20, 4, top_down=0.4)
+    reference.partial_fit(X, y)
+    model = fa.BidirectionalClassifier(grids, rule="paper").partial_fit(X, y)
+    rng = np.random.default_rng(0)
+    ours, theirs = (
+        np.bincount(model.winners(dreams), minlength=16) / 3000
+        for dreams in (
+            model.imagine([1] * 3000, random_state=0),
+            [reference.imagine(1, rng) for _ in range(3000)],
+        )
+    )
+    assert_allclose(ours, theirs, atol=0.04)
+
+
+def test_the_default_rule():
+    X, _ = clustered(1200, 80)
+    y = np.arange(1200) % 4  # Even classes: none is absent, and none needs more cells.
+    X[:, :4] += 12 * np.eye(4)[y]
+    reference = ContrastiveLayer(120, X[:256], 4)
+    reference.partial_fit(X, y)
+    model = fa.BidirectionalClassifier([(10, 12)]).partial_fit(X, y)
+    assert_allclose(model._model.state()["layer0.bottom_up"], reference.weights, atol=1e-8)
+    assert_array_equal(model.predict(X), reference.predict(X))
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -20,12 +20,14 @@ _PUBLISHED: dict[str, dict[str, Any]] = {
         "top_down": 0.4,
         "pretrain_grids": ((25, 25),),
         "pretrain_samples": 20_000,
+        "n_epochs": 3,
     },
     "norb": {
         "grids": ((80, 80), (40, 40)),
         "top_down": 0.3,
         "pretrain_grids": ((40, 40), (20, 20)),
         "pretrain_samples": 10_000,
+        "n_epochs": 3,
     },
 }
 

@@ -7,6 +7,7 @@ from .bidirectional import BidirectionalNetwork as BidirectionalNetwork
 from .coding import lasso as lasso
 from .coding import lasso_path as lasso_path
 from .coding import omp as omp
+from .contrastive import ContrastiveLayer as ContrastiveLayer
 from .deep import deep_features as deep_features
 from .deep import deep_head as deep_head
 from .deep import deep_layers as deep_layers

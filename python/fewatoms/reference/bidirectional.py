@@ -1,6 +1,6 @@
 """The published rule of Ji et al.: Eqs. 7 to 12, lateral updates, several layers, growth and L > 1."""
 
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,7 +29,9 @@ def amnesic_rate(ages: Array, t1: int = 20, t2: int = 200, c: int = 2, r: int = 
 class BidirectionalLayer:
     """One grid of cells, with bottom-up and top-down weights as rows. The first samples seed the cells."""
 
-    def __init__(self, grid: Grid, n_below: int, n_above: int, alpha: float, dtype: Any) -> None:
+    def __init__(
+        self, grid: Grid, n_below: int, n_above: int, n_classes: int, alpha: float, dtype: Any
+    ) -> None:
         self.grid, self.alpha = grid, alpha
         cells = np.arange(grid[0] * grid[1]).reshape(grid)
         self.around = [
@@ -38,11 +40,22 @@ class BidirectionalLayer:
         self.bottom_up = np.zeros((cells.size, n_below), dtype)
         self.top_down = np.zeros((cells.size, n_above), dtype)
         self.ages = np.zeros(cells.size, int)
+        self.updates = np.zeros((cells.size, n_classes), int)
+        self.wins = np.zeros_like(self.updates)
         self.used = 0
 
     @property
     def full(self) -> bool:
         return self.used == len(self.ages)
+
+    def class_probabilities(self) -> Array:
+        """Eq. 13."""
+        return np.asarray(self.updates / self.updates.sum(axis=1, keepdims=True))
+
+    def entropies(self) -> Array:
+        """Eq. 14."""
+        p = self.class_probabilities()
+        return np.asarray(-(p * np.log(np.where(p > 0, p, 1))).sum(axis=1))
 
     def compete(self, x: Array, above: int | None = None) -> tuple[int, Array]:
         """The winner and all responses (Eqs. 7 and 8), given the active cell above or the input alone."""
@@ -58,10 +71,15 @@ class BidirectionalLayer:
             responses[close] += 0 if bias is None else bias[close]
         return int(close[responses[close].argmax()]), responses
 
-    def move(self, winner: int, responses: Any, x: Array, z: Array, lateral: float) -> None:
+    def move(
+        self, winner: int, responses: Any, x: Array, z: Array, label: int | None, lateral: float
+    ) -> None:
         """Eqs. 9 and 10 for the winner and its neighbours. `responses` is all cells', or one to share."""
         cells = self.around[winner] if lateral > 0 else np.array([winner])
         self.ages[cells] += 1
+        if label is not None:
+            self.updates[cells, label] += 1
+            self.wins[winner, label] += 1
         y = responses[cells, None] if np.ndim(responses) else responses
         rates = (amnesic_rate(self.ages[cells]) * np.where(cells == winner, 1, lateral))[:, None]
         if np.ndim(y) == 0 and y > 1:  # Only with L > 1, where the full rate would overshoot.
@@ -98,7 +116,7 @@ class BidirectionalNetwork:
     def _empty_layers(self, grids: list[Grid]) -> list[BidirectionalLayer]:
         sizes = [self.n_features, *(rows * cols for rows, cols in grids), self.n_classes]
         return [
-            BidirectionalLayer(grid, sizes[i], sizes[i + 2], self.alphas[i], self.dtype)
+            BidirectionalLayer(grid, sizes[i], sizes[i + 2], self.n_classes, self.alphas[i], self.dtype)
             for i, grid in enumerate(grids)
         ]
 
@@ -119,7 +137,7 @@ class BidirectionalNetwork:
             if not x.any():
                 continue
             if self.n_nonzero > 1 and self.layers[0].full:
-                self._learn_code(x, self._one_hot(label, self.n_classes))
+                self._learn_code(x, label)
             else:
                 winners[i] = self._learn(x, label)
         return winners
@@ -142,18 +160,24 @@ class BidirectionalNetwork:
             if layer.full:
                 winner, responses = layer.compete(below, above)
                 layer.move(
-                    winner, responses[winner] if self.shared_response else responses, below, z, self.lateral
+                    winner,
+                    responses[winner] if self.shared_response else responses,
+                    below,
+                    z,
+                    label,
+                    self.lateral,
                 )
             else:
                 winner = -1
                 layer.bottom_up[layer.used], layer.top_down[layer.used] = below, z
+                layer.updates[layer.used] = self._one_hot(label, self.n_classes)
                 layer.used += 1
             winners.append(winner)
         return winners[0]
 
-    def _learn_code(self, x: Array, z: Array) -> None:
+    def _learn_code(self, x: Array, label: int | None) -> None:
         """Eq. 1 for L > 1. Each active cell learns what the others leave unexplained."""
-        layer = self.layers[0]
+        layer, z = self.layers[0], self._one_hot(label, self.n_classes)
         below, above = (1 - layer.alpha) ** 0.5, layer.alpha**0.5
         if self.frozen is None:
             self.frozen = np.hstack([below * layer.bottom_up, above * layer.top_down])
@@ -161,7 +185,7 @@ class BidirectionalNetwork:
         active = np.flatnonzero(code)
         parts = code[active, None] * np.hstack([layer.bottom_up[active], layer.top_down[active]])
         for cell, target in zip(active, np.hstack([x, z]) - parts.sum(axis=0) + parts, strict=True):
-            layer.move(int(cell), code[cell], target[: len(x)], target[len(x) :], self.lateral)
+            layer.move(int(cell), code[cell], target[: len(x)], target[len(x) :], label, self.lateral)
 
     def grow(self, grids: list[Grid]) -> None:
         """Copy each cell to its neighbourhood on larger grids (Sec. III-B)."""
@@ -177,7 +201,7 @@ class BidirectionalNetwork:
                 unit(old.bottom_up[:, below])[own],
                 unit(old.top_down[:, above])[own],
             )
-            new.used = len(own)
+            new.updates, new.used = old.updates[own], len(own)
         self.frozen = None
 
     def winners(self, X: Array) -> Array:
@@ -191,5 +215,18 @@ class BidirectionalNetwork:
         return active
 
     def predict(self, X: Array) -> Array:
-        """The class that the winner's top-down weights favour."""
-        return np.asarray(self.layers[-1].top_down.argmax(axis=1)[self.winners(X)])
+        """The class that the winner's top-down weights favour or, at α = 0, that it has won most."""
+        top = self.layers[-1]
+        by_wins = (top.alpha == 0) & top.wins.any(axis=1, keepdims=True)
+        return np.asarray(np.where(by_wins, top.wins, top.top_down).argmax(axis=1)[self.winners(X)])
+
+    def imagine(self, label: int, rng: np.random.Generator) -> Array:
+        """Fig. 8: from the label, one random step down per layer."""
+        top = self.layers[-1]
+        odds = np.maximum(top.top_down[:, label], 0) ** 2 * top.updates[:, label]
+        cell = rng.choice(len(odds), p=odds / odds.sum())
+        for above, below in pairwise(self.layers[::-1]):
+            links = np.maximum(above.bottom_up[cell], 0).astype(float) ** 2
+            odds = links * below.wins[:, label] if links @ below.wins[:, label] > 0 else links
+            cell = rng.choice(len(odds), p=odds / odds.sum())
+        return np.asarray(self.layers[0].bottom_up[cell])

@@ -1,0 +1,73 @@
+"""The classifier's default rule, for one layer and a stream of evenly mixed classes.
+
+The core also lays the cells out on a grid, hands cells to classes that lack them, and rehearses absent ones.
+"""
+
+import numpy as np
+
+from .bidirectional import Array, unit
+
+CONTENDERS = 6
+SHARPNESS, MARGIN, STEP, MATURITY, AVERAGING, LEAST_STEP = 7, 2, 2, 25, 0.1, 0.003
+
+
+class ContrastiveLayer:
+    """`first_samples` set the centre and the height that turn a sample into a unit vector."""
+
+    def __init__(self, n_cells: int, first_samples: Array, n_classes: int, top_down: float = 0.4) -> None:
+        self.centre = first_samples.mean(axis=0)
+        distances = np.sort(np.linalg.norm(first_samples - self.centre, axis=1))
+        self.height = distances[len(distances) // 2] / 2
+        self.weights = np.zeros((n_cells, len(self.centre) + 1), first_samples.dtype)
+        self.exemplars = np.zeros_like(self.weights)
+        self.owners, self.ages = np.zeros((2, n_cells), int)
+        self.n_classes, self.alpha = n_classes, top_down
+        self.used, self.spread, self.n_spreads = 0, 1.0, 0
+
+    def lifted(self, X: Array) -> Array:
+        return unit(np.hstack([X - self.centre, np.full((len(X), 1), self.height)]))
+
+    def partial_fit(self, X: Array, y: Array) -> None:
+        for x, label in zip(self.lifted(X), y, strict=True):
+            cosines = self.weights[: self.used] @ x
+            is_own = self.owners[: self.used] == label
+            own, rivals = (_best(np.flatnonzero(side), cosines) for side in (is_own, ~is_own))
+            if len(own):
+                self.n_spreads += 1
+                distance = 1 - float(self.exemplars[own[0]] @ x)
+                self.spread += max(2 / (self.n_spreads + 1), 0.001) * (distance - self.spread)
+            if self.used < len(self.weights):
+                self.weights[self.used] = self.exemplars[self.used] = x
+                self.owners[self.used], self.ages[self.used] = label, 1
+                self.used += 1
+            else:
+                self._contest(x, np.concatenate([own, rivals]), len(own), cosines)
+
+    def _contest(self, x: Array, cells: Array, n_own: int, cosines: Array) -> None:
+        votes = np.exp(SHARPNESS / self.spread * (cosines[cells].astype(float) - 1))
+        own, rivals = votes[:n_own].sum(), votes[n_own:].sum()
+        loss_slope = rivals / (rivals + own * np.exp(-MARGIN))
+        shares = np.concatenate([votes[:n_own] / own, -votes[n_own:] / rivals])
+        steps = STEP * self.alpha * loss_slope * shares / np.sqrt(1 + self.ages[cells] / MATURITY)
+        winner = cells[0]
+        self.ages[winner] += 1
+        steps[0] += AVERAGING / self.ages[winner]
+        if loss_slope > 0.5:
+            self.exemplars[winner] = x
+        moving = (np.abs(steps) >= LEAST_STEP) | (cells == winner)
+        cells, steps = cells[moving], steps[moving, None].astype(x.dtype)
+        rows = self.weights[cells]
+        self.weights[cells] = unit(rows + steps * (x - cosines[cells, None] * rows))
+
+    def predict(self, X: Array) -> Array:
+        cosines = self.lifted(X) @ self.weights.T
+        voters = np.argpartition(-cosines, CONTENDERS, axis=1)[:, :CONTENDERS]
+        votes = np.exp(SHARPNESS / self.spread * (np.take_along_axis(cosines, voters, axis=1) - 1))
+        ballots = self.owners[voters, None] == np.arange(self.n_classes)
+        return np.asarray((votes[..., None] * ballots).sum(axis=1).argmax(axis=1))
+
+
+def _best(cells: Array, cosines: Array) -> Array:
+    if len(cells) > CONTENDERS:
+        cells = cells[np.argpartition(-cosines[cells], CONTENDERS)[:CONTENDERS]]
+    return np.asarray(cells[np.argsort(-cosines[cells])])
