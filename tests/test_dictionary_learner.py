@@ -57,6 +57,13 @@ def test_recovers_planted_atoms_and_then_stops(method):
     assert learner.n_samples_seen_ < 100 * len(X)
 
 
+def test_an_atom_that_noise_has_split_in_two_is_joined():
+    X, atoms = planted(6000)
+    apart = 0.1 * unit(np.random.default_rng(1).normal(size=(1, 37)))
+    start = np.vstack([atoms[1:], atoms[0] + apart, atoms[0] - apart])
+    assert small("ksvd", n_atoms=25, init=start, n_epochs=1).fit(X).n_replaced_ == 1
+
+
 def test_online_matches_the_reference():
     X, _ = planted(900, 60, 37)
     start = unit(planted(110, 60, 37, seed=1)[0])

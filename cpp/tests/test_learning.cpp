@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <stdexcept>
+#include <utility>
 
 #include "fewatoms/denoise.hpp"
 #include "fewatoms/dictionary_learning.hpp"
@@ -67,6 +68,20 @@ TEST_CASE("an image is denoised") {
   for (Index i = 0; i < kSide * kSide; ++i)
     squares += std::pow(result.values[i] - double{clean.values[i]}, 2);
   CHECK(std::sqrt(squares / (kSide * kSide)) < 6);
+}
+
+TEST_CASE("faint noise leaves images of any shape in place") {
+  const Matrix<float> whole = stripes(15);
+  for (const Index channels : {1, 3}) {
+    for (const auto& [height, width] : {std::pair<Index, Index>{1, 23}, {70, 1}, {5, 7}, {41, 19}}) {
+      const MatrixView<const float> image =
+          whole.view().middle_rows(0, height).middle_cols(0, width * channels);
+      Matrix<double> result(image.rows, image.cols);
+      denoise(image, channels, {0.01, {}, 3, true}, result.view());
+      CHECK(result(height - 1, image.cols - 1) ==
+            doctest::Approx(image(height - 1, image.cols - 1)).epsilon(0.01));
+    }
+  }
 }
 
 TEST_CASE("learning refuses bad input") {

@@ -190,9 +190,13 @@ std::vector<std::uint8_t> find_wasted_atoms(const Matrix<T>& dictionary,
                                             Job& job) {
   constexpr double kDeadShare = 0.02;  // Of the mean use.
   // Clusters may lie close together, and of two equal ones the second is never used anyway.
-  const double parallel = is_clustering(coder, dictionary.cols) ? 2 : 0.99;
+  const bool may_be_close = is_clustering(coder, dictionary.cols);
   const Index n_atoms = dictionary.rows;
   const double mean = std::accumulate(uses.begin(), uses.end(), 0.0) / static_cast<double>(n_atoms);
+  // Noise keeps the two halves of a split atom some degrees apart. They show by sharing the work of one.
+  const auto are_duplicates = [&](double cosine, Index i, Index j) {
+    return cosine > 0.99 || (cosine > 0.95 && static_cast<double>(uses[i] + uses[j]) < 1.5 * mean);
+  };
   // Opposite atoms differ if codes cannot be negative.
   const bool signs_matter = has_positive_codes(coder);
   const PackedMatrix<T> packed(transposed(dictionary.view()));
@@ -203,9 +207,9 @@ std::vector<std::uint8_t> find_wasted_atoms(const Matrix<T>& dictionary,
     multiply<T>(dictionary.view().middle_rows(first, count), packed, cosines.view());
     for (Index i = first; i < first + count; ++i) {
       bool useless = static_cast<double>(uses[i]) <= kDeadShare * mean;
-      for (Index j = 0; j < n_atoms && !useless; ++j) {
+      for (Index j = 0; j < n_atoms && !useless && !may_be_close; ++j) {
         const T cosine = cosines(i - first, j);
-        useless = (signs_matter ? cosine : std::abs(cosine)) > parallel &&
+        useless = are_duplicates(signs_matter ? cosine : std::abs(cosine), i, j) &&
                   (uses[j] > uses[i] || (uses[j] == uses[i] && j < i));
       }
       wasted[i] = useless;
@@ -215,7 +219,7 @@ std::vector<std::uint8_t> find_wasted_atoms(const Matrix<T>& dictionary,
 }
 
 #define FEWATOMS_INSTANTIATE(T)                                                                             \
-  template bool make_atom(T*, Index, const LearnerOptions&);                                                \
+  template bool make_atom(std::add_pointer_t<T>, Index, const LearnerOptions&);                             \
   template Index draw_atoms(const Samples&, const LearnerOptions&, Random&, Matrix<T>&, Job&);              \
   template void descend_atoms(const Matrix<T>&, const Matrix<T>&, const std::vector<std::int64_t>&, bool,   \
                               Matrix<T>&, Job&);                                                            \
