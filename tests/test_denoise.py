@@ -1,3 +1,7 @@
+import _thread
+import threading
+import time
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -84,6 +88,15 @@ def test_images_without_noise_come_back_unchanged():
     assert_array_equal(fa.denoise(scene(), 0), scene())
     for shape in [(1, 1), (30, 30)]:
         assert_array_equal(fa.denoise(np.full(shape, 7, np.uint8)), np.full(shape, 7))
+
+
+def test_an_interrupt_is_prompt():
+    image = np.tile(with_noise(scene()).clip(0, 255).astype(np.uint8), (50, 40))
+    start = time.process_time()
+    threading.Timer(0.3, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        fa.denoise(image, 15, n_threads=1)
+    assert time.process_time() - start < 3
 
 
 def test_opacity_is_left_alone():

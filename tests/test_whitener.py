@@ -1,4 +1,6 @@
+import _thread
 import pickle
+import threading
 
 import numpy as np
 import pandas as pd
@@ -116,6 +118,15 @@ def test_bits_depend_on_neither_threads_nor_layout(shape):
     X = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     expected = fa.Whitener(n_threads=1).fit_transform(X.astype(np.float32))
     assert_array_equal(fa.Whitener(n_threads=3).fit_transform(np.asfortranarray(X)), expected)
+
+
+def test_an_interrupt_changes_nothing():
+    X = correlated()
+    whitener = fa.Whitener().fit(X)
+    threading.Timer(0.1, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        whitener.partial_fit(np.broadcast_to(X[0], (10**12, 13)))
+    assert whitener.n_samples_seen_ == len(X)
 
 
 def test_names_its_outputs():
