@@ -108,7 +108,14 @@ def test_ksvd(measure, data, n_features, side):
         ),
     }
     row = f"K-SVD, {n_features} × {len(start)}, OMP 10"
-    D, _ = measure(calls[side], table="Learning, samples per second", row=row, side=side, items=len(rows))
+    D, _ = measure(
+        calls[side],
+        table="Learning, samples per second",
+        row=row,
+        side=side,
+        items=len(rows),
+        rounds=1 if side == "reference" else None,
+    )
     before, after = (
         np.square(rows - fa.omp(rows, atoms, n_nonzero=10) @ atoms).sum() for atoms in (start, D)
     )

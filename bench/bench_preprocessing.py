@@ -36,8 +36,8 @@ def test_whiten(measure, images, n_samples, window, n_components, side):
         "reference": with_reference,
     }[side]
     row = f"fit and transform, {n_samples:,} × {X.shape[1]} to {n_components}"
-    call()  # The first touch of fresh memory is slow, and would count against whichever side runs first.
-    white, _ = measure(call, table=WHITENING, row=row, side=side, items=n_samples)
+    # The first touches of fresh memory are slow, so this takes more rounds than other rows.
+    white, _ = measure(call, table=WHITENING, row=row, side=side, items=n_samples, rounds=6)
     np.testing.assert_allclose(np.cov(white[:, :8].T), np.eye(8), atol=0.01)
 
 
@@ -88,7 +88,7 @@ def test_patches(measure, data, job, side):
     items = 50_000 if job == "sample" else len(every)
     result, _ = measure(
         calls[job, side],
-        rounds=2 if job == "rebuild" else 5,
+        rounds=1 if (job, side) == ("rebuild", "scikit-learn") else 5,
         table=PATCHES,
         row=f"{job}, 8 × 8 of 512 × 512",
         side=side,
