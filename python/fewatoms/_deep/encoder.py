@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._estimator import RandomState, unchanged_on_error
+from .._lazy import blockwise
 from .._validation import Array, as_flag
 from .base import DeepSparseBase
 from .checkpoints import Folder
@@ -80,6 +81,7 @@ class DeepSparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeepS
             self._fit_network(self._training_rows(X), None, 0, checkpoint, mirror=mirror, ridge=None)
         return self
 
+    @blockwise
     def transform(self, X: ArrayLike) -> Array:
         """Features of shape (n_samples, n_features), ordered by layer, cell and atom."""
         return self._apply(self._network().transform, X)

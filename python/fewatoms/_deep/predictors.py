@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from .._estimator import RandomState, unchanged_on_error
+from .._lazy import blockwise
 from .._runtime import run_with_progress
 from .._validation import Array, as_choice, as_flag, as_integer, as_number, as_real_array, as_rows
 from .base import DeepSparseBase
@@ -121,6 +122,7 @@ class DeepSparsePredictor(DeepSparseBase):
             self._model = self._model.finetuned(rows, targets, n_classes, options, store, run)
         return self
 
+    @blockwise
     def features(self, X: ArrayLike) -> Array:
         """What the head reads, of shape (n_samples, n_features), ordered by layer, cell and atom."""
         return self._apply(self._network().transform, X)
@@ -209,17 +211,20 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
     array([7, 3, 5])
     """
 
+    @blockwise
     def decision_function(self, X: ArrayLike) -> Array:
         """Scores of shape (n_samples, n_classes), or (n_samples,) in favour of the second of two classes."""
         scores = self._apply(self._network().scores, X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
+    @blockwise
     def predict(self, X: ArrayLike) -> Array:
         """The class with the best score, of shape (n_samples,)."""
         best = self._apply(self._network().scores, X).argmax(axis=1)
         labels: Array = self.classes_[best]
         return labels
 
+    @blockwise
     def predict_proba(self, X: ArrayLike) -> Array:
         """The scores' softmax, of shape (n_samples, n_classes), calibrated on held-out samples."""
         return self._apply(self._network().probabilities, X)
@@ -252,6 +257,7 @@ class DeepSparseRegressor(MultiOutputMixin, RegressorMixin, DeepSparsePredictor)
     True
     """
 
+    @blockwise
     def predict(self, X: ArrayLike) -> Array:
         """Values shaped like the rows of y."""
         values = self._apply(self._network().scores, X)

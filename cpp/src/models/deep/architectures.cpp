@@ -3,15 +3,15 @@
 
 #include "models/deep/geometry.hpp"
 #include "runtime/buffer.hpp"
-#include "runtime/check.hpp"
 
 namespace fewatoms {
 namespace {
 
-namespace deep = detail::deep;
+using detail::ceil_div;
 
-constexpr double kContrastFloor = 0.01;
-constexpr Index kMaxComponents = 256;
+constexpr Index kMaxComponents = 192;
+// The head is fitted on the features of all samples at once, and these take 4.4 GB.
+constexpr Index kMaxFeatureValues = 1'100'000'000;
 
 // The default's sizes along one axis of the input.
 struct AxisPlan {
@@ -25,8 +25,7 @@ struct AxisPlan {
   Index upper_readout = 1;
 };
 
-AxisPlan plan_axis(Index size, bool is_series) {
-  using detail::ceil_div;
+AxisPlan plan_axis(Index size, Index channels, bool is_series) {
   AxisPlan plan;
   if (size < (is_series ? 16 : 6)) {
     plan.window = size;
@@ -34,15 +33,16 @@ AxisPlan plan_axis(Index size, bool is_series) {
   }
   // A series has one axis to spend its windows on, and an image two. Larger inputs get larger steps.
   plan.stride = std::min<Index>(ceil_div(size, is_series ? 1024 : 48), 8);
-  plan.window = is_series ? std::clamp<Index>(size / 6, 4, 16) : std::clamp<Index>(size / 5, 3, 5);
+  plan.window =
+      is_series ? std::clamp<Index>(size / 6, 4, 16) : std::clamp<Index>(size / 5, 3, channels == 1 ? 5 : 4);
   plan.window = std::max(plan.window, 2 * plan.stride);
   plan.positions = (size - plan.window) / plan.stride + 1;
-  plan.pool = std::clamp<Index>((plan.positions + 3) / 8, 2, 3);
+  plan.pool = plan.positions < 20 ? 2 : 3;
+  plan.readout = plan.positions < 8 ? 3 : 4;
   const Index cells = ceil_div(plan.positions, plan.pool);
   plan.upper_window = cells < 6 ? 2 : 3;
   plan.upper_positions = cells - plan.upper_window + 1;
-  plan.readout = 3;
-  plan.upper_readout = std::min<Index>(2, plan.upper_positions);
+  plan.upper_readout = plan.upper_positions < 5 ? 2 : 3;
   return plan;
 }
 
@@ -73,16 +73,16 @@ std::vector<LayerOptions> paper_layers(PaperCoder coder) {
 }
 
 std::vector<LayerOptions> default_layers(const MapShape& input, Index n_samples) {
-  deep::validate(input);
+  detail::deep::validate(input);
   const bool is_series = input.height == 1 || input.width == 1;
-  const AxisPlan down = plan_axis(input.height, is_series);
-  const AxisPlan across = plan_axis(input.width, is_series);
+  const AxisPlan down = plan_axis(input.height, input.channels, is_series);
+  const AxisPlan across = plan_axis(input.width, input.channels, is_series);
   const auto both = [&](Index AxisPlan::* size) { return Extent{down.*size, across.*size}; };
   const auto area = [&](Index AxisPlan::* size) { return down.*size * across.*size; };
-  // An atom needs some windows to learn from, and the head gains little from more atoms than samples.
-  const auto affordable = [&](Index wanted, Index positions) {
-    const Index samples = std::min<Index>(n_samples, 1'000'000);
-    return detail::round_up(std::max<Index>(1, std::min(wanted, samples * positions / 4)), 8);
+  const Index samples = std::clamp<Index>(n_samples, 1, kMaxFeatureValues);
+  // An atom needs some windows to learn from.
+  const auto learnable = [&](Index wanted, Index positions) {
+    return detail::round_up(std::min(wanted, ceil_div(samples * positions, 8)), 8);
   };
 
   LayerOptions first;
@@ -90,28 +90,28 @@ std::vector<LayerOptions> default_layers(const MapShape& input, Index n_samples)
   first.stride = both(&AxisPlan::stride);
   const Index window_size = area(&AxisPlan::window) * input.channels;
   // The level of a series, or of a tiny image, is as telling as its shape.
-  if (!is_series && input.height * input.width >= 256) first.contrast_floor = kContrastFloor;
-  first.whitening = {WhiteningMethod::kZca, {}, 0.1};
-  if (window_size > kMaxComponents) first.whitening = {WhiteningMethod::kPca, kMaxComponents, 0.1};
-  first.n_atoms = affordable(std::clamp<Index>(4 * window_size, 32, 256), area(&AxisPlan::positions));
-  first.coder = LassoOptions{0.15, 0.01, true};
+  if (!is_series && input.height * input.width >= 256) first.contrast_floor = 0.05;
+  first.whitening = {WhiteningMethod::kZca, {}, 0.25};
+  if (window_size > kMaxComponents) first.whitening = {WhiteningMethod::kPca, kMaxComponents, 0.25};
+  first.n_atoms = learnable(std::clamp<Index>(4 * window_size, 32, 256), area(&AxisPlan::positions));
+  first.coder = LassoOptions{0.15, 0.2, true};
   first.pooling = Pooling::kBilinear;
   first.pool = both(&AxisPlan::pool);
   first.readout = both(&AxisPlan::readout);
-  // A single window is not pooled, and a root would only bend its code.
-  first.sqrt = area(&AxisPlan::positions) > 1;
-  if (area(&AxisPlan::upper_window) == 1) return {first};
+  // A single window leaves nothing to pool, and nothing for a second layer to combine.
+  if (area(&AxisPlan::positions) == 1) return {first};
+  first.sqrt = true;
 
-  LayerOptions second = first;
+  LayerOptions second;
   second.window = both(&AxisPlan::upper_window);
-  second.stride = {};
-  second.contrast_floor.reset();
   const Index upper_size = area(&AxisPlan::upper_window) * first.n_atoms;
-  second.whitening = {WhiteningMethod::kPca, std::min(kMaxComponents, upper_size / 2), 0.01, 0.25};
-  second.n_atoms = affordable(std::min<Index>(16 * first.n_atoms, std::max<Index>(n_samples / 8, 128)),
-                              area(&AxisPlan::upper_positions));
-  second.coder = LassoOptions{0.08, 0.01, true};
-  second.pool = {};
+  second.whitening = {WhiteningMethod::kPca, std::min(kMaxComponents, upper_size / 2), 0.01, 0.125};
+  const Index room = kMaxFeatureValues / samples - area(&AxisPlan::readout) * first.n_atoms;
+  const Index wanted = std::clamp<Index>(room / area(&AxisPlan::upper_readout), 256, 2048);
+  second.n_atoms = learnable(std::min(wanted, 4 * upper_size), area(&AxisPlan::upper_positions));
+  second.coder = LassoOptions{0.11, 0.3, true};
+  second.pooling = Pooling::kBilinear;
+  second.sqrt = true;
   second.readout = both(&AxisPlan::upper_readout);
   return {first, second};
 }

@@ -13,6 +13,9 @@ namespace {
 
 // This share of the mean variance is added to each feature's own, so that rare atoms are not blown up.
 constexpr double kVarianceFloor = 0.1;
+// The most that the fitted values may differ from the exact ones, as a share of the targets' variance.
+constexpr double kTolerance = 1e-3;
+constexpr double kTrialTolerance = 5e-3;
 constexpr Index kMaxSteps = 400;
 constexpr Index kMaxHeldOut = 5000;
 
@@ -90,9 +93,9 @@ class RidgePath {
   }
 
   // Must be called with ascending indices.
-  Head solve(std::size_t index) {
+  Head solve(std::size_t index, double tolerance) {
     first_live_ = index;
-    while (n_steps_ < kMaxSteps && !is_solved(index)) step();
+    while (n_steps_ < kMaxSteps && !is_solved(index, tolerance)) step();
     Head head = blank_;
     head.ridge = penalties_[index];
     for (Index c = 0; c < head.n_outputs(); ++c) {
@@ -123,8 +126,8 @@ class RidgePath {
 
   // ‖residual‖² / penalty bounds the squared error of the fitted values. Where steps cost next to nothing,
   // they go on until single precision is used up.
-  bool is_solved(std::size_t index) const {
-    const double tolerance = features_.rows * features_.cols < 500'000 ? 1e-12 : 1e-3;
+  bool is_solved(std::size_t index, double tolerance) const {
+    if (features_.rows * features_.cols < 500'000) tolerance = 1e-12;
     return std::all_of(outputs_.begin(), outputs_.end(), [&](const Output& output) {
       return std::pow(output.systems[index].ratio, 2) * output.squares <= tolerance * penalties_[index];
     });
@@ -218,7 +221,7 @@ class RidgePath {
 Head fit_head(MatrixView<const float> features, MatrixView<const double> targets, bool has_classes,
               double ridge, Job& job) {
   job.begin("fitting the head", kMaxSteps);
-  return RidgePath(features, targets, has_classes, {ridge}, job).solve(0);
+  return RidgePath(features, targets, has_classes, {ridge}, job).solve(0, kTolerance);
 }
 
 Trial try_head(MatrixView<const float> features, MatrixView<const double> targets, bool has_classes,
@@ -240,7 +243,7 @@ Trial try_head(MatrixView<const float> features, MatrixView<const double> target
   const MatrixView<const double> held_targets = targets.middle_rows(n_kept, n_held);
   Trial best;
   for (std::size_t index = 0; index < penalties.size(); ++index) {
-    Head head = path.solve(index);
+    Head head = path.solve(index, kTrialTolerance);
     const Matrix<double> scores = head.score_rows(features.middle_rows(n_kept, n_held), job);
     head.calibrate(scores, held_targets);
     const Score score = head.evaluate(scores, held_targets);
