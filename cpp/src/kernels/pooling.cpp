@@ -25,43 +25,43 @@ T soft_square(T root) {
 }  // namespace
 
 template <class T>
-Pool<T>::Pool(Pooling kind, bool sqrt, Extent positions, Extent cells, Index n_atoms)
-    : kind_(kind),
-      sqrt_(sqrt),
-      cells_(cells),
-      n_atoms_(n_atoms),
-      down_(memberships(kind, positions.height, cells.height)),
-      across_(memberships(kind, positions.width, cells.width)),
-      totals_(cells.height * cells.width) {
-  for (Index position = 0; position < positions.height * positions.width; ++position) {
-    for_each_cell(position, [&](Index cell, T share) { totals_[cell] += share; });
-  }
+auto Pool<T>::membership(Index i, Index n_positions, Index n_cells) const -> Membership {
+  // With this length for a cell, the positions' centres are whole numbers.
+  const Index unit = 2 * n_positions;
+  const Index centre = (2 * i + 1) * n_cells;
+  if (kind_ != Pooling::kBilinear) return {centre / unit, 0};
+  const Index offset = std::clamp<Index>(centre - n_positions, 0, (n_cells - 1) * unit);
+  return {offset / unit, static_cast<T>(offset % unit) / static_cast<T>(unit)};
 }
 
 template <class T>
-auto Pool<T>::memberships(Pooling kind, Index n_positions, Index n_cells) -> std::vector<Membership> {
-  std::vector<Membership> result(n_positions);
-  const Index unit =
-      2 * n_positions;  // Of a cell's length, which keeps the positions' centres whole numbers.
-  for (Index i = 0; i < n_positions; ++i) {
-    const Index centre = (2 * i + 1) * n_cells;
-    if (kind == Pooling::kBilinear) {
-      const Index offset = std::clamp<Index>(centre - n_positions, 0, (n_cells - 1) * unit);
-      result[i] = {offset / unit, static_cast<T>(offset % unit) / static_cast<T>(unit)};
-    } else {
-      result[i] = {centre / unit, 0};
+std::vector<T> Pool<T>::cell_weights() const {
+  const auto totals = [&](Index n_positions, Index n_cells) {
+    std::vector<double> sums(n_cells + 1);
+    for (Index i = 0; i < n_positions; ++i) {
+      const auto [cell, spill] = membership(i, n_positions, n_cells);
+      sums[cell] += 1 - spill;
+      sums[cell + 1] += spill;
     }
+    return sums;
+  };
+  const std::vector<double> down = totals(positions_.height, cells_.height);
+  const std::vector<double> across = totals(positions_.width, cells_.width);
+  std::vector<T> weights;
+  for (Index y = 0; y < cells_.height; ++y) {
+    for (Index x = 0; x < cells_.width; ++x) weights.push_back(static_cast<T>(1 / (down[y] * across[x])));
   }
-  return result;
+  return weights;
 }
 
 template <class T>
 void Pool<T>::take_means(const SparseCodes<T>& codes, T* map) const {
   std::fill_n(map, shape().size(), T{0});
+  const std::vector<T> weights = cell_weights();
   for (Index position = 0; position < codes.rows(); ++position) {
     for_each_cell(position, [&](Index cell, T share) {
       T* sums = map + cell * n_atoms_;
-      const T weight = share / totals_[cell];
+      const T weight = share * weights[cell];
       for (auto p = codes.starts[position]; p < codes.starts[position + 1]; ++p) {
         sums[codes.atoms[p]] += weight * codes.values[p];
       }
@@ -116,8 +116,9 @@ void Pool<T>::retrace(const SparseCodes<T>& codes, Change& change) const {
 template <class T>
 void Pool<T>::differentiate(const SparseCodes<T>& codes, const T* gradient, Change& change) const {
   retrace(codes, change);
+  const std::vector<T> weights = cell_weights();
   for (Index cell = 0; cell < cells_.height * cells_.width; ++cell) {
-    const T weight = kind_ == Pooling::kMax ? 1 : 1 / totals_[cell];
+    const T weight = kind_ == Pooling::kMax ? 1 : weights[cell];
     for (Index i = cell * n_atoms_; i < (cell + 1) * n_atoms_; ++i) {
       const T slope = sqrt_ ? T{0.5} / std::sqrt(std::abs(change.map[i]) + kKnee<T> * kKnee<T>) : 1;
       change.values[i] = weight * slope * gradient[i];

@@ -8,11 +8,13 @@
 
 namespace fewatoms::detail {
 
+/// It holds no tables, so a saved model cannot make it large.
 template <class T>
 class Pool {
  public:
   /// There are at most as many cells as positions along each axis.
-  Pool(Pooling kind, bool sqrt, Extent positions, Extent cells, Index n_atoms);
+  Pool(Pooling kind, bool sqrt, Extent positions, Extent cells, Index n_atoms)
+      : kind_(kind), sqrt_(sqrt), positions_(positions), cells_(cells), n_atoms_(n_atoms) {}
 
   MapShape shape() const { return {cells_.height, cells_.width, n_atoms_}; }
 
@@ -48,13 +50,14 @@ class Pool {
     Index cell;
     T spill;
   };
-  static std::vector<Membership> memberships(Pooling kind, Index n_positions, Index n_cells);
+  Membership membership(Index i, Index n_positions, Index n_cells) const;
+  /// For each cell, one over the sum of the shares that it receives.
+  std::vector<T> cell_weights() const;
 
   template <class Visit>
   void for_each_cell(Index position, const Visit& visit) const {
-    const auto width = static_cast<Index>(across_.size());
-    const Membership row = down_[position / width];
-    const Membership col = across_[position % width];
+    const Membership row = membership(position / positions_.width, positions_.height, cells_.height);
+    const Membership col = membership(position % positions_.width, positions_.width, cells_.width);
     for (Index i = 0; i <= Index{row.spill > 0}; ++i) {
       for (Index j = 0; j <= Index{col.spill > 0}; ++j) {
         const T share = (i == 0 ? 1 - row.spill : row.spill) * (j == 0 ? 1 - col.spill : col.spill);
@@ -69,11 +72,9 @@ class Pool {
 
   Pooling kind_;
   bool sqrt_;
+  Extent positions_;
   Extent cells_;
   Index n_atoms_;
-  std::vector<Membership> down_;
-  std::vector<Membership> across_;
-  std::vector<T> totals_;  ///< Of the shares that each cell receives.
 };
 
 }  // namespace fewatoms::detail
