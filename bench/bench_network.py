@@ -16,6 +16,7 @@ LEARNING = "Online winner-take-all learning, samples per second"
 SEARCH = "Finding winners, samples per second"
 FITTING = "Fitting a classifier to MNIST, training images per second"
 GRID = (50, 50)
+PASSES = 3.5  # What the default fit on MNIST amounts to, since easy samples sit out.
 
 
 @pytest.fixture(scope="module")
@@ -124,11 +125,11 @@ def test_winners(measure, sources, maps, row, side):
 @pytest.mark.parametrize("side", ["fewatoms", "scikit-learn MLP", "reference"])
 def test_default_classifier(measure, mnist, side):
     X, y, X_test, y_test = mnist
-    time = partial(measure, table=FITTING, row="default, 50×50, 5 passes", side=side, rounds=1)
-    if side == "reference":  # A part of one pass, counted as its share of five.
+    time = partial(measure, table=FITTING, row="default, 50×50", side=side, rounds=1)
+    if side == "reference":  # A part of one pass, counted as its share of the samples that a fit learns.
         network = fa.reference.ContrastiveLayer(2500, X[:256], 10)
         network.partial_fit(X[:2500], y[:2500])
-        time(lambda: network.partial_fit(X[2500:4500], y[2500:4500]), items=2000 / 5)
+        time(lambda: network.partial_fit(X[2500:4500], y[2500:4500]), items=2000 / PASSES)
         assert np.mean(network.predict(X_test[:1000]) == y_test[:1000]) > 0.85
         return
     if side == "fewatoms":

@@ -48,7 +48,7 @@ def test_every_winner_is_the_reference_s(grid):
     [
         ([(24, 23)], {"top_down": 0.4}),
         ([(1, 9)], {"top_down": 0.9, "lateral": 0.3}),
-        ([(5, 6)], {"top_down": 0.0, "lateral": 0.0}),
+        ([(5, 6)], {"top_down": 0.0, "lateral": 0.0, "learning_rate": 5.0}),
         ([(5, 6)], {"top_down": 0.4, "shared_response": True}),
         ([(6, 7), (3, 4)], {"top_down": [0.3, 0.2]}),
         ([(5, 6)], {"top_down": 0.3, "n_nonzero": 3}),

@@ -1,4 +1,4 @@
-"""Table II of Ji et al. on small NORB; or, without a folder, that network's speed and memory on generated pairs."""
+"""Table II of Ji et al. on small NORB or, without a folder, its speed and memory on generated pairs."""
 
 import argparse
 import hashlib

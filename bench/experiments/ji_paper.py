@@ -30,10 +30,9 @@ def table(mnist, n_seeds, n_threads):
             PUBLISHED_ERROR + PUBLISHED_IMPROVEMENT,
         ),
         "default": (fa.BidirectionalClassifier([(50, 50)]), None),
+        "default, α = 0": (fa.BidirectionalClassifier([(50, 50)], top_down=0, n_epochs=3), None),
     }
-    print(
-        "| | test error, % | each seed | published | adjacent cells alike, % | mean entropy | processor seconds |"
-    )
+    print("| | test error, % | each seed | published | neighbours alike, % | mean entropy | processor s |")
     print("|---" * 7 + "|")
     for name, (model, published) in rows.items():
         results = []
@@ -61,8 +60,13 @@ def natural_filters(folder, n_threads):
         [fa.patches.sample(images[i], (16, 16), count, random_state=i) for i, count in enumerate(counts)]
     )
     patches -= patches.mean(axis=1, keepdims=True)
-    white = fa.Whitener(regularization=0.01, n_threads=n_threads).fit_transform(patches)
-    return fa.WinnerTakeAllMap((16, 16), random_state=0, n_threads=n_threads).fit(white)
+    white = fa.Whitener(regularization=0.1, n_threads=n_threads).fit_transform(patches)
+    # At unit length a white patch has cosines near 0.3, where the steps of Eq. 9 all but vanish.
+    options = {"learning_rate": 30, "random_state": 0, "n_threads": n_threads}
+    return {
+        "winner alone (Algorithm 1)": fa.WinnerTakeAllMap((16, 16), lateral=0, **options).fit(white),
+        "with the lateral update": fa.WinnerTakeAllMap((16, 16), **options).fit(white),
+    }
 
 
 def save_figure(path, plot, models):
@@ -89,7 +93,7 @@ def main():
     save_figure(
         args.out / "fig5-filters.png",
         lambda model, ax: fa.plot.cells(model, order="updates", ax=ax),
-        {"natural images, most updated first": filters},
+        filters,
     )
     save_figure(args.out / "fig6-classes.png", fa.plot.class_map, models)
     save_figure(args.out / "fig7-entropy.png", fa.plot.entropy_map, models)

@@ -6,7 +6,7 @@ from minisom import MiniSom
 
 def prepare(grid, seeds):
     som = MiniSom(
-        *grid, seeds.shape[1], sigma=1.5, neighborhood_function="bubble", activation_distance="cosine"
+        *grid, seeds.shape[1], sigma=2, neighborhood_function="bubble", activation_distance="cosine"
     )
     som.get_weights()[:] = seeds.reshape(*grid, -1)
     return som

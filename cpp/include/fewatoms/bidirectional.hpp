@@ -46,6 +46,8 @@ struct BidirectionalOptions {
 
   // The rest belongs to the paper's rule; the contrastive rule refuses any change to it.
 
+  /// Multiplies the rate of Eq. 11, as inputs of length √learning_rate would.
+  double learning_rate = 1;
   /// The neighbours' learning rate relative to the winner's, in [0, 1].
   double lateral = 1;
   /// Whether a neighbour learns with the winner's response instead of its own.

@@ -124,7 +124,8 @@ void CellWeights<T>::move(const Move<T>& move, const Probe<T>& input) {
   const T keep = move.keep * factor;
   const T add = move.add * factor;
   T& error = errors_[move.cell];
-  error = std::abs(keep) * (error + 4 * kEpsilon<T>)+std::abs(add) * (basis_->error + 4 * kEpsilon<T>);
+  error = std::abs(keep) * (error + 4 * kEpsilon<T>)+std::abs(add) *
+          (basis_->error + input.drift + 4 * kEpsilon<T>);
   if (error > kMaxDrift * basis_->error) {
     project(rows().middle_rows(move.cell, 1), sketches_.view().middle_rows(move.cell, 1));
     error = basis_->error;
@@ -132,6 +133,30 @@ void CellWeights<T>::move(const Move<T>& move, const Probe<T>& input) {
     T* sketch = sketches_.row(move.cell);
     finish_sketch(sketch, blend(sketch, keep, add, input.sketch, sketches_.cols - 1), error);
   }
+}
+
+template <class T>
+Probe<T> CellWeights<T>::shifted(const Probe<T>& input, const std::vector<Move<T>>& terms, T distance,
+                                 Buffer<T>& memory) const {
+  const Index rank = input.sketch != nullptr ? sketches_.cols - 1 : 0;
+  memory.assign_zeros(width() + rank);
+  T* values = memory.data();
+  T* sketch = values + width();
+  T squares = 0;
+  T drift = 0;
+  for (const Move<T>& term : terms) {
+    squares = blend<T>(values, 1, term.add, row(term.cell), width());
+    if (rank == 0) continue;
+    blend<T>(sketch, 1, term.add, sketches_.row(term.cell), rank);
+    drift += std::abs(term.add) * (errors_[term.cell] + basis_->error);
+  }
+  if (squares < kEpsilon<T>) return input;
+  const T reach = distance / std::sqrt(squares);
+  const T factor = 1 / std::sqrt(std::max(blend<T>(values, reach, 1, input.values, width()), kEpsilon<T>));
+  scale(values, factor, width());
+  if (rank == 0) return {values};
+  blend(sketch, factor * reach, factor, input.sketch, rank);
+  return {values, sketch, factor * reach * drift + std::max<T>(factor - 1, 0) * basis_->error};
 }
 
 template <class T>

@@ -20,6 +20,7 @@ template <class T>
 struct Probe {
   const T* values = nullptr;
   const T* sketch = nullptr;
+  T drift = 0;  ///< The sketch's error beyond that of a fresh projection.
 };
 
 /// w ← keep · w + add · x for one cell, scaled back to unit length.
@@ -66,6 +67,11 @@ class CellWeights {
   /// Moves a cell toward or away from `input`. The cell used() comes into use. Threads may move different
   /// cells that are in use at once.
   void move(const Move<T>& move, const Probe<T>& input);
+
+  /// `input` moved by `distance` along the sum of term.add · (row term.cell), and scaled back to unit length.
+  /// The result lives in `memory`.
+  Probe<T> shifted(const Probe<T>& input, const std::vector<Move<T>>& terms, T distance,
+                   Buffer<T>& memory) const;
 
   /// Fits the screen to the present weights, or drops it if it would not pay.
   void fit_screen(Job& job);

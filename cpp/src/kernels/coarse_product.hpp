@@ -10,7 +10,7 @@
 namespace fewatoms::detail {
 
 /// The most inputs, and the most cells, in one product.
-constexpr Index kCoarseInputs = 48;
+constexpr Index kCoarseInputs = 96;
 constexpr Index kCoarseCells = 80;
 /// A value is rounded to a multiple of 1 / kCoarseScale.
 constexpr float kCoarseScale = 30000;

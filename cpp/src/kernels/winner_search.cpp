@@ -7,6 +7,7 @@
 namespace fewatoms::detail {
 namespace {
 
+constexpr Index kLearningBlock = 48;
 // Below this many inputs, dot products beat a matrix product.
 constexpr Index kFewInputs = 3;
 // Scoring one cell costs as much as this many in a matrix product.
@@ -17,12 +18,13 @@ constexpr Index kScoringCost = 10;
 template <class T>
 Index WinnerSearch<T>::block_rows(const CellWeights<T>& weights) {
   // Each move is paid for once per later input of the block. Only many cells make up for that.
-  return weights.capacity() > 512 ? kCoarseInputs : 16;
+  return weights.capacity() > 512 ? kLearningBlock : 16;
 }
 
 template <class T>
 void WinnerSearch<T>::load(MatrixView<const T> inputs) {
-  if (screened_ && n_shortlisted_ * kScoringCost > kCoarseInputs * weights_->used()) screen_failed_ = true;
+  if (screened_ && n_shortlisted_ * kScoringCost > std::max(inputs_.rows, kLearningBlock) * weights_->used())
+    screen_failed_ = true;
   inputs_ = inputs;
   row_ = 0;
   n_shortlisted_ = 0;
@@ -100,6 +102,7 @@ void WinnerSearch<T>::score(const Cell* cells, Index count, T gain, const T* bia
                             Matches<T>& best) {
   std::array<T, kCellGroups> cosines;  // NOLINT(*-member-init): filled below
   const T* input = inputs_.row(row_);
+  for (Index i = 1; i < count; ++i) __builtin_prefetch(weights_->row(cells[i]));
   for_each_row(count, weights_->width(), *job_,
                [&](Index i) { cosines[i] = weights_->cosine(cells[i], input); });
   for (Index i = 0; i < count; ++i) {
@@ -159,9 +162,9 @@ void WinnerSearch<T>::find(Index count, Matches<T>& best, T gain, const T* bias)
 }
 
 template <class T>
-void WinnerSearch<T>::apply(const std::vector<Move<T>>& moves, CellWeights<T>& weights) {
+void WinnerSearch<T>::apply(const std::vector<Move<T>>& moves, const Probe<T>& probe,
+                            CellWeights<T>& weights) {
   if (!screened_) weights.drop_screen();  // Without the input's sketch it cannot follow.
-  const Probe<T> probe = input();
   for_each_row(moves.size(), weights.width(), *job_, [&](Index i) { weights.move(moves[i], probe); });
   if (!table_filled_ || row_ + 1 == inputs_.rows) return;
   std::array<Cell, kCoarseCells> moved;  // NOLINT(*-member-init): filled below

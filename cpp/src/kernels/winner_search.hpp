@@ -35,7 +35,7 @@ constexpr T kExcluded = -1024;
 template <class T>
 class WinnerSearch {
  public:
-  /// The block size that suits `weights`.
+  /// The block size that suits `weights` while they learn. Otherwise kCoarseInputs, the most, is best.
   static Index block_rows(const CellWeights<T>& weights);
 
   /// `weights` and `job` must outlive the search.
@@ -52,9 +52,8 @@ class WinnerSearch {
   /// The `count` best cells for the selected input, best first. A null `bias` is zero.
   void find(Index count, Matches<T>& best, T gain = 1, const T* bias = nullptr);
 
-  /// Moves up to kCoarseCells distinct cells of `weights`, the ones being searched, relative to the selected
-  /// input.
-  void apply(const std::vector<Move<T>>& moves, CellWeights<T>& weights);
+  /// Moves up to kCoarseCells distinct cells of `weights`, the ones being searched, relative to `probe`.
+  void apply(const std::vector<Move<T>>& moves, const Probe<T>& probe, CellWeights<T>& weights);
 
   /// Whether the screen shortlisted so many cells that this search stopped using it.
   bool screen_failed() const { return screen_failed_; }

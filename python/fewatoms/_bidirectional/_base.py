@@ -34,6 +34,7 @@ def grid_table(grids: Any, name: str) -> Array:
 class NetworkEstimator(BaseEstimator):
     """A subclass says in `_layer_options` what its layers are."""
 
+    learning_rate: float
     lateral: float
     shared_response: bool
     n_nonzero: int
@@ -122,6 +123,7 @@ class NetworkEstimator(BaseEstimator):
         if self.n_epochs is not None and n_epochs < 1:
             raise ValueError(f"n_epochs must be at least 1, got {n_epochs}")
         return self._layer_options() | {
+            "learning_rate": np.array(as_number(self.learning_rate, "learning_rate")),
             "lateral": np.array(as_number(self.lateral, "lateral")),
             "shared_response": np.array(as_flag(self.shared_response, "shared_response"), np.uint8),
             "n_nonzero": np.array(as_integer(self.n_nonzero, "n_nonzero"), np.int64),

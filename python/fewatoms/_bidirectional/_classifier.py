@@ -46,10 +46,11 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         The label's influence, the paper's α. At 0, cells are only named after what they win.
     rule : "contrastive" or "paper"
         The default also pushes off the cells of other classes, and is much more accurate.
-    lateral, shared_response, n_nonzero, pretrain_grids, pretrain_samples
+    learning_rate, lateral, shared_response, n_nonzero, pretrain_grids, pretrain_samples
         For ``rule="paper"``; see :class:`WinnerTakeAllMap`. ``n_nonzero`` above 1 needs a single layer.
     n_epochs : int, optional
-        Passes that `fit` makes: by default 5, or as for the map under the paper's rule.
+        Passes that `fit` makes: by default 7, some of which easy samples sit out. The paper's rule
+        has the map's default.
     shuffle : bool
         Whether `fit` takes the samples in random order.
     random_state : int, RandomState or Generator, optional
@@ -86,6 +87,7 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         *,
         top_down: float | Sequence[float] = 0.4,
         rule: Literal["contrastive", "paper"] = "contrastive",
+        learning_rate: float = 1.0,
         lateral: float = 1.0,
         shared_response: bool = False,
         n_nonzero: int = 1,
@@ -100,6 +102,7 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         self.grids = grids
         self.top_down = top_down
         self.rule = rule
+        self.learning_rate = learning_rate
         self.lateral = lateral
         self.shared_response = shared_response
         self.n_nonzero = n_nonzero

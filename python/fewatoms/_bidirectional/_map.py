@@ -26,6 +26,9 @@ class WinnerTakeAllMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Networ
     Parameters
     ----------
     grid : (rows, columns)
+    learning_rate : float
+        Multiplies the paper's rate. Its steps shrink with the square of the winner's cosine, so data that no
+        cell can match well needs more: about 30 for whitened patches.
     lateral : float from 0 to 1
         The neighbours' learning rate, relative to the winner's. 0 gives the closest fit, and no topography.
     shared_response : bool
@@ -67,6 +70,7 @@ class WinnerTakeAllMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Networ
         self,
         grid: Grid = (16, 16),
         *,
+        learning_rate: float = 1.0,
         lateral: float = 1.0,
         shared_response: bool = False,
         n_nonzero: int = 1,
@@ -80,6 +84,7 @@ class WinnerTakeAllMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Networ
         verbose: bool = False,
     ) -> None:
         self.grid = grid
+        self.learning_rate = learning_rate
         self.lateral = lateral
         self.shared_response = shared_response
         self.n_nonzero = n_nonzero

@@ -72,7 +72,7 @@ class BidirectionalLayer:
         return int(close[responses[close].argmax()]), responses
 
     def move(
-        self, winner: int, responses: Any, x: Array, z: Array, label: int | None, lateral: float
+        self, winner: int, responses: Any, x: Array, z: Array, label: int | None, rate: float, lateral: float
     ) -> None:
         """Eqs. 9 and 10 for the winner and its neighbours. `responses` is all cells', or one to share."""
         cells = self.around[winner] if lateral > 0 else np.array([winner])
@@ -81,10 +81,8 @@ class BidirectionalLayer:
             self.updates[cells, label] += 1
             self.wins[winner, label] += 1
         y = responses[cells, None] if np.ndim(responses) else responses
-        rates = (amnesic_rate(self.ages[cells]) * np.where(cells == winner, 1, lateral))[:, None]
-        if np.ndim(y) == 0 and y > 1:  # Only with L > 1, where the full rate would overshoot.
-            rates = np.minimum(rates, 1 / y**2)
-        steps = rates.astype(x.dtype) * y
+        rates = (amnesic_rate(self.ages[cells]) * np.where(cells == winner, rate, rate * lateral))[:, None]
+        steps = (rates * y / np.maximum(rates * y * y, 1)).astype(x.dtype)  # No step overshoots its target.
         for weights, target in (self.bottom_up, x), (self.top_down, z):
             if target.size:
                 rows = weights[cells]
@@ -101,6 +99,7 @@ class BidirectionalNetwork:
         n_classes: int = 0,
         *,
         top_down: float | list[float] = 0.0,
+        learning_rate: float = 1.0,
         lateral: float = 1.0,
         shared_response: bool = False,
         n_nonzero: int = 1,
@@ -108,7 +107,8 @@ class BidirectionalNetwork:
     ) -> None:
         self.n_features, self.n_classes, self.dtype = n_features, n_classes, dtype
         self.alphas = np.broadcast_to(top_down, len(grids)).tolist()
-        self.lateral, self.shared_response, self.n_nonzero = lateral, shared_response, n_nonzero
+        self.rates = learning_rate, lateral
+        self.shared_response, self.n_nonzero = shared_response, n_nonzero
         self.layers = self._empty_layers(grids)
         self.n_seen = 0
         self.frozen: Array | None = None
@@ -159,14 +159,8 @@ class BidirectionalNetwork:
             z = self._one_hot(above, layer.top_down.shape[1])
             if layer.full:
                 winner, responses = layer.compete(below, above)
-                layer.move(
-                    winner,
-                    responses[winner] if self.shared_response else responses,
-                    below,
-                    z,
-                    label,
-                    self.lateral,
-                )
+                y = responses[winner] if self.shared_response else responses
+                layer.move(winner, y, below, z, label, *self.rates)
             else:
                 winner = -1
                 layer.bottom_up[layer.used], layer.top_down[layer.used] = below, z
@@ -185,7 +179,7 @@ class BidirectionalNetwork:
         active = np.flatnonzero(code)
         parts = code[active, None] * np.hstack([layer.bottom_up[active], layer.top_down[active]])
         for cell, target in zip(active, np.hstack([x, z]) - parts.sum(axis=0) + parts, strict=True):
-            layer.move(int(cell), code[cell], target[: len(x)], target[len(x) :], label, self.lateral)
+            layer.move(int(cell), code[cell], target[: len(x)], target[len(x) :], label, *self.rates)
 
     def grow(self, grids: list[Grid]) -> None:
         """Copy each cell to its neighbourhood on larger grids (Sec. III-B)."""

@@ -8,7 +8,8 @@ import numpy as np
 from .bidirectional import Array, unit
 
 CONTENDERS = 6
-SHARPNESS, MARGIN, STEP, MATURITY, AVERAGING, LEAST_STEP = 7, 2, 2, 25, 0.1, 0.003
+SHARPNESS, MARGIN, SHIFT, SAFE_LEAD = 7, 0.5, 0.17, 2
+STEP, MATURITY, AVERAGING, LEAST_STEP = 2, 25, 0.1, 0.003
 
 
 class ContrastiveLayer:
@@ -43,21 +44,28 @@ class ContrastiveLayer:
             else:
                 self._contest(x, np.concatenate([own, rivals]), len(own), cosines)
 
-    def _contest(self, x: Array, cells: Array, n_own: int, cosines: Array) -> None:
-        votes = np.exp(SHARPNESS / self.spread * (cosines[cells].astype(float) - 1))
+    def _shares(self, cosines: Array, n_own: int) -> tuple[Array, float]:
+        """Each cell's share of its side's votes, negative for rivals, and the rivals' odds."""
+        votes = np.exp(SHARPNESS / self.spread * (cosines.astype(float) - 1))
         own, rivals = votes[:n_own].sum(), votes[n_own:].sum()
-        loss_slope = rivals / (rivals + own * np.exp(-MARGIN))
-        shares = np.concatenate([votes[:n_own] / own, -votes[n_own:] / rivals])
+        return np.concatenate([votes[:n_own] / own, -votes[n_own:] / rivals]).astype(
+            cosines.dtype
+        ), rivals / own
+
+    def _contest(self, x: Array, cells: Array, n_own: int, cosines: Array) -> None:
+        winner, rows = cells[0], self.weights[cells]
+        shares, odds = self._shares(cosines[cells], n_own)
+        if odds > np.exp(-SAFE_LEAD):
+            self.exemplars[winner] = x
+        x = unit(x - SHIFT * self.spread**0.5 * unit(shares @ rows))
+        cosines = rows @ x
+        shares, odds = self._shares(cosines, n_own)
+        loss_slope = odds / (odds + np.exp(-MARGIN))
         steps = STEP * self.alpha * loss_slope * shares / np.sqrt(1 + self.ages[cells] / MATURITY)
-        winner = cells[0]
         self.ages[winner] += 1
         steps[0] += AVERAGING / self.ages[winner]
-        if loss_slope > 0.5:
-            self.exemplars[winner] = x
-        moving = (np.abs(steps) >= LEAST_STEP) | (cells == winner)
-        cells, steps = cells[moving], steps[moving, None].astype(x.dtype)
-        rows = self.weights[cells]
-        self.weights[cells] = unit(rows + steps * (x - cosines[cells, None] * rows))
+        steps[1:] *= np.abs(steps[1:]) >= LEAST_STEP
+        self.weights[cells] = unit(rows + steps[:, None] * (x - cosines[:, None] * rows))
 
     def predict(self, X: Array) -> Array:
         cosines = self.lifted(X) @ self.weights.T

@@ -11,7 +11,8 @@ using Bits = Vec<std::uint32_t>;
 constexpr Index kStep = kLanes<float>;
 constexpr Index kPanel = 2 * kStep;  // Inputs in a register tile.
 constexpr int kTileCells = 5;
-constexpr Index kSlice = 256;  // This many columns of all inputs fit the first-level cache.
+constexpr Index kSlice = 256;            // Columns at a time, so that the operands stay in cache.
+constexpr Index kCachedValues = 100000;  // Larger matrices are prefetched.
 
 // Lane by lane: low half times low half, plus high half times high half.
 [[gnu::always_inline]] inline Words multiply_pairs(Words a, Words b) {
@@ -100,7 +101,9 @@ void CoarseKernels<Level, T>::multiply(MatrixView<const T> rows, CellRange cells
         round_row(rows.row(cell_at(minimum(first + i, cells.count - 1))) + col, count,
                   words + i * kSlice / 2);
       }
-      for (Index next = first + kTileCells; next < minimum(first + 2 * kTileCells, cells.count); ++next) {
+      const Index ahead =
+          rows.rows * rows.cols > kCachedValues ? minimum(first + 2 * kTileCells, cells.count) : 0;
+      for (Index next = first + kTileCells; next < ahead; ++next) {
         const T* row = rows.row(cell_at(next)) + col;
         for (Index j = 0; j < count; j += 64 / sizeof(T)) __builtin_prefetch(row + j);
       }

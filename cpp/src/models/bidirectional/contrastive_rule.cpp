@@ -10,7 +10,9 @@ namespace {
 
 // Chosen on validation splits of images and of small tables. None depends on the data's units.
 constexpr double kSharpness = 7;      // Log votes per spread.
-constexpr double kMargin = 2;         // The lead, in log votes, that a sample's class aims for.
+constexpr double kMargin = 0.5;       // The lead, in log votes, that a sample's class aims for...
+constexpr double kShift = 0.17;       // ...even if the sample lay this many √spread nearer its rivals.
+constexpr double kSafeLead = 2;       // With less, a sample is near a boundary.
 constexpr double kStep = 2;           // Times α: the share of the way to a sample that a young cell may move.
 constexpr double kMaturity = 25;      // The age from which steps shrink.
 constexpr double kAveraging = 0.1;    // The winner's pull toward its samples, relative to a running mean.
@@ -23,9 +25,11 @@ constexpr Index kMostRehearsed = 96;  // ...and in all.
 // The log of the summed votes of `matches`, of which there is at least one.
 template <class T>
 double log_votes(const Matches<T>& matches, double sharpness) {
+  const auto weaker = [](const Match<T>& a, const Match<T>& b) { return a.cosine < b.cosine; };
+  const double best = std::max_element(matches.begin(), matches.end(), weaker)->cosine;
   double sum = 0;
-  for (const Match<T>& match : matches) sum += std::exp(sharpness * (match.cosine - matches[0].cosine));
-  return sharpness * matches[0].cosine + std::log(sum);
+  for (const Match<T>& match : matches) sum += std::exp(sharpness * (match.cosine - best));
+  return sharpness * best + std::log(sum);
 }
 
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
@@ -80,6 +84,7 @@ ContrastiveRule<T>::ContrastiveRule(Network<T>& network, Job& job) : network_(ne
 template <class T>
 void ContrastiveRule<T>::learn(MatrixView<const T> inputs, const std::int32_t* labels, Pace pace) {
   searches_[0].load(inputs);
+  loss_slopes_.assign(inputs.rows, 0);
   for (Index i = 0; i < inputs.rows; ++i) {
     searches_[0].select(i);
     if (!rehearsing_) network_.count_sample(labels[i]);
@@ -88,7 +93,7 @@ void ContrastiveRule<T>::learn(MatrixView<const T> inputs, const std::int32_t* l
         make_message(network_.layers[depth - 1], message_);
         searches_[depth].load_sparse(message_);
       }
-      learn_layer(depth, labels[i], pace);
+      loss_slopes_[i] = std::max(loss_slopes_[i], learn_layer(depth, labels[i], pace));
     }
   }
 }
@@ -131,7 +136,7 @@ bool ContrastiveRule<T>::measure_spread(Layer<T>& layer, const T* input, Pace pa
 }
 
 template <class T>
-void ContrastiveRule<T>::learn_layer(Index depth, Cell label, Pace pace) {
+double ContrastiveRule<T>::learn_layer(Index depth, Cell label, Pace pace) {
   Layer<T>& layer = network_.layers[depth];
   const T* input = searches_[depth].input().values;
   find_contenders(depth, label);
@@ -142,26 +147,24 @@ void ContrastiveRule<T>::learn_layer(Index depth, Cell label, Pace pace) {
     deficit = log_votes(rivals_, sharpness_of(layer)) - log_votes(own_, sharpness_of(layer));
     if (pace.fresh && !known && depth + 1 == network_.n_layers()) calibrate(network_.calibration, deficit);
   }
-  // An absent class has few samples to answer with, so no margin is claimed from it.
-  const bool unopposed =
-      !rehearsing_ && !rivals_.empty() && is_absent(network_, layer.owners[rivals_[0].cell]);
-  const double loss_slope = logistic(deficit + (unopposed ? 0 : kMargin));
-
-  const bool struggling = loss_slope > 0.5;
+  const bool struggling = deficit > -kSafeLead;
+  Probe<T> probe = searches_[depth].input();
   const bool may_recruit = own_.empty() || (pace.fresh && !known);
   const Cell recruited = may_recruit ? recruit(layer, label, struggling) : -1;
+  double loss_slope = 1;
   if (recruited >= 0) {
     moves_.assign(1, {recruited, 0, 1});
     const auto is_stale = [&](const Match<T>& match) { return match.cell == recruited; };
     message_.erase(std::remove_if(message_.begin(), message_.end(), is_stale), message_.end());
     message_.insert(message_.begin(), {recruited, 1, 1});
   } else if (own_.empty()) {
-    return;
+    return loss_slope;
   } else {
-    plan_moves(layer, loss_slope, pace);
+    if (!rivals_.empty()) loss_slope = contest(layer, deficit, probe, pace);
+    plan_moves(layer, rivals_.empty() ? 0 : loss_slope, pace);
   }
-  searches_[depth].apply(moves_, layer.bottom_up);
-  if (rehearsing_ && recruited < 0) return;
+  searches_[depth].apply(moves_, probe, layer.bottom_up);
+  if (rehearsing_ && recruited < 0) return loss_slope;
 
   // Samples near a boundary defend it best when they are rehearsed.
   if (recruited >= 0 || struggling) {
@@ -173,26 +176,48 @@ void ContrastiveRule<T>::learn_layer(Index depth, Cell label, Pace pace) {
   if (layer.alpha == 0 && layer.wins(label, winner) > layer.wins(layer.owners[winner], winner)) {
     layer.owners[winner] = label;
   }
+  return loss_slope;
+}
+
+template <class T>
+double ContrastiveRule<T>::contest(const Layer<T>& layer, double deficit, Probe<T>& probe, Pace pace) {
+  // An absent class has few samples to answer with, so no margin is claimed from it.
+  if (pace.fresh && is_absent(network_, layer.owners[rivals_[0].cell])) return logistic(deficit);
+  const double sharpness = sharpness_of(layer);
+  moves_.clear();
+  for_each_contender(sharpness, [&](const Match<T>& match, double share) {
+    moves_.push_back({match.cell, 1, static_cast<T>(-share)});
+  });
+  probe = layer.bottom_up.shifted(probe, moves_, static_cast<T>(kShift * std::sqrt(layer.spread)),
+                                  shifted_memory_);
+  for (Matches<T>* side : {&own_, &rivals_}) {
+    for (Match<T>& match : *side) match.cosine = layer.bottom_up.cosine(match.cell, probe.values);
+  }
+  return logistic(log_votes(rivals_, sharpness) - log_votes(own_, sharpness) + kMargin);
+}
+
+template <class T>
+template <class Visit>
+void ContrastiveRule<T>::for_each_contender(double sharpness, const Visit& visit) const {
+  for (const Matches<T>* side : {&own_, &rivals_}) {
+    const double total = side->empty() ? 0 : log_votes(*side, sharpness);
+    const double sign = side == &own_ ? 1 : -1;
+    for (const Match<T>& match : *side) visit(match, sign * std::exp(sharpness * match.cosine - total));
+  }
 }
 
 // The winner comes first. It also averages its samples, which keeps it among them.
 template <class T>
-void ContrastiveRule<T>::plan_moves(Layer<T>& layer, double loss_slope, Pace pace) {
-  const double sharpness = sharpness_of(layer);
+void ContrastiveRule<T>::plan_moves(const Layer<T>& layer, double loss_slope, Pace pace) {
   moves_.clear();
-  for (const Matches<T>* side : {&own_, &rivals_}) {
-    if (side->empty()) continue;
-    const double total = log_votes(*side, sharpness);
-    const double strength = (side == &own_ ? 1 : -1) * kStep * layer.alpha * loss_slope;
-    for (const Match<T>& match : *side) {
-      const auto age = static_cast<double>(layer.ages[match.cell]);
-      double step = strength * std::exp(sharpness * match.cosine - total) / std::sqrt(1 + age / kMaturity);
-      const bool wins = moves_.empty();
-      if (wins) step += (layer.alpha == 0 ? 1 : kAveraging) / (age + 1);
-      if (wins || std::abs(step * pace.rate) >= kLeastStep)
-        moves_.push_back(tangent_move(match, step * pace.rate));
-    }
-  }
+  for_each_contender(sharpness_of(layer), [&](const Match<T>& match, double share) {
+    const auto age = static_cast<double>(layer.ages[match.cell]);
+    double step = kStep * layer.alpha * loss_slope * share / std::sqrt(1 + age / kMaturity);
+    const bool wins = moves_.empty();
+    if (wins) step += (layer.alpha == 0 ? 1 : kAveraging) / (age + 1);
+    step *= pace.rate;
+    if (wins || std::abs(step) >= kLeastStep) moves_.push_back(tangent_move(match, step));
+  });
 }
 
 template <class T>

@@ -34,6 +34,9 @@ class ContrastiveRule {
   /// Learns unit rows in order.
   void learn(MatrixView<const T> inputs, const std::int32_t* labels, Pace pace);
 
+  /// For each row of the latest block: how much was left to learn from it, from 0 to 1.
+  const std::vector<double>& loss_slopes() const { return loss_slopes_; }
+
   /// Learns some exemplars of the classes that the stream has stopped showing, so that they are not
   /// forgotten.
   void rehearse();
@@ -41,19 +44,28 @@ class ContrastiveRule {
   WinnerSearch<T>& first_search() { return searches_[0]; }
 
  private:
-  void learn_layer(Index depth, Cell label, Pace pace);
+  /// Returns the slope of the loss, or 1 where there was no contest.
+  double learn_layer(Index depth, Cell label, Pace pace);
   void find_contenders(Index depth, Cell label);
   /// Notes the sample's distance from its winner's exemplar, and says whether it is that exemplar.
   bool measure_spread(Layer<T>& layer, const T* input, Pace pace);
   /// The cell that the sample should become, or −1.
   Cell recruit(Layer<T>& layer, Cell label, bool struggling);
-  void plan_moves(Layer<T>& layer, double loss_slope, Pace pace);
+  /// Shifts `probe` toward its rivals, scores the contenders there, and returns the slope of the loss.
+  double contest(const Layer<T>& layer, double deficit, Probe<T>& probe, Pace pace);
+  /// Calls visit(match, its share of its side's votes), the sample's own side first. A rival's share is
+  /// negative.
+  template <class Visit>
+  void for_each_contender(double sharpness, const Visit& visit) const;
+  void plan_moves(const Layer<T>& layer, double loss_slope, Pace pace);
 
   Network<T>& network_;
   std::vector<WinnerSearch<T>> searches_;
   Matches<T> own_, rivals_, message_;
   std::vector<Move<T>> moves_;
   std::vector<T> bias_;
+  std::vector<double> loss_slopes_;
+  Buffer<T> shifted_memory_;
   bool rehearsing_ = false;
 };
 

@@ -59,12 +59,15 @@ void BidirectionalOptions::validate() const {
   }
   require(n_epochs >= 0 && n_epochs <= kMaxEpochs, "n_epochs must be from 1 to ", kMaxEpochs, ", got ",
           n_epochs);
+  require(learning_rate > 0 && learning_rate <= 1e6, "learning_rate must be above 0 and at most 1e6, got ",
+          learning_rate);
   require(lateral >= 0 && lateral <= 1, "lateral must be between 0 and 1, got ", lateral);
   require(n_nonzero >= 1, "n_nonzero must be at least 1, got ", n_nonzero);
   require(n_nonzero == 1 || grids.size() <= 1, "n_nonzero above 1 needs a single hidden layer");
   validate_pretraining(*this);
   if (rule == LearningRule::kContrastive) {
     constexpr const char* kPaperOnly = " applies only to rule=\"paper\"";
+    require(learning_rate == 1, "learning_rate", kPaperOnly);
     require(lateral == 1, "lateral", kPaperOnly);
     require(!shared_response, "shared_response", kPaperOnly);
     require(n_nonzero == 1, "n_nonzero", kPaperOnly);
@@ -80,6 +83,7 @@ State BidirectionalOptions::state() const {
   state.put_scalar<std::int64_t>("n_epochs", n_epochs);
   state.put_scalar("shuffle", shuffle);
   state.put_scalar("seed", seed);
+  state.put_scalar("learning_rate", learning_rate);
   state.put_scalar("lateral", lateral);
   state.put_scalar("shared_response", shared_response);
   state.put_scalar<std::int64_t>("n_nonzero", n_nonzero);
@@ -98,6 +102,7 @@ BidirectionalOptions BidirectionalOptions::from_state(const State& state) {
   options.n_epochs = state.scalar<std::int64_t>("n_epochs");
   options.shuffle = state.scalar<bool>("shuffle");
   options.seed = state.scalar<std::uint64_t>("seed");
+  options.learning_rate = state.scalar<double>("learning_rate");
   options.lateral = state.scalar<double>("lateral");
   options.shared_response = state.scalar<bool>("shared_response");
   options.n_nonzero = state.scalar<std::int64_t>("n_nonzero");

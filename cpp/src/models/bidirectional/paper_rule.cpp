@@ -19,9 +19,10 @@ double amnesic_rate(std::int64_t age) {
   return std::min(1.0, (1 + plasticity) / n);
 }
 
-// Eqs. 9 and 10: w += rate · (x − y w) y.
+// Eqs. 9 and 10: w += rate · (x − y w) y, with the rate capped where it would overshoot x.
 template <class T>
 Move<T> hebbian_move(Cell cell, T rate, T response) {
+  if (rate * response * response > 1) return {cell, 0, 1 / response};
   return {cell, 1 - rate * response * response, rate * response};
 }
 
@@ -161,7 +162,7 @@ void PaperRule<T>::seed(Index depth, Cell above, std::int32_t label) {
   Layer<T>& layer = network_.layers[depth];
   const auto cell = static_cast<Cell>(layer.bottom_up.used());
   moves_.assign(1, {cell, 0, 1});
-  searches_[depth].apply(moves_, layer.bottom_up);
+  searches_[depth].apply(moves_, searches_[depth].input(), layer.bottom_up);
   if (label == kNoLabel) return;
   layer.top_down(above, cell) = 1;
   layer.updates(label, cell) = 1;
@@ -173,7 +174,8 @@ T PaperRule<T>::visit(Layer<T>& layer, Cell cell, Cell winner, std::int32_t labe
     ++layer.updates(label, cell);
     if (cell == winner) ++layer.wins(label, cell);
   }
-  return static_cast<T>(amnesic_rate(++layer.ages[cell]) * (cell == winner ? 1 : network_.options.lateral));
+  const double rate = network_.options.learning_rate * amnesic_rate(++layer.ages[cell]);
+  return static_cast<T>(cell == winner ? rate : rate * network_.options.lateral);
 }
 
 template <class T>
@@ -204,7 +206,7 @@ void PaperRule<T>::compete(Index depth, Cell above, std::int32_t label) {
     moves_[i] = hebbian_move(cell, visit(layer, cell, winner.cell, label), response);
     if (label != kNoLabel) move_column_toward(layer.top_down, moves_[i], above);
   });
-  search.apply(moves_, layer.bottom_up);
+  search.apply(moves_, search.input(), layer.bottom_up);
 }
 
 template <class T>
@@ -276,9 +278,7 @@ void PaperRule<T>::learn_code(const T* input, std::int32_t label, const Cell* ce
     for (Index j = 0; j < joined; ++j) target[j] += residual[j];
     for_each_around(layer.grid, cells[k], [&](Cell cell) {
       if (cell != cells[k] && network_.options.lateral == 0) return;
-      // A coefficient can exceed 1, where the full rate would overshoot.
-      const T rate = std::min(visit(layer, cell, cells[k], label), 1 / (values[k] * values[k]));
-      const Move<T> move = hebbian_move(cell, rate, values[k]);
+      const Move<T> move = hebbian_move(cell, visit(layer, cell, cells[k], label), values[k]);
       layer.bottom_up.move(move, {target, nullptr});
       move_column(layer.top_down, move, [&](Index i) { return target[width + i]; });
     });

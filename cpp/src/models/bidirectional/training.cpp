@@ -19,6 +19,35 @@ constexpr Index kSettlingSamples = 256;
 // Every block size divides this, and it divides kFrozenSamples.
 constexpr Index kRehearsalPeriod = 48;
 
+// A sample whose loss slope is below this has little to teach, and sits out the next kRestPasses passes.
+constexpr double kEasySlope = 0.25;
+constexpr Index kRestPasses = 2;
+
+// One pass over some rows of a data set.
+struct Pass {
+  const Index* order = nullptr;  ///< The rows; if null, the first `count` in turn.
+  Index count = 0;
+  bool rehearsing = true;
+  bool fresh = true;
+  double first_rate = 1;  ///< The rate runs from this to last_rate, but never exceeds 1.
+  double last_rate = 1;
+  std::uint8_t* rests = nullptr;  ///< Per row of the data set: set for the easy ones.
+
+  Index row(Index i) const { return order != nullptr ? order[i] : i; }
+  Pace pace(Index i) const {
+    const double done = static_cast<double>(i) / static_cast<double>(count);
+    return {std::min(1.0, first_rate + (last_rate - first_rate) * done), fresh};
+  }
+};
+
+// Rows in random order come from main memory, which is slow to start on each.
+void prefetch_row(const Samples& X, Index row) {
+  constexpr Index kMostBytes = 4096;
+  const auto* start = static_cast<const char*>(X.middle_rows(row, 1).data);
+  const Index bytes = X.col_bytes < kCacheLine ? std::min(X.cols * X.col_bytes, kMostBytes) : 0;
+  for (Index at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(start + at);
+}
+
 // Takes samples in blocks that end at fixed places of the stream, where all scheduled events happen.
 template <class T>
 class Trainer {
@@ -31,30 +60,28 @@ class Trainer {
     }
   }
 
-  /// Learns the rows of X listed in `order`, or all in turn if it is null. pace_at(network.n_seen) is a Pace.
-  template <class PaceAt>
-  void learn(const Samples& X, const std::int32_t* y, const Index* order, bool streaming,
-             const PaceAt& pace_at) {
-    for (Index first = 0; first < X.rows;) {
-      const Index count = std::min(X.rows - first, next_block_rows());
-      const MatrixView<T> inputs = read_block(X, y, order, first, count);
+  void learn(const Samples& X, const std::int32_t* y, const Pass& pass) {
+    for (Index first = 0; first < pass.count;) {
+      const Index count = std::min(pass.count - first, next_block_rows());
+      const MatrixView<T> inputs = read_block(X, y, pass, first, count);
       maintain_screen();
       if (contrastive_) {
-        contrastive_->learn(inputs, labels_.data(), pace_at(network_.n_seen));
+        contrastive_->learn(inputs, labels_.data(), pass.pace(first));
+        for (Index i = 0; pass.rests != nullptr && i < count; ++i) {
+          if (contrastive_->loss_slopes()[i] < kEasySlope) pass.rests[pass.row(first + i)] = kRestPasses;
+        }
+        if (pass.rehearsing && network_.n_seen % kRehearsalPeriod == 0) contrastive_->rehearse();
       } else {
         paper_->learn(inputs, labels_.data(), lengths_.data());
+        grow_if_due();
       }
-      if (streaming && contrastive_ && network_.n_seen % kRehearsalPeriod == 0) contrastive_->rehearse();
-      grow_if_due();
       first += count;
       job_.advance(count);
       job_.checkpoint();
     }
   }
 
-  void stream(const Samples& X, const std::int32_t* y) {
-    learn(X, y, nullptr, true, [](std::int64_t /*position*/) { return Pace{}; });
-  }
+  void stream(const Samples& X, const std::int32_t* y) { learn(X, y, {nullptr, X.rows}); }
 
  private:
   Index next_block_rows() const {
@@ -66,14 +93,15 @@ class Trainer {
     return std::clamp<Index>(network_.options.pretrain_samples - network_.n_seen, 1, rows);
   }
 
-  MatrixView<T> read_block(const Samples& X, const std::int32_t* y, const Index* order, Index first,
+  MatrixView<T> read_block(const Samples& X, const std::int32_t* y, const Pass& pass, Index first,
                            Index count) {
     const Index stride = padded<T>(network_.input_width());
     const MatrixView<T> inputs(memory_.reserve(count * stride), count, network_.input_width(), stride);
     labels_.resize(count);
     lengths_.resize(count);
     for_each_row(count, X.cols, job_, [&](Index i) {
-      const Index row = order != nullptr ? order[first + i] : first + i;
+      const Index row = pass.row(first + i);
+      if (first + i + 2 < pass.count) prefetch_row(X, pass.row(first + i + 2));
       read_rows(X, row, inputs.middle_rows(i, 1).middle_cols(0, X.cols), "X");
       lengths_[i] = network_.input_map.to_unit(inputs.row(i), inputs.cols);
       labels_[i] = y != nullptr ? y[row] : kNoLabel;
@@ -145,7 +173,36 @@ Grid grid_for(Index n_samples, Index n_classes) {
 }
 
 Index epochs_for(Index n_samples, LearningRule rule) {
-  return rule == LearningRule::kPaper ? std::clamp<Index>(20000 / n_samples, 1, 10) : 5;
+  return rule == LearningRule::kPaper ? std::clamp<Index>(20000 / n_samples, 1, 10) : 7;
+}
+
+template <class T>
+void learn_passes(Network<T>& network, const Samples& X, const std::int32_t* y, Index n_epochs, Job& job) {
+  // Full steps for the first half of a single pass, or for the first of several; then down to nothing.
+  const double falling = std::max(static_cast<double>(n_epochs - 1), 0.5);
+  const bool shuffle = network.options.shuffle;
+  Random random{network.options.seed};
+  Trainer<T> trainer(network, job);
+  std::vector<std::uint8_t> rests(X.rows);
+  std::vector<Index> order;
+  job.begin("learning", n_epochs * X.rows);
+  for (Index epoch = 0; epoch < n_epochs; ++epoch) {
+    order.clear();
+    for (Index row = 0; row < X.rows; ++row) {
+      if (rests[row] > 0) {
+        --rests[row];
+        continue;
+      }
+      order.push_back(row);
+      if (shuffle) std::swap(order.back(), order[random.below(order.size())]);
+    }
+    const auto count = static_cast<Index>(order.size());
+    const auto left = static_cast<double>(n_epochs - epoch);
+    job.advance(X.rows - count);
+    trainer.learn(
+        X, y,
+        {order.data(), count, !shuffle, epoch == 0, left / falling, (left - 1) / falling, rests.data()});
+  }
 }
 
 // Until a stream has shown enough samples to settle the input map, they are kept. Each time their number
@@ -215,23 +272,12 @@ Network<T> fit_network(const Samples& X, const Labels& y, BidirectionalOptions o
   network.reset_layers(network.pretraining ? options.pretrain_grids : options.grids);
   network.extend_classes(y.n_classes);
 
-  Random random{options.seed};
   if (network.contrastive()) {
     Matrix<T> some(std::min(X.rows, 4 * kSettlingSamples), X.cols);
     gather_rows(X, Random{~options.seed}.permutation(X.rows).data(), some.view(), "X");
     network.input_map = InputMap<T>::fitted_to(some.view());
   }
-  // Full steps for the first half of a single pass, or for the first of several; then down to nothing.
-  const auto falling = static_cast<double>(std::max(total - X.rows, ceil_div(total, 2)));
-  const auto pace_at = [&](std::int64_t position) {
-    return Pace{std::min(1.0, static_cast<double>(total - position) / falling), position < X.rows};
-  };
-  job.begin("learning", total);
-  Trainer<T> trainer(network, job);
-  for (Index epoch = 0; epoch < n_epochs; ++epoch) {
-    const std::vector<Index> order = options.shuffle ? random.permutation(X.rows) : std::vector<Index>();
-    trainer.learn(X, y.values, options.shuffle ? order.data() : nullptr, !options.shuffle, pace_at);
-  }
+  learn_passes(network, X, y.values, n_epochs, job);
   network.layers[0].bottom_up.fit_screen(job);
   return network;
 }
