@@ -66,7 +66,7 @@ void WinnerSearch<T>::fill_table() {
   if (inputs.rows >= kFewInputs) {
     std::int32_t* packed = packed_inputs_.reserve(coarse_words(inputs.cols));
     dispatch([&](auto level) { CoarseKernels<decltype(level), T>::pack(inputs, packed); });
-    // Each of the two rows moves by at most half a step in every column.
+    // Each of the two rows moves by at most half a step in every column. The extra tenth covers float sums.
     const T moved = std::sqrt(static_cast<T>(inputs.cols)) / kCoarseScale;
     slack_ += moved * (T{1.1F} + moved);
   }

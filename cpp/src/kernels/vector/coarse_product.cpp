@@ -55,7 +55,7 @@ template <class T>
 }
 
 [[gnu::flatten]] void multiply_tile(const std::int32_t* cells, const std::int32_t* inputs, Index n_words,
-                                    bool first_slice, std::int32_t* sums) {
+                                    bool first_slice, float* cosines) {
   Words tile[kTileCells][2] = {};
   for (Index k = 0; k < n_words; ++k, inputs += kCoarseInputs) {
     const Words left = load(inputs);
@@ -67,8 +67,10 @@ template <class T>
     });
   }
   unroll<2 * kTileCells>([&](auto n) {
-    std::int32_t* target = sums + n / 2 * kCoarseInputs + n % 2 * kStep;
-    store(target, first_slice ? tile[n / 2][n % 2] : load(target) + tile[n / 2][n % 2]);
+    constexpr float kUnit = 1 / (kCoarseScale * kCoarseScale);
+    float* target = cosines + n / 2 * kCoarseInputs + n % 2 * kStep;
+    const Vec<float> part = kUnit * __builtin_convertvector(tile[n / 2][n % 2], Vec<float>);
+    store(target, first_slice ? part : load(target) + part);
   });
 }
 
@@ -90,7 +92,7 @@ template <class Level, class T>
 void CoarseKernels<Level, T>::multiply(MatrixView<const T> rows, CellRange cells, const std::int32_t* packed,
                                        Index first_input, MatrixView<T> table) {
   const auto cell_at = [&](Index i) { return cells.list != nullptr ? cells.list[i] : cells.first + i; };
-  alignas(64) std::int32_t sums[kCoarseCells * kCoarseInputs];
+  alignas(64) float cosines[kCoarseCells * kCoarseInputs];
   alignas(64) std::int32_t words[kTileCells * kSlice / 2];
   // The cells change too often to be kept in rounded form, and rounding costs little beside a block's
   // products.
@@ -109,23 +111,20 @@ void CoarseKernels<Level, T>::multiply(MatrixView<const T> rows, CellRange cells
       }
       for (Index input = first_input / kPanel * kPanel; input < table.rows; input += kPanel) {
         multiply_tile(words, packed + input, words_for(count), col == 0,
-                      sums + first * kCoarseInputs + input);
+                      cosines + first * kCoarseInputs + input);
       }
     }
   }
 
-  constexpr T kUnit = T{1} / (T{kCoarseScale} * T{kCoarseScale});
-  const Index whole = cells.list != nullptr ? 0 : cells.count / kLanes<T> * kLanes<T>;
+  const Index whole = cells.list != nullptr ? 0 : cells.count / kStep * kStep;
   for (Index input = first_input; input < table.rows; ++input) {
-    const std::int32_t* column = sums + input;
+    const float* column = cosines + input;
     T* target = table.row(input);
     for (Index i = 0; i < whole; i += kLanes<T>) {
-      const auto gathered =
-          generate<LaneInt<T>>([&](int lane) { return column[(i + lane) * kCoarseInputs]; });
-      store<T>(target + cells.first + i, kUnit * __builtin_convertvector(gathered, Vec<T>));
+      store(target + cells.first + i,
+            generate<T>([&](int lane) { return column[(i + lane) * kCoarseInputs]; }));
     }
-    for (Index i = whole; i < cells.count; ++i)
-      target[cell_at(i)] = kUnit * static_cast<T>(column[i * kCoarseInputs]);
+    for (Index i = whole; i < cells.count; ++i) target[cell_at(i)] = column[i * kCoarseInputs];
   }
 }
 

@@ -90,7 +90,7 @@ void add_votes(const Network<T>& network, const Matches<T>& voters, T* votes) {
     votes[layer.owners[voter.cell]] += static_cast<T>(vote);
   }
   // Cells that were not heard would have had less to say than the last voter, but not nothing.
-  constexpr double kUnheard = 0.5;
+  constexpr double kUnheard = 0.25;
   const double unheard = std::max(kUnheard * vote, 1e-9) / static_cast<double>(network.n_classes());
   const auto power = static_cast<T>(network.calibration.power);
   const T silent = std::pow(static_cast<T>(unheard), power);

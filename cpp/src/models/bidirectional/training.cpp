@@ -203,6 +203,9 @@ void learn_passes(Network<T>& network, const Samples& X, const std::int32_t* y, 
         X, y,
         {order.data(), count, !shuffle, epoch == 0, left / falling, (left - 1) / falling, rests.data()});
   }
+  // Only the first pass could calibrate, and later ones leave the network better than it was then.
+  constexpr double kGainInConfidence = 1.3;
+  if (network.contrastive() && n_epochs > 1) network.calibration.power *= kGainInConfidence;
 }
 
 // Until a stream has shown enough samples to settle the input map, they are kept. Each time their number
