@@ -1,7 +1,7 @@
 """Benchmarks on pytest-benchmark: `pytest bench --data FOLDER`.
 
-A benchmark times one side of one row through the `measure` fixture, and checks its answer. The table printed at the
-end compares the sides of each row.
+A benchmark times one side of one row through the `measure` fixture, and checks its answer. The table printed
+at the end compares the sides of each row.
 """
 
 import json
@@ -32,10 +32,10 @@ def data(request):
 
 @pytest.fixture
 def measure(benchmark, request):
-    """measure(call, table=, row=, side=, items=, threads=1, rounds=None) times `call` and returns (result, notes).
+    """measure(call, table=, row=, side=, items=, threads=1, rounds=None) returns (result, notes).
 
-    `side` is "fewatoms", "reference" or a peer's name. `items` is the work in one call, such as signals, so a slow
-    side may do less of it. `threads` limits BLAS and OpenMP. Entries put in `notes` appear in the table.
+    `side` is "fewatoms", "reference" or a peer's name. `items` is the work in one call, such as signals, so a
+    slow side may do less of it. `threads` limits BLAS and OpenMP. Entries put in `notes` appear in the table.
     """
 
     def run(call, *, table, row, side, items, threads=1, rounds=None):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._runtime import get_config, show_config
 
-# Everything else loads on first use: scikit-learn alone takes a second to import, and `fa.omp` does not need it.
+# The rest loads on first use: scikit-learn takes a second to import, and `fa.omp` does not need it.
 if TYPE_CHECKING:
     from . import datasets, patches, plot, reference
     from ._bidirectional import BidirectionalClassifier, WinnerTakeAllMap

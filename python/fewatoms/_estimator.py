@@ -26,7 +26,7 @@ def seed_from(random_state: RandomState) -> int:
 
 
 def checked_rows(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Array:
-    """X as rows for the core. Records (`reset`, when training starts) or checks its width and column names."""
+    """X as rows for the core. Checks its width and column names or, if `reset`, records them."""
     rows = as_rows(X, "X")
     if reset and 0 in rows.shape:
         what = "sample(s)" if len(rows) == 0 else "feature(s)"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -73,11 +74,13 @@ class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.n_threads = n_threads
 
     def fit(self, X: ArrayLike | None = None, y: object = None) -> Self:
-        """Prepare the dictionary. Of `X`, if given, only the width, type and column names are used."""
+        """Prepare the dictionary. `X`, if given, is only checked."""
         with unchanged_on_error(self):
             _prepared.pop(self, None)
             atoms = self._preparation().atoms
             signals = atoms if X is None else checked_rows(self, X, reset=True)
+            if X is not None and not np.isfinite([signals.min(), signals.max()]).all():
+                raise ValueError("X contains NaN or infinity")
             self._model = self._encoder_for(signals)
             self.n_features_in_ = atoms.shape[1]
         return self

@@ -21,6 +21,8 @@ constexpr Index kAtomPadding = 64;
 /// A correlation within this many eps · (‖x‖ + Σ|yᵢ|‖dᵢ‖) of its bound counts as meeting it.
 constexpr int kRoundingAllowance = 4;
 
+constexpr int kCoarseUnit = 32767;
+
 /// A view of a prepared dictionary.
 template <class T>
 struct Atoms {
@@ -30,9 +32,11 @@ struct Atoms {
   MatrixView<const T> unit;                     ///< Zero atoms stay zero. Rows are padded to whole vectors.
   const PackedMatrix<T>* transposed = nullptr;  ///< Of `unit`.
   MatrixView<const T> gram;                     ///< Of `unit`, or empty.
+  MatrixView<const std::int16_t> coarse_gram;   ///< `gram` times kCoarseUnit, rounded, or empty.
   const double* inverse_lengths = nullptr;      ///< Of the atoms as given.
   const T* relative_lengths = nullptr;          ///< Lengths divided by `longest`.
   double longest = 1;
+  T gram_row_length = 0;  ///< The largest, where there is a coarse_gram.
 };
 
 /// One normalised signal. If values are missing, it is coded against the observed part of each atom, brought
@@ -115,6 +119,9 @@ template <class Level, class T>
 struct TileKernels {
   /// Scales a row of whole vectors to unit length, and returns the length it had.
   static double normalise_atom(T* atom, Index size);
+  /// Rounds a Gram row to 16 bits, and returns its squared length. The entries of each two vectors of floats
+  /// alternate, so that shifts and masks can part them.
+  static T coarsen(const T* gram_row, Index size, std::int16_t* target);
   /// Scales tile.values and fills in the signals, as if nothing were missing.
   static void normalise_signals(Tile<T>& tile);
   /// Turns the squared lengths of the atoms' observed parts into `stretch`, in place, and their relative

@@ -35,6 +35,18 @@ bool gram_pays(const Atoms<T>& atoms, const Rule& rule, double n_signals) {
   return n_signals * saving > n_atoms * n_atoms * (n_features / 2 + kMemoryAccess);
 }
 
+// A screen in 16 bits has more to do per step than OMP's table of projections, and less to read.
+template <class T>
+bool screening_pays(const Atoms<T>& atoms, const Rule& rule) {
+  const auto* omp = std::get_if<OmpRule>(&rule);
+  if (omp == nullptr) return false;
+  // Its bounds on distances cannot follow atoms that leave, and grow loose as the support fills the space.
+  if (omp->by_residual && (omp->positive || 3 * omp->max_atoms > atoms.n_features)) return false;
+  // Measured: float64 gains once the table leaves the first-level cache, float32 once it crowds the second.
+  const double table_bytes = passes_per_signal(rule) * static_cast<double>(atoms.count) * sizeof(T);
+  return table_bytes > (sizeof(T) == 8 ? 30e3 : 200e3) * (omp->by_residual ? 1.4 : 1);
+}
+
 // Where a task left its rows in its worker's codes, and where they go in the result.
 struct Piece {
   int worker;
@@ -111,7 +123,9 @@ struct Encoder<T>::Impl {
 template <class T>
 Encoder<T>::Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job) {
   auto impl = std::make_shared<Impl>(D, coder);
-  if (gram_pays(impl->dictionary.atoms(), impl->rule, n_signals)) impl->dictionary.add_gram(job);
+  const Atoms<T>& atoms = impl->dictionary.atoms();
+  if (gram_pays(atoms, impl->rule, n_signals))
+    impl->dictionary.add_gram(screening_pays(atoms, impl->rule), job);
   impl_ = std::move(impl);
 }
 

@@ -25,10 +25,9 @@ class PathBuilder {
 
   LassoPath build() {
     const KnotListener listener{this, [](void* context, double alpha, const Solutions& code) {
-                                  SparseCodes<double> row;
-                                  append_row(code, 0, 0, row);
                                   auto& self = *static_cast<PathBuilder*>(context);
-                                  self.offer(alpha, self.dense(row));
+                                  self.offer(alpha,
+                                             self.dense(code.atoms.data(), code.values.data(), code.used));
                                 }};
     dispatch([&](auto level) { LassoPathKernels<decltype(level)>::trace(tile_, rule_, listener, job_); });
     if (path_.alphas.empty() || path_.alphas.back() > rule_.alpha) offer(rule_.alpha, solve_at(rule_.alpha));
@@ -95,12 +94,12 @@ class PathBuilder {
     SparseCodes<double> row;
     coder_.append(dictionary_, rule_at(alpha), x_, known_, 0, 1, row, job_);
     ++path_.codes.n_repaired;
-    return dense(row);
+    return dense(row.atoms.data(), row.values.data(), row.atoms.size());
   }
 
-  Code dense(const SparseCodes<double>& row) const {
+  Code dense(const std::int32_t* atoms, const double* values, Index count) const {
     Code code(path_.codes.n_atoms);
-    for (Index p = 0; p < row.atoms.size(); ++p) code[row.atoms[p]] = row.values[p];
+    for (Index p = 0; p < count; ++p) code[atoms[p]] = values[p];
     return code;
   }
 

@@ -69,19 +69,40 @@ PreparedDictionary<T>::PreparedDictionary(const Samples& D, const double* length
     relative_lengths_[j] = lengths_[j] == 0 ? 0 : std::max(relative, std::numeric_limits<T>::min());
   }
   transposed_.pack(transposed(unit));
-  atoms_ = {
-      D.rows, padded_count, D.cols, unit, &transposed_, {}, inverse_lengths_.data(), relative_lengths_.data(),
-      longest};
+  atoms_ = {D.rows,
+            padded_count,
+            D.cols,
+            unit,
+            &transposed_,
+            {},
+            {},
+            inverse_lengths_.data(),
+            relative_lengths_.data(),
+            longest};
 }
 
 template <class T>
-void PreparedDictionary<T>::add_gram(Job& job) {
+void PreparedDictionary<T>::add_gram(bool coarse, Job& job) {
   const Index count = atoms_.count;
   // An odd number of cache lines per row spreads the rows over all cache sets.
   const MatrixView<T> gram = padded_rows(gram_, count, count, atoms_.padded_count + padded<T>(1));
   multiply_by_transpose<T>(atoms_.unit.middle_rows(0, count), gram, job);
   for (Index j = 0; j < count; ++j) gram(j, j) = lengths_[j] == 0 ? 0 : 1;
   atoms_.gram = gram;
+  if (!coarse) return;
+  const Index width = atoms_.padded_count;
+  const auto rounded = padded_rows(coarse_gram_, count, width, width + padded<std::int16_t>(1));
+  Buffer<T> squared_lengths(count);
+  job.parallel_blocks(
+      count, 64, 32.0 * static_cast<double>(count * width), [&](Index first, Index rows, int) {
+        for (Index j = first; j < first + rows; ++j) {
+          squared_lengths[j] = dispatch([&](auto level) {
+            return TileKernels<decltype(level), T>::coarsen(gram.row(j), width, rounded.row(j));
+          });
+        }
+      });
+  atoms_.coarse_gram = rounded;
+  atoms_.gram_row_length = std::sqrt(*std::max_element(&squared_lengths[0], &squared_lengths[count]));
 }
 
 template <class T>

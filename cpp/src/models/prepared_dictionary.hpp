@@ -21,7 +21,8 @@ class PreparedDictionary {
   /// Atom j is row j of D, times lengths[j] if those are given.
   explicit PreparedDictionary(const Samples& D, const double* lengths = nullptr);
 
-  void add_gram(Job& job);
+  /// With `coarse`, also its 16-bit copy.
+  void add_gram(bool coarse, Job& job);
 
   const Atoms<T>& atoms() const { return atoms_; }
 
@@ -37,6 +38,7 @@ class PreparedDictionary {
   Buffer<T> unit_;
   PackedMatrix<T> transposed_;
   Buffer<T> gram_;
+  Buffer<std::int16_t> coarse_gram_;
   Buffer<double> lengths_;
   Buffer<double> inverse_lengths_;
   Buffer<T> relative_lengths_;

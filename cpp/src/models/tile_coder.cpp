@@ -8,18 +8,9 @@
 #include "runtime/level.hpp"
 
 namespace fewatoms::detail {
+namespace {
 
-Rule rule_for(const Coder& coder, Index n_atoms, Index n_features) {
-  validate(coder);
-  if (const auto* lasso = std::get_if<LassoOptions>(&coder))
-    return LassoRule{lasso->alpha, lasso->l2, lasso->positive};
-  const auto& omp = std::get<OmpOptions>(coder);
-  const Index wanted =
-      omp.n_nonzero.value_or(omp.max_squared_error ? n_features : std::max<Index>(1, n_features / 10));
-  return OmpRule{std::min({wanted, n_atoms, n_features}), omp.max_squared_error.value_or(-1), omp.positive,
-                 omp.select == Selection::kResidual};
-}
-
+// Appends one slot of `solutions` as a row. Errors call that signal `row`.
 template <class T>
 void append_row(const Solutions& solutions, Index slot, Index row, SparseCodes<T>& codes) {
   Index size = codes.atoms.size();
@@ -41,6 +32,19 @@ void append_row(const Solutions& solutions, Index slot, Index row, SparseCodes<T
   codes.values.resize(size);
   codes.starts.resize(codes.starts.size() + 1);
   codes.starts[codes.rows()] = size;
+}
+
+}  // namespace
+
+Rule rule_for(const Coder& coder, Index n_atoms, Index n_features) {
+  validate(coder);
+  if (const auto* lasso = std::get_if<LassoOptions>(&coder))
+    return LassoRule{lasso->alpha, lasso->l2, lasso->positive};
+  const auto& omp = std::get<OmpOptions>(coder);
+  const Index wanted =
+      omp.n_nonzero.value_or(omp.max_squared_error ? n_features : std::max<Index>(1, n_features / 10));
+  return OmpRule{std::min({wanted, n_atoms, n_features}), omp.max_squared_error.value_or(-1), omp.positive,
+                 omp.select == Selection::kResidual};
 }
 
 template <class T>
@@ -90,6 +94,5 @@ const Solutions& TileCoder<T>::repair(const PreparedDictionary<T>& dictionary, c
 
 template class TileCoder<float>;
 template class TileCoder<double>;
-template void append_row(const Solutions&, Index, Index, SparseCodes<double>&);
 
 }  // namespace fewatoms::detail

@@ -12,10 +12,6 @@ using Rule = std::variant<OmpRule, LassoRule>;
 
 Rule rule_for(const Coder& coder, Index n_atoms, Index n_features);
 
-/// Appends one slot of `solutions` as a row. Errors call that signal `row`.
-template <class T>
-void append_row(const Solutions& solutions, Index slot, Index row, SparseCodes<T>& codes);
-
 template <class T>
 class TileCoder {
  public:

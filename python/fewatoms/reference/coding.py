@@ -107,7 +107,7 @@ def _lars(
         event, atom = divmod(int(steps.argmin()), len(y))
 
         step = float(steps[event, atom])
-        if step >= penalty * (1 - 1e-9) - alpha:
+        if step >= penalty - alpha - 1e-9 * sizes.max():
             y[active] += (penalty - alpha) * direction
             penalty = alpha
         else:

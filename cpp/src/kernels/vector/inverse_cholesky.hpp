@@ -45,6 +45,53 @@ class InverseCholesky {
     return target;
   }
 
+  /// For a factor with no lead: computes R · vector, and returns its squared length. `vector` is finite
+  /// through its last whole vector and group of four.
+  T project(const T* vector) {
+    const Index size = size_;
+    const Index stride = stride_;
+    T* const products = work_.reserve(3 * capacity_);
+    // Zeros in the spare row and those after it complete the last group.
+    T* const after = spare();
+    for (Index col = 0; col <= (size | (kGroup - 1)); col += kLanes<T>) {
+      unroll<kGroup>([&](auto g) { store(after + g * stride + col, Vec<T>{}); });
+    }
+    const T* rows = rows_.data();
+    for (Index first = 0; first < size; first += kGroup, rows += kGroup * stride) {
+      Vec<T> sums[kGroup] = {};
+      for (Index col = 0; col < first + kGroup; col += kLanes<T>) {
+        const Vec<T> values = pinned(load(vector + col));
+        unroll<kGroup>([&](auto g) { sums[g] += values * load(rows + g * stride + col); });
+      }
+      store_lane_sums(sums, products + first);
+    }
+    T squares[kGroup] = {};
+    for (Index i = 0; i < size; i += kGroup) {
+      unroll<kGroup>([&](auto g) { squares[g] += products[i + g] * products[i + g]; });
+    }
+    return (squares[0] + squares[1]) + (squares[2] + squares[3]);
+  }
+
+  /// After project(): spare() = −Rᵀ R · vector.
+  void subtract_projection() {
+    const Index stride = stride_;
+    T* const target = spare();
+    // The last group first, while the spare row in it is still zero.
+    for (Index first = round_up(size_, kGroup) - kGroup; first >= 0; first -= kGroup) {
+      const T* rows = row(first);
+      Vec<T> weights[kGroup];
+      unroll<kGroup>([&](auto g) { weights[g] = broadcast(work_[first + g]); });
+      for (Index col = 0; col < first + kGroup; col += kLanes<T>) {
+        Vec<T> change = weights[0] * load(rows + col);
+        unroll<kGroup - 1>([&](auto g) { change += weights[g + 1] * load(rows + (g + 1) * stride + col); });
+        store(target + col, load(target + col) - change);
+      }
+    }
+  }
+
+  /// Keeps the first `size` atoms.
+  void truncate(Index size) { size_ = size; }
+
   /// The update. spare() holds the new atom less its projection on the others, apart from its own coefficient
   /// of one; `inverse_pivot` is one over that remainder's length. Adds `factor` times the new row to
   /// `follower`.
@@ -64,7 +111,7 @@ class InverseCholesky {
   /// The downdate: Givens rotations gather column `position` of R into one row, which leaves with that
   /// column. Returns the lost direction's squared length; spare() holds that direction, not normalised.
   T remove(Index position) {
-    T* entries = rotations_.reserve(3 * capacity_);
+    T* entries = work_.reserve(3 * capacity_);
     T* keep = entries + capacity_;
     T* mix = keep + capacity_;
     const Index gone = lead_ + position;
@@ -108,9 +155,11 @@ class InverseCholesky {
         products[0] = products[1] = 0;
         const T* source = row(0) + col;
         for (Index i = 0; i <= lower; ++i, source += stride_) {
-          unroll<2>([&](auto r) {
-            products[r] += weights[r][i] * vector[i];
-            unroll<kVectors>([&](auto v) { sums[r][v] += weights[r][i] * load(source + v * kLanes<T>); });
+          const Vec<T> factors[2] = {broadcast(weights[0][i]), broadcast(weights[1][i])};
+          unroll<2>([&](auto r) { products[r] += factors[r][0] * vector[i]; });
+          unroll<kVectors>([&](auto v) {
+            const Vec<T> values = pinned(load(source + v * kLanes<T>));
+            unroll<2>([&](auto r) { sums[r][v] += factors[r] * values; });
           });
         }
         unroll<2 * kVectors>([&](auto n) {
@@ -122,6 +171,7 @@ class InverseCholesky {
   }
 
  private:
+  static constexpr int kGroup = 4;
   static constexpr int kBlockVectors = 8;
   static constexpr Index kBlock = kBlockVectors * kLanes<T>;
 
@@ -132,7 +182,7 @@ class InverseCholesky {
   [[gnu::noinline]] void grow() {
     const Index capacity = round_up(lead_ + maximum<Index>(2 * size_, 32), kBlock) - lead_;
     const Index stride = padded<T>(lead_ + capacity + 1) | padded<T>(1);
-    Buffer<T> rows(capacity * stride);
+    Buffer<T> rows((capacity + kGroup) * stride);
     for (Index i = 0; i < size_; ++i) std::memcpy(&rows[i * stride], row(i), stride_ * sizeof(T));
     rows_ = std::move(rows);
     capacity_ = capacity;
@@ -140,7 +190,7 @@ class InverseCholesky {
   }
 
   Buffer<T> rows_;
-  Buffer<T> rotations_;
+  Buffer<T> work_;
   Index lead_ = 0;
   Index size_ = 0;
   Index capacity_ = 0;

@@ -11,28 +11,18 @@
 // left. Each holds the shortlist's correlations followed by the active coefficients, as the factor's rows do.
 #pragma once
 
-#include <cstdlib>
-
 #include "kernels/vector/inverse_cholesky.hpp"
 #include "kernels/vector/lasso_problem.hpp"
 
 namespace fewatoms::detail {
 inline namespace FEWATOMS_LEVEL_NAMESPACE {
 
-inline double tune(const char* name, double fallback) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : fallback;
-}
-static const double kTuneW = tune("TW", 32), kTuneF = tune("TF", 0.5), kTuneJ = tune("TJ", 1.3);
-
 enum class Outcome : std::uint8_t { kRunning, kSolved, kStuck };
 
 template <class T>
 class Lars {
  public:
-  void start(const Tile<T>& tile, Index row, const LassoRule& rule) {
-    start(tile, row, rule, static_cast<Index>(kTuneW));
-  }
+  void start(const Tile<T>& tile, Index row, const LassoRule& rule) { start(tile, row, rule, kShortlist); }
 
   /// Checks the current code against the residual's `correlations`, which it overwrites. Unless the code is
   /// optimal, runs one round.
@@ -66,7 +56,8 @@ class Lars {
   void trace(const Tile<T>& tile, const LassoRule& rule, T* correlations, Job& job, const Visit& visit) {
     start(tile, 0, rule, tile.atoms.padded_count);
     problem_.finish_correlations(correlations);
-    tolerance_ = problem_.tolerance(0);
+    // With no later round to correct the end point, its errors would show as a burst of knots just before it.
+    tolerance_ = least_sign_change_ = kPathMargin * problem_.tolerance(0);
     T top = 0;
     for (Index j = 0; j < slots_; ++j) {
       const T length = problem_.signal().relative_lengths[j];
@@ -83,12 +74,15 @@ class Lars {
   T* code() { return now_.data() + slots_; }
 
  private:
+  // Measured: a longer list saves fewer rounds than its inner products cost, even with thousands of atoms.
+  static constexpr Index kShortlist = 2 * padded<T>(1);
   static constexpr Index kMaxRounds = 64;
   static constexpr Index kMaxIdleRounds = 3;
   static constexpr Index kLost = -1;
   static constexpr std::int32_t kNoAtom = -1;
   // An atom is dependent on the active ones unless its squared pivot is this many times its rounding error.
   static constexpr T kPivotMargin = 16;
+  static constexpr T kPathMargin = 1e4;
 
   struct Scores {
     T top;
@@ -144,9 +138,9 @@ class Lars {
   // Far past the shortlist's typical score, atoms outside it would be entering and the steps would be wasted.
   T next_target(T mean_score) const {
     const T alpha = problem_.alpha();
-    const T reach = minimum(target_, static_cast<T>(kTuneF) * mean_score);
+    const T reach = minimum(target_, T{0.7} * mean_score);
     const bool go_on = idle_rounds_ > 0 || problem_.atoms().count <= slots_;
-    return go_on || reach < static_cast<T>(kTuneJ) * alpha ? alpha : reach;
+    return go_on || reach < T{1.2} * alpha ? alpha : reach;
   }
 
   // Takes the active atoms' imbalances at `target` from work_.
@@ -220,7 +214,8 @@ class Lars {
     }
     for (Index i = 0; i < size(); i += kLanes<T>) {
       const Vec<T> signs = load(&signs_[i]);
-      offer(signs * load(&now_[slots_ + i]), -signs * load(&end_[slots_ + i]), 0, slots_ + i);
+      offer(signs * load(&now_[slots_ + i]), -signs * load(&end_[slots_ + i]), least_sign_change_,
+            slots_ + i);
     }
     return first.best();
   }
@@ -343,6 +338,7 @@ class Lars {
   T lambda_ = 0;
   T target_ = 0;
   T tolerance_ = 0;
+  T least_sign_change_ = 0;
   Index rounds_ = 0;
   Index idle_rounds_ = 0;
 };

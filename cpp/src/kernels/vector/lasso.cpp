@@ -112,7 +112,7 @@ double LassoPathKernels<Level>::violation(const Tile<double>& tile, const LassoR
   Index count = 0;
   for (std::int32_t j = 0; j < atoms.count; ++j) {
     if (code[j] == 0) continue;
-    if (rule.positive && code[j] < 0) return kInfinity<double>;
+    if (!(absolute(code[j]) < kInfinity<double>) || (rule.positive && code[j] < 0)) return kInfinity<double>;
     support[count] = j;
     values[count++] = code[j] / problem.inverse_length(j) / problem.signal().scale;
   }

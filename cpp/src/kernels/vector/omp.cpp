@@ -2,12 +2,15 @@
 // positive.
 #include "kernels/coding.hpp"
 #include "kernels/vector/omp_direct.hpp"
-#include "kernels/vector/omp_gram.hpp"
+#include "kernels/vector/omp_screened.hpp"
+#include "kernels/vector/omp_table.hpp"
 
 namespace fewatoms::detail {
 namespace {
 
-// `Space` supplies the correlations and orthogonalises the atoms.
+// A `Space` holds the chosen atoms and the fit on them. It finds the best() atom, can examine() any atom and
+// then accept() it, and can truncate() the support. fit() updates its code(), and solve() does so to full
+// accuracy.
 template <class T, class Space>
 class Pursuit {
  public:
@@ -18,8 +21,7 @@ class Pursuit {
     problem_.set(tile, row);
     rule_ = &rule;
     solutions_ = &solutions;
-    support_.reset(rule.max_atoms);
-    space_.start(problem_, support_, rule, more...);
+    space_.start(problem_, rule, more...);
     const Signal<T>& signal = problem_.signal();
     target_ = static_cast<T>(
         minimum<double>(rule.max_squared_error / signal.scale / signal.scale, 2 * signal.norm * signal.norm));
@@ -33,49 +35,43 @@ class Pursuit {
     Candidate<T> candidate = examine(atom);
     // Far above the noise of any well-conditioned fit, which saves solving for the coefficients at each step.
     const T clear = 64 * problem_.tolerance(0);
-    while (!(size_of(candidate.correlation) > clear && candidate.squared_pivot > min_squared_pivot())) {
-      const T tolerance = problem_.tolerance(support_.solve());
-      const bool real = size_of(candidate.correlation) > tolerance;
-      if (!real && largest_correlation() <= tolerance) return finish();
-      if (real && candidate.squared_pivot > min_squared_pivot()) break;
-      if constexpr (Space::kCanPassOver) {
-        if (problem_.tile().last_resort && space_.correlations()[atom] != 0) {
-          space_.pass_over(atom);
-          atom = space_.best();
-          candidate = examine(atom);
-          continue;
+    if (!(size_of(candidate.correlation) > clear && is_independent(candidate))) {
+      const T tolerance = problem_.tolerance(space_.solve());
+      for (;;) {
+        atom = space_.best();
+        if (space_.largest_correlation() <= tolerance) return finish();
+        candidate = examine(atom);
+        if (size_of(candidate.correlation) > tolerance && is_independent(candidate)) break;
+        if constexpr (Space::kCanPassOver) {
+          if (problem_.tile().last_resort) {
+            if (space_.pass_over(atom)) continue;
+            return finish();
+          }
         }
+        return give_up();
       }
-      return give_up();
     }
     if (rule_->positive) previous_.grow(rule_->max_atoms);
     space_.accept(atom, candidate);
     if (rule_->positive && !keep_positive()) return give_up();
     // Atoms that leave make room for others, but each exchange lowers the error, so few are ever needed.
     if (++steps_ > 64 * rule_->max_atoms) return give_up();
-    return (support_.size() < rule_->max_atoms && !meets_target()) || finish();
+    return (space_.size() < rule_->max_atoms && !meets_target()) || finish();
   }
 
   Space& space() { return space_; }
-  Index size() const { return support_.size(); }
+  Index size() const { return space_.size(); }
 
  private:
   T size_of(T correlation) const { return rule_->positive ? correlation : absolute(correlation); }
 
   // Below √eps, half the digits of a pivot are rounding error.
-  T min_squared_pivot() const { return problem_.tile().last_resort ? 0 : square_root(kEpsilon<T>); }
+  bool is_independent(Candidate<T> candidate) const {
+    return candidate.squared_pivot > (problem_.tile().last_resort ? 0 : square_root(kEpsilon<T>));
+  }
 
   Candidate<T> examine(Index atom) {
     return atom < problem_.atoms().count ? space_.examine(atom) : Candidate<T>{0, 0};
-  }
-
-  T largest_correlation() const {
-    const Sides<T> sides(rule_->positive);
-    Vec<T> top = {};
-    for (Index j = 0; j < problem_.atoms().padded_count; j += kLanes<T>) {
-      top = maximum(top, sides.size(load(space_.correlations() + j)));
-    }
-    return lane_max(top);
   }
 
   bool meets_target() {
@@ -83,21 +79,21 @@ class Pursuit {
     const T norm = problem_.signal().norm;
     const T estimate = space_.squared_error();
     if (estimate > target_ + 64 * problem_.tolerance(0) * norm) return false;
-    const T mass = support_.solve();
+    const T mass = space_.solve();
     if (estimate < target_ - problem_.tolerance(mass) * (norm + mass)) return true;
     T* residual = residual_.reserve(problem_.width());
-    problem_.residual(support_.atoms(), support_.code(), support_.size(), residual);
+    problem_.residual(space_.atoms(), space_.code(), space_.size(), residual);
     return dot(residual, residual, problem_.width()) <= target_;
   }
 
   // Lawson and Hanson's inner loop: go from the last positive code toward the new fit, drop the first atom
   // whose coefficient reaches zero, and fit again.
   bool keep_positive() {
-    previous_[support_.size() - 1] = 0;
+    previous_[space_.size() - 1] = 0;
     for (;;) {
-      support_.solve();
-      const Index size = support_.size();
-      const T* fit = support_.code();
+      space_.fit();
+      const Index size = space_.size();
+      const T* fit = space_.code();
       Best<T> first{kInfinity<T>, -1};
       for (Index i = 0; i < size; ++i) {
         if (fit[i] > 0) continue;
@@ -112,17 +108,19 @@ class Pursuit {
       space_.truncate(first.index);
       for (Index i = first.index + 1; i < size; ++i) {
         previous_[i - 1] = previous_[i];
-        const Index atom = support_.atoms()[i];
+        const Index atom = space_.atoms()[i];
         const Candidate<T> candidate = space_.examine(atom);
-        if (!(candidate.squared_pivot > min_squared_pivot())) return false;
+        if (!is_independent(candidate)) return false;
         space_.accept(atom, candidate);
       }
     }
   }
 
   bool finish() {
-    support_.solve();
-    problem_.record(support_.atoms(), support_.code(), support_.size(), *solutions_);
+    space_.solve();
+    // The last correction can take a coefficient of rounding size below zero.
+    for (Index i = 0; rule_->positive && i < size(); ++i) space_.code()[i] = maximum<T>(space_.code()[i], 0);
+    problem_.record(space_.atoms(), space_.code(), space_.size(), *solutions_);
     return false;
   }
 
@@ -132,7 +130,6 @@ class Pursuit {
   }
 
   Problem<T> problem_;
-  Support<T> support_;
   Space space_;
   const OmpRule* rule_ = nullptr;
   Solutions* solutions_ = nullptr;
@@ -145,15 +142,39 @@ class Pursuit {
 template <class T>
 class TileOmp {
  public:
-  void solve_with_gram(const Tile<T>& tile, const OmpRule& rule, Solutions& solutions, Job& job) {
+  void solve(const Tile<T>& tile, const OmpRule& rule, Solutions& solutions, Job& job) {
+    if (tile.atoms.gram.data == nullptr) {
+      solve_in_lockstep(tile, rule, solutions, job);
+    } else if (tile.atoms.coarse_gram.data == nullptr) {
+      solve_in_turn(tables_, tile, rule, solutions, job);
+    } else {
+      solve_in_turn(screened_, tile, rule, solutions, job);
+    }
+  }
+
+ private:
+  using Direct = Pursuit<T, DirectSpace<T>>;
+
+  template <template <class, bool> class Space>
+  struct ByRule {
+    Pursuit<T, Space<T, false>> correlation;
+    Pursuit<T, Space<T, true>> residual;
+  };
+
+  template <class Solvers>
+  [[gnu::noinline]] void solve_in_turn(Solvers& solvers, const Tile<T>& tile, const OmpRule& rule,
+                                       Solutions& solutions, Job& job) {
     correlator_.clear(tile.atoms);
     correlator_.run(tile.values, job);
-    for (Index row = 0; row < tile.size; ++row) {
-      if (!with_gram_.start(tile, row, rule, solutions, correlator_.products(row))) continue;
-      while (with_gram_.step()) {
-        if (with_gram_.size() * tile.atoms.padded_count > (1 << 17)) job.checkpoint();
+    const auto solve_all = [&](auto& solver) {
+      for (Index row = 0; row < tile.size; ++row) {
+        if (!solver.start(tile, row, rule, solutions, correlator_.products(row))) continue;
+        while (solver.step()) {
+          if (solver.size() * tile.atoms.padded_count > (1 << 17)) job.checkpoint();
+        }
       }
-    }
+    };
+    rule.by_residual ? solve_all(solvers.residual) : solve_all(solvers.correlation);
   }
 
   // All signals in step, so that each step's correlations are one matrix product.
@@ -175,10 +196,8 @@ class TileOmp {
     }
   }
 
- private:
-  using Direct = Pursuit<T, DirectSpace<T>>;
-
-  Pursuit<T, GramSpace<T>> with_gram_;
+  ByRule<TableSpace> tables_;
+  ByRule<ScreenedSpace> screened_;
   Direct direct_[kTileSignals];
   Correlator<T> correlator_;
 };
@@ -188,12 +207,7 @@ class TileOmp {
 template <class Level, class T>
 void OmpKernels<Level, T>::solve(const Tile<T>& tile, const OmpRule& rule, Scratch& scratch,
                                  Solutions& solutions, Job& job) {
-  auto& omp = scratch.get<TileOmp<T>>();
-  if (tile.atoms.gram.data != nullptr) {
-    omp.solve_with_gram(tile, rule, solutions, job);
-  } else {
-    omp.solve_in_lockstep(tile, rule, solutions, job);
-  }
+  scratch.get<TileOmp<T>>().solve(tile, rule, solutions, job);
 }
 
 template struct OmpKernels<ThisLevel, float>;

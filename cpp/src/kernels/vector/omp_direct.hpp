@@ -9,11 +9,11 @@ namespace fewatoms::detail {
 inline namespace FEWATOMS_LEVEL_NAMESPACE {
 
 template <class T>
-class DirectSpace {
+class DirectSpace : public Support<T> {
  public:
-  void start(Problem<T>& problem, Support<T>& support, const OmpRule& rule) {
+  void start(Problem<T>& problem, const OmpRule& rule) {
     problem_ = &problem;
-    support_ = &support;
+    this->reset(rule.max_atoms);
     by_residual_ = rule.by_residual;
     scorer_ = {Sides<T>(rule.positive), problem.tolerance(0)};
     width_ = problem.width();
@@ -24,19 +24,19 @@ class DirectSpace {
 
   /// Keeps the first `size` atoms of the support.
   void truncate(Index size) {
-    support_->truncate(size);
+    Support<T>::truncate(size);
     std::memcpy(residual_.data(), problem_->signal().values, width_ * sizeof(T));
-    for (Index i = 0; i < size; ++i)
-      add_scaled(residual_.data(), -support_->component(i), direction(i), width_);
+    for (Index i = 0; i < size; ++i) add_scaled(residual_.data(), -this->component(i), direction(i), width_);
     measured_ = 0;
-    for (Index j = 0; by_residual_ && j < problem_->atoms().padded_count; ++j) distances_[j] = 1;
+    for (Index j = 0; by_residual_ && j < problem_->atoms().padded_count; ++j)
+      distances_[j] = Scorer<T>::kFullDistance;
   }
 
   /// Asks for the correlations of the residual, and of the directions that the distances do not reflect yet.
   void request(Correlator<T>& correlator) {
     request_ = correlator.count();
     std::memcpy(correlator.add(), residual_.data(), width_ * sizeof(T));
-    for (Index i = measured_; by_residual_ && i < support_->size(); ++i) {
+    for (Index i = measured_; by_residual_ && i < this->size(); ++i) {
       std::memcpy(correlator.add(), direction(i), width_ * sizeof(T));
     }
   }
@@ -44,8 +44,8 @@ class DirectSpace {
   void receive(Correlator<T>& correlator) {
     correlations_ = correlator.products(request_);
     problem_->finish_correlations(correlations_);
-    for (Index i = 0; i < support_->size(); ++i) correlations_[support_->atoms()[i]] = 0;
-    for (Index next = request_ + 1; by_residual_ && measured_ < support_->size(); ++measured_, ++next) {
+    for (Index i = 0; i < this->size(); ++i) correlations_[this->atoms()[i]] = 0;
+    for (Index next = request_ + 1; by_residual_ && measured_ < this->size(); ++measured_, ++next) {
       T* projections = correlator.products(next);
       problem_->finish_correlations(projections);
       for (Index j = 0; j < problem_->atoms().padded_count; j += kLanes<T>) {
@@ -56,12 +56,14 @@ class DirectSpace {
 
   Index best() const { return by_residual_ ? best_by<true>() : best_by<false>(); }
 
-  const T* correlations() const { return correlations_; }
+  T largest_correlation() const {
+    return scorer_.sides.largest(correlations_, problem_->atoms().padded_count);
+  }
 
   Candidate<T> examine(Index atom) {
-    const Index size = support_->size();
+    const Index size = this->size();
     if ((size + 1) * width_ > capacity_) directions_.grow(capacity_ = 2 * (size + 1) * width_);
-    T* row = support_->next_row();
+    T* row = this->next_row();
     T* remainder = direction(size);
     problem_->copy_atom(atom, remainder);
     T squared_length = 1;
@@ -80,17 +82,18 @@ class DirectSpace {
 
   /// Adds the atom just examined.
   void accept(Index atom, Candidate<T> candidate) {
-    const T inverse_pivot = 1 / square_root(candidate.squared_pivot);
-    T* added = direction(support_->size());
-    for (Index j = 0; j < width_; ++j) added[j] *= inverse_pivot;
-    support_->push(atom, inverse_pivot, candidate.correlation * inverse_pivot);
-    add_scaled(residual_.data(), -candidate.correlation * inverse_pivot, added, width_);
+    const Index position = this->size();
+    const T component = this->push(atom, candidate);
+    const T inverse_pivot = this->inverse_pivot(position);
+    T* added = direction(position);
+    for (Index j = 0; j < width_; j += kLanes<T>) store(added + j, load(added + j) * inverse_pivot);
+    add_scaled(residual_.data(), -component, added, width_);
   }
 
   static constexpr bool kCanPassOver = true;
 
-  /// Leaves the atom out of this step's choice.
-  void pass_over(Index atom) { correlations_[atom] = 0; }
+  /// Leaves the atom out of this step's choice. Returns false if it was out already.
+  bool pass_over(Index atom) { return std::exchange(correlations_[atom], 0) != 0; }
 
   T squared_error() const { return dot(residual_.data(), residual_.data(), width_); }
 
@@ -101,8 +104,8 @@ class DirectSpace {
   Index best_by() const {
     constexpr int kVectors = 8;
     const auto score = [&](Index j) {
-      return scorer_.template score<ByResidual>(load(correlations_ + j),
-                                                ByResidual ? &distances_[j] : nullptr);
+      const Vec<T> values = load(correlations_ + j);
+      return ByResidual ? scorer_.gain(values, load(&distances_[j])) : scorer_.sides.size(values);
     };
     // First the best block, which needs no index per vector, then the best atom in it.
     BestLanes<T> blocks;
@@ -118,7 +121,6 @@ class DirectSpace {
   }
 
   Problem<T>* problem_ = nullptr;
-  Support<T>* support_ = nullptr;
   Scorer<T> scorer_;
   bool by_residual_ = false;
   Index width_ = 0;

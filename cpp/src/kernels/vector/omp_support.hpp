@@ -7,6 +7,13 @@
 namespace fewatoms::detail {
 inline namespace FEWATOMS_LEVEL_NAMESPACE {
 
+/// An atom that is about to be chosen.
+template <class T>
+struct Candidate {
+  T correlation;
+  T squared_pivot;  ///< Its squared distance from the atoms chosen before.
+};
+
 /// The chosen atoms, the Cholesky factor L of their Gram matrix, and the signal's components z along the
 /// orthonormal directions. The least-squares coefficients solve Lᵀ y = z.
 template <class T>
@@ -34,13 +41,18 @@ class Support {
     return row;
   }
 
-  void push(Index atom, T inverse_pivot, T component) {
+  /// Adds the atom whose projections are in next_row(), and returns the signal's component along its
+  /// direction.
+  T push(Index atom, Candidate<T> candidate) {
     atoms_[size_] = static_cast<std::int32_t>(atom);
-    inverse_pivots_[size_] = inverse_pivot;
-    components_[size_++] = component;
+    inverse_pivots_[size_] = 1 / square_root(candidate.squared_pivot);
+    components_[size_] = candidate.correlation * inverse_pivots_[size_];
+    return components_[size_++];
   }
 
   void truncate(Index size) { size_ = size; }
+
+  void fit() { solve(); }
 
   /// Fills code() by back substitution, and returns the sum of its magnitudes.
   T solve() {
@@ -75,29 +87,21 @@ class Support {
   Index capacity_ = 0;
 };
 
-/// Ranks the atoms, given their correlations with the residual and their squared distances from the chosen
-/// ones.
+/// Ranks the atoms, given their correlations with the residual.
 template <class T>
 struct Scorer {
+  /// Squared distances start a little short of one. One that is lost in rounding then counts as tiny, so that
+  /// such an atom is looked at rather than missed.
+  static constexpr T kFullDistance = 1 - 8 * kEpsilon<T>;
+
   Sides<T> sides{false};
-  T noise = 0;  // In a correlation.
+  T noise = 0;  ///< In a correlation.
 
-  template <bool ByResidual>
-  Vec<T> score(Vec<T> correlations, const T* squared_distances) const {
-    if constexpr (!ByResidual) return sides.size(correlations);
-    // A distance that is lost in rounding is taken as tiny, so that such an atom is looked at rather than
-    // missed.
+  /// How much each atom would lower the squared error, given its squared distance from the chosen ones.
+  Vec<T> gain(Vec<T> correlations, Vec<T> squared_distances) const {
     const Vec<T> size = maximum(sides.size(correlations) - noise, Vec<T>{});
-    return size * size /
-           maximum(load(squared_distances) - 8 * kEpsilon<T>, broadcast(kEpsilon<T> * kEpsilon<T>));
+    return size * size / maximum(squared_distances, broadcast(kEpsilon<T> * kEpsilon<T>));
   }
-};
-
-/// An atom that is about to be chosen.
-template <class T>
-struct Candidate {
-  T correlation;
-  T squared_pivot;
 };
 
 }  // namespace FEWATOMS_LEVEL_NAMESPACE

@@ -18,12 +18,12 @@ constexpr T kInfinity = std::numeric_limits<T>::infinity();
 
 template <class T>
 [[gnu::always_inline]] inline T absolute(T value) {
-  return sizeof(T) == 4 ? __builtin_fabsf(value) : __builtin_fabs(value);
+  return static_cast<T>(__builtin_fabs(value));
 }
 
 template <class T>
 [[gnu::always_inline]] inline T square_root(T value) {
-  return sizeof(T) == 4 ? __builtin_sqrtf(value) : __builtin_sqrt(value);
+  return static_cast<T>(__builtin_sqrt(value));  // Compilers narrow this to the float instruction.
 }
 
 /// The sign bits of `values` if coefficients may be negative, else nothing. flip() by them gives magnitudes.
@@ -35,6 +35,11 @@ struct Sides {
   explicit Sides(bool positive) : sign_bit(positive ? Bits{} : reinterpret_cast<Bits>(-Vec<T>{})) {}
   Vec<T> size(Vec<T> values) const {
     return reinterpret_cast<Vec<T>>(reinterpret_cast<Bits>(values) & ~sign_bit);
+  }
+  T largest(const T* values, Index count) const {
+    Vec<T> top = {};
+    for (Index j = 0; j < count; j += kLanes<T>) top = maximum(top, size(load(values + j)));
+    return lane_max(top);
   }
   /// `values`, negated in the lanes where size() negates `by`.
   Vec<T> flip(Vec<T> values, Vec<T> by) const {
@@ -203,14 +208,22 @@ class Problem {
     copy_atom(atom, own);
     for (Index first = 0; first < count; first += kGroup) {
       const T* row[kGroup];
-      Vec<T> sums[kGroup] = {};
-      unroll<kGroup>([&](auto g) { row[g] = atoms().unit.row(others[minimum(first + g, count - 1)]); });
-      for (Index j = 0; j < width(); j += kLanes<T>) {
-        unroll<kGroup>([&](auto g) { sums[g] += load(own + j) * load(row[g] + j); });
-      }
+      Vec<T> sums[2][4];
       unroll<kGroup>([&](auto g) {
-        if (first + g < count) target[first + g] = lane_sum(sums[g]);
+        row[g] = atoms().unit.row(others[minimum(first + g, count - 1)]);
+        sums[g / 4][g % 4] = Vec<T>{};
       });
+      for (Index j = 0; j < width(); j += kLanes<T>) {
+        const Vec<T> values = pinned(load(own + j));
+        unroll<kGroup>([&](auto g) { sums[g / 4][g % 4] += values * load(row[g] + j); });
+      }
+      T found[kGroup];
+      unroll<2>([&](auto half) { store_lane_sums(sums[half], found + 4 * half); });
+      if (first + kGroup <= count) {
+        std::memcpy(target + first, found, sizeof(found));
+      } else {
+        std::memcpy(target + first, found, (count - first) * sizeof(T));
+      }
     }
     if (signal_->mask == nullptr) return;
     for (Index i = 0; i < count; ++i) target[i] *= signal_->stretch[others[i]];

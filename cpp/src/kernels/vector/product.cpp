@@ -14,17 +14,27 @@ constexpr Index kRowsPerPass = 96;
 
 // Adds `Rows` rows of a times `Panels` panels to c, with all sums in registers.
 template <int Rows, int Panels, class T>
-[[gnu::flatten]] void multiply_tile(const Operand<T>& a, const T* panels, Index panel_step,
-                                    const MatrixView<T>& c, Update update) {
+[[gnu::flatten, gnu::noinline]] void multiply_tile(const Operand<T>& a, const T* panels, Index panel_step,
+                                                   const MatrixView<T>& c, Update update) {
   constexpr int kVectors = Panels * kPanelVectors;
-  Vec<T> sums[Rows][kVectors] = {};
+  Vec<T> sums[Rows][kVectors];
+  unroll<Rows * kVectors>([&](auto n) { sums[n / kVectors][n % kVectors] = Vec<T>{}; });
   const T* left = a.data;
-  for (Index k = 0; k < a.cols; ++k, left += a.col_step, panels += PackedMatrix<T>::kPanelWidth) {
+  const Index row_step = a.row_step;
+  const Index col_step = a.col_step;
+#pragma GCC unroll 2
+  for (Index k = a.cols; k > 0; --k, left += col_step, panels += PackedMatrix<T>::kPanelWidth) {
+    const auto right = [&](int v) {
+      return load(panels + v / kPanelVectors * panel_step + v % kPanelVectors * kLanes<T>);
+    };
+    if constexpr (Rows == kTileRows) __builtin_prefetch(panels + panel_step, 0, 2);  // The next panel.
+    // The right factor stays in registers where there are enough of them.
+    constexpr bool kHeld = Rows > 1 && (Rows + 1) * kVectors < kVectorRegisters;
+    Vec<T> held[kVectors];
+    if constexpr (kHeld) unroll<kVectors>([&](auto v) { held[v] = pinned(right(v)); });
     unroll<Rows>([&](auto i) {
-      const Vec<T> factor = broadcast(left[i * a.row_step]);
-      unroll<kVectors>([&](auto v) {
-        sums[i][v] += factor * load(panels + v / kPanelVectors * panel_step + v % kPanelVectors * kLanes<T>);
-      });
+      const Vec<T> factor = broadcast(left[i * row_step]);
+      unroll<kVectors>([&](auto v) { sums[i][v] += factor * (kHeld ? held[v] : right(v)); });
     });
   }
   const T sign = update == Update::kSubtract ? -1 : 1;
@@ -90,7 +100,10 @@ void ProductKernels<Level, T>::pack(Operand<T> matrix, T* panels) {
       } else if (matrix.col_step == 1) {
         std::memcpy(panels, source, kCacheLine);
       } else {
-        for (Index j = 0; j < kWidth; ++j) panels[j] = source[j * matrix.col_step];
+        unroll<kPanelVectors>([&](auto v) {
+          store(panels + v * kLanes<T>,
+                generate<T>([&](int lane) { return source[(v * kLanes<T> + lane) * matrix.col_step]; }));
+        });
       }
     }
   }
@@ -99,14 +112,19 @@ void ProductKernels<Level, T>::pack(Operand<T> matrix, T* panels) {
 template <class Level, class T>
 void ProductKernels<Level, T>::multiply(Operand<T> a, const T* panels, MatrixView<T> c, Update update) {
   constexpr Index kWidth = PackedMatrix<T>::kPanelWidth;
-  for (Index first = 0; first == 0 || first < a.cols; first += kDepth) {
-    const Index depth = minimum(kDepth, a.cols - first);
-    for (Index row = 0; row < a.rows; row += kRowsPerPass) {
-      const Index rows = minimum(kRowsPerPass, a.rows - row);
-      multiply_rows<kTileRows>(a.block(row, rows, first, depth), panels + first * kWidth, a.cols * kWidth,
-                               c.middle_rows(row, rows), update);
+  // Blocks of c small enough to stay in the cache from one slice of the depth to the next.
+  const Index cols_per_pass = a.cols > kDepth ? 16 * kWidth : maximum<Index>(c.cols, 1);
+  for (Index row = 0; row < a.rows; row += kRowsPerPass) {
+    const Index rows = minimum(kRowsPerPass, a.rows - row);
+    for (Index col = 0; col < c.cols; col += cols_per_pass) {
+      const MatrixView<T> block =
+          c.middle_rows(row, rows).middle_cols(col, minimum(cols_per_pass, c.cols - col));
+      for (Index first = 0; first == 0 || first < a.cols; first += kDepth) {
+        multiply_rows<kTileRows>(a.block(row, rows, first, minimum(kDepth, a.cols - first)),
+                                 panels + col * a.cols + first * kWidth, a.cols * kWidth, block,
+                                 first > 0 && update == Update::kAssign ? Update::kAdd : update);
+      }
     }
-    if (update == Update::kAssign) update = Update::kAdd;
   }
 }
 

@@ -69,8 +69,19 @@ template <class T>
   return value - Vec<T>{};
 }
 
+/// Keeps a loaded vector in a register. Left alone, GCC may load it again for each use, and loads are the
+/// limit.
+template <class V>
+[[gnu::always_inline]] inline V pinned(V values) {
+#ifdef __SSE2__
+  asm("" : "+x"(values));
+#endif
+  return values;
+}
+
 template <class Body, int... I>
-[[gnu::always_inline]] inline void unroll_each(Body&& body, std::integer_sequence<int, I...> /*unused*/) {
+[[gnu::always_inline, gnu::flatten]] inline void unroll_each(Body&& body,
+                                                             std::integer_sequence<int, I...> /*unused*/) {
   (body(std::integral_constant<int, I>{}), ...);
 }
 
@@ -128,6 +139,24 @@ template <class V, class Combine, int Distance = kLanes<LaneOf<V>> / 2>
 template <class V>
 [[gnu::always_inline]] inline LaneOf<V> lane_sum(V values) {
   return fold(values, [](V a, V b) { return a + b; })[0];
+}
+
+/// target[i] = lane_sum(vectors[i]), in far fewer steps than four of those.
+template <class T>
+[[gnu::always_inline]] inline void store_lane_sums(const Vec<T> (&vectors)[4], T* target) {
+#ifdef __AVX2__
+  if constexpr (sizeof(T) == 4) {
+    const __m256 sums =
+        _mm256_hadd_ps(_mm256_hadd_ps(vectors[0], vectors[1]), _mm256_hadd_ps(vectors[2], vectors[3]));
+    _mm_storeu_ps(target, _mm256_castps256_ps128(sums) + _mm256_extractf128_ps(sums, 1));
+  } else {
+    const __m256d first = _mm256_hadd_pd(vectors[0], vectors[1]);
+    const __m256d second = _mm256_hadd_pd(vectors[2], vectors[3]);
+    store(target, _mm256_permute2f128_pd(first, second, 0x21) + _mm256_blend_pd(first, second, 0xC));
+  }
+#else
+  unroll<4>([&](auto i) { target[i] = lane_sum(vectors[i]); });
+#endif
 }
 
 template <class V>

@@ -38,6 +38,23 @@ double TileKernels<Level, T>::normalise_atom(T* atom, Index size) {
 }
 
 template <class Level, class T>
+T TileKernels<Level, T>::coarsen(const T* __restrict gram_row, Index size, std::int16_t* __restrict target) {
+  const auto rounded = [](T entry) {
+    // Shifted to be positive, so that truncation rounds to nearest. Rounding can take an entry just past one.
+    const std::int32_t nearest = static_cast<std::int32_t>(entry * kCoarseUnit + T{32768.5}) - 32768;
+    return static_cast<std::int16_t>(minimum(maximum(nearest, -kCoarseUnit), kCoarseUnit));
+  };
+  constexpr Index kWidth = kLanes<float>;
+  for (Index first = 0; first < size; first += 2 * kWidth) {
+    for (Index j = 0; j < kWidth; ++j) {
+      target[first + 2 * j] = rounded(gram_row[first + j]);
+      target[first + 2 * j + 1] = rounded(gram_row[first + kWidth + j]);
+    }
+  }
+  return dot(gram_row, gram_row, size);
+}
+
+template <class Level, class T>
 void TileKernels<Level, T>::normalise_signals(Tile<T>& tile) {
   const Index size = tile.values.stride;
   for (Index i = 0; i < tile.size; ++i) {

@@ -1,0 +1,126 @@
+// Weighted sums of the chosen atoms' Gram rows, in 16 bits.
+//
+// Reading those rows is the cost of OMP, and in 16 bits there is a half or a quarter as much to read. The
+// sums themselves are exact: the only errors are the roundings of the Gram entries and of the weights.
+#pragma once
+
+#include "kernels/vector/problem.hpp"
+
+namespace fewatoms::detail {
+inline namespace FEWATOMS_LEVEL_NAMESPACE {
+
+class CoarseRows {
+ public:
+  /// Each lane holds two 16-bit values: one atom's entries in two rows, or those rows' weights.
+  using Pairs = Vec<std::int32_t>;
+
+  /// Rows are copied into panels of a few vectors, so that a pass reads memory in order.
+  static constexpr int kPanelVectors = 8;
+  static constexpr Index kWidth = kLanes<float>;
+  static constexpr Index kPanel = kPanelVectors * kWidth;
+
+  void start(MatrixView<const std::int16_t> gram, Index max_rows) {
+    gram_ = gram;
+    panel_step_ = ((max_rows + 1) / 2 | 1) * kPanel;
+    panels_.reserve(gram.cols / kPanel * panel_step_);
+    forget();
+  }
+
+  /// Needed once atoms have left the support.
+  void forget() { stored_ = 0; }
+
+  /// Calls use(first atom, sums) for each panel. Sums wrap around, so they are right whenever their final
+  /// value fits 32 bits. `size` is at least one, and if it is odd a zero weight follows.
+  template <class Use>
+  [[gnu::always_inline]] void sum(const std::int32_t* support, const std::int16_t* weights, Index size,
+                                  const Use& use) {
+    // The last pair is joined during the pass, which hides the wait for its rows.
+    const Index earlier = (size - 1) / 2;
+    for (; stored_ < earlier; ++stored_) store_pair(support);
+    const std::int16_t* const even = gram_.row(support[2 * earlier]);
+    const std::int16_t* const odd = gram_.row(support[size - 1]);
+    stored_ = size / 2;
+    const auto weights_of = [&](Index pair) {
+      std::int32_t both = 0;
+      std::memcpy(&both, weights + 2 * pair, sizeof(both));
+      return broadcast(both);
+    };
+
+    std::int32_t* const panels = panels_.data();
+    const Index step = panel_step_;
+    const Index n_panels = gram_.cols / kPanel;
+    // Alternate ends: the part that was read last is still in the nearest cache.
+    const Index direction = size % 2 == 0 ? 1 : -1;
+    for (Index done = 0, panel = direction > 0 ? 0 : n_panels - 1; done < n_panels;
+         ++done, panel += direction) {
+      const Index first = panel * kPanel;
+      if (done + kPanelsAhead < n_panels) {
+        unroll<kPanel / 32>([&](auto line) {
+          __builtin_prefetch(odd + first + kPanelsAhead * direction * kPanel + 32 * line);
+        });
+      }
+      Pairs sums[kPanelVectors];
+      unroll<kPanelVectors>([&](auto v) { sums[v] = Pairs{}; });
+      std::int32_t* row = panels + panel * step;
+      for (Index pair = 0; pair < earlier; ++pair, row += kPanel) {
+        const Pairs both = weights_of(pair);
+        unroll<kPanelVectors>(
+            [&](auto v) { sums[v] = pinned(add_products(sums[v], both, load(row + v * kWidth))); });
+      }
+      const Pairs both = weights_of(earlier);
+      unroll<kPanelVectors>([&](auto v) {
+        const Pairs joined = join<v % 2>(even + first + v / 2 * 2 * kWidth, odd + first + v / 2 * 2 * kWidth);
+        store(row + v * kWidth, joined);
+        sums[v] = add_products(sums[v], both, joined);
+      });
+      use(first, sums);
+    }
+  }
+
+ private:
+  using Bits = Vec<std::uint32_t>;
+
+  static constexpr Index kPanelsAhead = 6;
+
+  // Adds each lane's two products to it.
+  static Pairs add_products(Pairs sums, Pairs a, Pairs b) {
+#ifdef __AVX2__
+    const auto products = _mm256_madd_epi16(reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b));
+#elif defined(__SSE2__)
+    const auto products = _mm_madd_epi16(reinterpret_cast<__m128i>(a), reinterpret_cast<__m128i>(b));
+#else
+    const auto low = [](Pairs pairs) {
+      return reinterpret_cast<Pairs>(reinterpret_cast<Bits>(pairs) << 16) >> 16;
+    };
+    const Pairs products = low(a) * low(b) + (a >> 16) * (b >> 16);
+#endif
+    return reinterpret_cast<Pairs>(reinterpret_cast<Bits>(sums) + reinterpret_cast<Bits>(products));
+  }
+
+  // One vector of a coarse row covers two vectors of atoms, with alternating entries. Pairs up one of those
+  // halves.
+  template <int Half>
+  static Pairs join(const std::int16_t* even, const std::int16_t* odd) {
+    const auto first = reinterpret_cast<Bits>(load(even));
+    const auto second = reinterpret_cast<Bits>(load(odd));
+    return reinterpret_cast<Pairs>(Half == 0 ? (first & 0xFFFFU) | (second << 16U)
+                                             : (first >> 16U) | (second & 0xFFFF0000U));
+  }
+
+  [[gnu::noinline]] void store_pair(const std::int32_t* support) {
+    const std::int16_t* even = gram_.row(support[2 * stored_]);
+    const std::int16_t* odd = gram_.row(support[2 * stored_ + 1]);
+    for (Index j = 0; j < gram_.cols; j += 2 * kWidth) {
+      std::int32_t* target = &panels_[j / kPanel * panel_step_ + stored_ * kPanel + j % kPanel];
+      unroll<2>([&](auto half) { store(target + half * kWidth, join<half>(even + j, odd + j)); });
+    }
+  }
+
+  MatrixView<const std::int16_t> gram_;
+  Buffer<std::int32_t> panels_;
+  Index panel_step_ = 0;
+  Index stored_ = 0;  // Pairs of rows.
+};
+
+}  // namespace FEWATOMS_LEVEL_NAMESPACE
+}  // namespace fewatoms::detail

@@ -1,0 +1,132 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <stdexcept>
+#include <vector>
+
+#include "fewatoms/coding.hpp"
+#include "runtime/random.hpp"
+
+namespace fewatoms {
+namespace {
+
+template <class T>
+Matrix<T> random_matrix(Index rows, Index cols) {
+  detail::Random random{static_cast<std::uint64_t>(rows)};
+  Matrix<T> matrix(rows, cols);
+  for (T& value : matrix.values) value = static_cast<T>(random.normal());
+  return matrix;
+}
+
+// The correlations of one row's residual with all atoms, over the observed features.
+template <class T>
+std::vector<double> correlations(const Matrix<T>& X, const Matrix<T>& D, const Matrix<std::uint8_t>& known,
+                                 const SparseCodes<T>& codes, Index row) {
+  std::vector<double> result(D.rows);
+  for (Index f = 0; f < X.cols; ++f) {
+    double residual = X(row, f);
+    for (auto p = codes.starts[row]; p < codes.starts[row + 1]; ++p)
+      residual -= codes.values[p] * D(codes.atoms[p], f);
+    for (Index j = 0; j < D.rows; ++j) result[j] += known(row, f) * residual * D(j, f);
+  }
+  return result;
+}
+
+// Shapes that reach every strategy: the table, the screen, and no Gram matrix.
+template <class T, class Check>
+void for_each_code(const Coder& coder, const Check& check) {
+  for (const Index n_atoms : {5, 77, 1700}) {
+    const Index n_features = n_atoms > 100 ? 131 : 19;
+    const Matrix<T> X = random_matrix<T>(n_atoms > 100 ? 3 : 50, n_features);
+    Matrix<T> D = random_matrix<T>(n_atoms, n_features);
+    std::copy_n(D.row(0), n_features, D.row(1));
+    const SparseEncoder<T> encoder(D, coder);
+    for (const bool masked : {false, true}) {
+      Matrix<std::uint8_t> known(X.rows, X.cols);
+      for (std::size_t i = 0; i < known.values.size(); ++i) known.values[i] = !masked || i % 7 != 0;
+      const SparseCodes<T> codes = encoder.encode(X, masked ? Known(known) : Known());
+      REQUIRE(codes.rows() == X.rows);
+      for (Index row = 0; row < X.rows; ++row) check(codes, row, correlations(X, D, known, codes, row));
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("OMP leaves a residual orthogonal to its atoms", T, float, double) {
+  for (const Selection select : {Selection::kCorrelation, Selection::kResidual}) {
+    for (const bool positive : {false, true}) {
+      for_each_code<T>(OmpOptions{43, {}, positive, select},
+                       [&](const auto& codes, Index row, const auto& found) {
+                         if (!positive) CHECK(codes.starts[row + 1] > codes.starts[row]);
+                         for (auto p = codes.starts[row]; p < codes.starts[row + 1]; ++p) {
+                           CHECK(std::abs(found[codes.atoms[p]]) < 1e5 * std::numeric_limits<T>::epsilon());
+                           CHECK((!positive || codes.values[p] > 0));
+                         }
+                       });
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("no correlation of a lasso residual exceeds alpha", T, float, double) {
+  for (const double alpha : {8.0, 0.5}) {
+    for_each_code<T>(LassoOptions{alpha}, [&](const auto& codes, Index row, const auto& found) {
+      const double tolerance = 1e4 * std::numeric_limits<T>::epsilon();
+      const auto [low, high] = std::minmax_element(found.begin(), found.end());
+      CHECK(std::max(-*low, *high) < alpha + tolerance);
+      for (auto p = codes.starts[row]; p < codes.starts[row + 1]; ++p) {
+        CHECK(std::abs(found[codes.atoms[p]] - std::copysign(alpha, codes.values[p])) < tolerance);
+      }
+    });
+  }
+}
+
+TEST_CASE("nearly collinear atoms are repaired") {
+  const double atoms[] = {1, 0, 1, 0x1p-30};
+  const double signal[] = {0, 1};
+  for (const Coder& coder : {Coder(OmpOptions{2, {}}), Coder(LassoOptions{0})}) {
+    const SparseCodes<double> codes = SparseEncoder<double>({atoms, 2, 2}, coder).encode({signal, 1, 2});
+    CHECK(codes.n_repaired == 1);
+    REQUIRE(codes.values.size() == 2);
+    CHECK(codes.values[1] == doctest::Approx(0x1p30));
+  }
+}
+
+TEST_CASE("the path ends at the lasso's solution") {
+  const auto x = random_matrix<double>(1, 19);
+  const auto D = random_matrix<double>(77, 19);
+  const LassoPath path = lasso_path(x, D, {0.5});
+  const SparseCodes<double> last = lasso<double>(x, D, {0.5});
+  CHECK(path.alphas.back() == 0.5);
+  CHECK(path.codes.values[path.codes.values.size() - 1] ==
+        doctest::Approx(last.values[last.values.size() - 1]));
+}
+
+TEST_CASE("bad input is refused by name") {
+  auto X = random_matrix<float>(300, 8);
+  const auto D = random_matrix<float>(20, 8);
+  using doctest::Contains;
+  CHECK_THROWS_WITH_AS(omp<float>(X, D, {0, {}}), Contains("n_nonzero"), std::invalid_argument);
+  CHECK_THROWS_WITH_AS(lasso<float>(X, D, {-1}), Contains("alpha"), std::invalid_argument);
+  CHECK_THROWS_WITH_AS(lasso<float>(X, Matrix<float>(0, 8), {}), Contains("D is empty"),
+                       std::invalid_argument);
+  CHECK_THROWS_WITH_AS(lasso<float>(X, Matrix<float>(3, 9), {}), Contains("X has 8"), std::invalid_argument);
+  X(299, 0) = std::numeric_limits<float>::quiet_NaN();
+  CHECK_THROWS_WITH_AS(lasso<float>(X, D, {}, {}, {2, {}}), Contains("X contains NaN"),
+                       std::invalid_argument);
+}
+
+TEST_CASE("the monitor sees progress and cancels") {
+  const auto D = random_matrix<float>(200, 64);
+  Samples endless(D);
+  endless.rows = 10'000'000;
+  endless.row_bytes = 0;
+  const Execution execution{2, [](const Progress& progress) {
+                              if (progress.done > 0 && progress.total == 10'000'000)
+                                throw std::domain_error("stop");
+                            }};
+  CHECK_THROWS_AS(omp<float>(endless, D, {}, {}, execution), std::domain_error);
+}
+
+}  // namespace
+}  // namespace fewatoms

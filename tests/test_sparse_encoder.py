@@ -1,0 +1,65 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+import fewatoms as fa
+
+rng = np.random.default_rng(0)
+X, D = rng.normal(size=(90, 12)), rng.normal(size=(30, 12))
+
+
+def test_coders_are_values():
+    coder = fa.OMPCoder(3, positive=True)
+    assert clone(coder) == coder == pickle.loads(pickle.dumps(coder))
+    assert hash(clone(coder)) == hash(coder)
+    assert coder != fa.OMPCoder(3)
+    assert repr(fa.LassoCoder(0.1)) == "LassoCoder(alpha=0.1)"
+
+
+def test_transform_is_the_function_and_inverts():
+    encoder = fa.SparseEncoder(D, fa.LassoCoder(0.5, l2=0.1))
+    codes = encoder.transform(X)
+    assert_allclose(codes.toarray(), fa.lasso(X, D, 0.5, l2=0.1).toarray(), atol=1e-12)
+    assert_allclose(encoder.inverse_transform(codes), codes @ D)
+    assert_allclose(encoder.inverse_transform(codes.toarray()), codes @ D)
+    assert_array_equal(pickle.loads(pickle.dumps(encoder.fit(X))).transform(X).toarray(), codes.toarray())
+
+
+def test_changed_parameters_take_effect_at_once():
+    encoder = fa.SparseEncoder(D, fa.OMPCoder(2))
+    assert encoder.transform(X).nnz == 2 * len(X)
+    assert encoder.set_params(coder__n_nonzero=3).transform(X).nnz == 3 * len(X)
+    assert encoder.set_params(dictionary=D[:5]).transform(X).shape == (len(X), 5)
+
+
+def test_grid_search_reaches_the_coder():
+    pipeline = make_pipeline(fa.SparseEncoder(D, fa.OMPCoder()), RidgeClassifier())
+    search = GridSearchCV(pipeline, {"sparseencoder__coder__n_nonzero": [1, 12]}, cv=3).fit(X, X[:, 0] > 0)
+    assert (
+        search.best_estimator_[0].transform(X).nnz
+        == len(X) * search.best_params_["sparseencoder__coder__n_nonzero"]
+    )
+    assert len(set(search.cv_results_["mean_test_score"])) == 2
+
+
+def test_bad_input_is_named():
+    with pytest.raises(ValueError, match="X has 5 features, but the dictionary has 12"):
+        fa.SparseEncoder(D).fit(X[:, :5])
+    with pytest.raises(ValueError, match="coder must be"):
+        fa.SparseEncoder(D, "omp").transform(X)
+    with pytest.raises(ValueError, match="codes has shape"):
+        fa.SparseEncoder(D).inverse_transform(X)
+
+
+def test_estimator_checks_fail_only_on_the_fixed_width():
+    for result in check_estimator(fa.SparseEncoder(D[:, :3]), on_fail=None, on_skip=None):
+        if result["status"] == "failed":
+            error = result["exception"]
+            assert "but the dictionary has 3" in f"{error} {error.__cause__}", result["check_name"]
