@@ -1,0 +1,57 @@
+"""check_embedding.py BUILD: the programs built from .ci/embedder must give Python's answers."""
+
+import os
+import subprocess
+import sys
+import time
+import timeit
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+import fewatoms as fa
+from fewatoms._core.model_file import read_state, write_state
+from fewatoms._runtime import run_on
+
+ROUNDS = 7
+
+
+def run(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+
+
+def check_predictions():
+    digits = load_digits()
+    images = digits.images.astype(np.uint8)
+    labels = np.array([f"chiffre n° {digit}" for digit in digits.target])
+    images[600:].tofile("pixels")
+    for kind in (fa.BidirectionalClassifier, fa.DeepSparseClassifier):
+        for dtype in (np.uint8, np.float64):
+            model = kind(random_state=0).fit(images[:600].astype(dtype), labels[:600])
+            fa.save(model, "model.safetensors")
+            found = run("example/predict", "model.safetensors", "pixels").splitlines()
+            np.testing.assert_array_equal(found, model.predict(images[600:]))
+            print(f"{kind.__name__} trained on {dtype.__name__}: the same {len(found)} predictions")
+
+
+def check_omp():
+    random = np.random.default_rng(0)
+    X, D = (random.standard_normal((rows, 64), np.float32) for rows in (20_000, 256))
+    write_state({"X": X, "D": D, "n_nonzero": np.int64(10), "rounds": np.int64(ROUNDS)}, "omp", run_on(1))
+    run("./code_with_omp", "omp")
+    found = read_state("omp", run_on(1))
+
+    def code():
+        return fa.omp(X, D, n_nonzero=10, n_threads=1)
+
+    assert found["simd"] == fa.get_config()["simd"], found["simd"]
+    np.testing.assert_array_equal(found["values"], code().data)
+    # Shown, not required: the same level and the same bits mean the same code, and timings here are noisy.
+    ratio = found["seconds"] / min(timeit.repeat(code, timer=time.process_time, number=1, repeat=ROUNDS))
+    print(f"OMP: the same bits on the {found['simd']} path, in {ratio:.2f} of Python's processor time")
+
+
+os.chdir(sys.argv[1])
+print(run("example/tour"), end="")
+check_predictions()
+check_omp()
