@@ -15,7 +15,7 @@ namespace fewatoms::fuzz {
 /// Changes one entry, or one size in all entries, so that the state can still be written.
 void mutate(State& state, detail::Random& random);
 
-/// Restores the model that the state names, runs it, trains it further and saves it.
+/// Offers the state to every model. One that accepts it is run, trained further and taken apart again.
 void restore_and_use(const State& state);
 
 }  // namespace fewatoms::fuzz
