@@ -1,5 +1,6 @@
 """The `fewatoms` command."""
 
+import io
 import os
 import sys
 import warnings
@@ -21,6 +22,8 @@ def _reason(error: BaseException) -> str:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
     options = vars(parse(arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack the letters of a label.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # Imported late, so that --help and mistakes in usage do not wait for scikit-learn.
         from . import _commands
@@ -36,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has all it wants. Python would complain when it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
-    except (OSError, ValueError, TypeError, ImportError, MemoryError) as error:
+    except (OSError, ValueError, TypeError, ImportError, MemoryError, RuntimeError) as error:
         note(f"fewatoms: error: {_reason(error)}")
         return 1
     return 0

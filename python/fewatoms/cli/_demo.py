@@ -13,12 +13,12 @@ from .._extras import import_extra
 from ._output import note, replacing, require_output, visible
 
 
-def _draw(figures: Any, cells: Any, atoms: Any, output: Path) -> None:
-    figure = figures.Figure(figsize=(11, 5.8), layout="constrained")
+def _draw(figures: Any, cells: Any, deep: Any, output: Path) -> None:
+    figure = figures.Figure(figsize=(11, 6), layout="constrained")
     left, right = figure.subplots(1, 2)
-    fa.plot.atoms(cells.components_, cells.input_shape_, n_columns=cells.grids_[0][1], ax=left)
+    fa.plot.cells(cells, ax=left)
     left.set_title("Bidirectional network: its grid of cells")
-    fa.plot.atoms(atoms.reshape(len(atoms), -1), atoms.shape[1:], ax=right)
+    fa.plot.layer_atoms(deep, ax=right)
     right.set_title("Deep network: the atoms of its first layer")
     with replacing(output) as path:
         figure.savefig(path, dpi=120)
@@ -52,5 +52,5 @@ def demo(*, output: Path, threads: int | None) -> None:
     except ModuleNotFoundError as error:
         note(f"fewatoms: warning: no picture was drawn. {error}")
         return
-    _draw(figures, cells, deep.patterns_[0], output)
+    _draw(figures, cells, deep, output)
     print("\nWhat they learned is drawn in", visible(output))

@@ -1,0 +1,168 @@
+import os
+import signal
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from fitted_models import NAMES, ROWS, dense, fitted, unfitted
+from sklearn.base import clone
+from sklearn.datasets import load_sample_image
+from sklearn.exceptions import NotFittedError
+
+import fewatoms as fa
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", **options) as local, Client(local, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def without_a_cluster():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+@pytest.fixture
+def workers(cluster):
+    with dask.config.set(scheduler=cluster), cluster.as_current():
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def signals():
+    """Patches of a photograph: training rows, sorted so that no block is typical, and held-out ones."""
+    X = fa.patches.sample(load_sample_image("china.jpg")[None, ..., 1], 4, 14_000, random_state=0) / 64
+    X = np.random.default_rng(0).permutation(X - X.mean(axis=1, keepdims=True))
+    return X[:12_000][np.argsort(X[:12_000].std(axis=1))], X[12_000:]
+
+
+def learner(**changes):
+    return fa.DictionaryLearner(24, fa.LassoCoder(0.15), random_state=0, n_threads=1).set_params(**changes)
+
+
+def never_computed(shape):
+    def fail():
+        raise AssertionError("a block was computed")
+
+    return da.from_delayed(dask.delayed(fail)(), shape, np.float32)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_results_are_lazy_and_match_local_ones(workers, name):
+    model = fitted(name)
+    for method in ("transform", "predict", "predict_proba", "decision_function"):
+        if not hasattr(model, method):
+            continue
+        expected = dense(getattr(model, method)(ROWS))
+        unread = getattr(model, method)(never_computed(ROWS.shape))
+        assert isinstance(unread, da.Array)
+        assert (unread.shape, unread.dtype) == (expected.shape, expected.dtype)
+
+        found = dense(getattr(model, method)(da.from_array(ROWS, chunks=((40, 0, 55, 1), 20))).compute())
+        if expected.dtype.kind == "f":
+            np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
+        else:
+            np.testing.assert_array_equal(found, expected)
+
+
+def test_images_and_unknown_lengths():
+    model = fitted("deep_classifier")
+    images = da.from_array(ROWS.reshape(-1, 6, 6), chunks=(30, 3, 6))
+    keep = ROWS[:, 0] > 100
+    found = model.predict(images[da.from_array(keep, chunks=30)]).compute()
+    np.testing.assert_array_equal(found, model.predict(ROWS[keep]))
+
+
+def test_known_is_cut_like_x():
+    model = fitted("online")
+    known = np.random.default_rng(0).random(ROWS.shape) < 0.7
+    X = np.where(known, ROWS, np.nan).astype(np.float32)
+    found = model.transform(da.from_array(X, chunks=(25, 36)), known).compute()
+    np.testing.assert_allclose(found.toarray(), model.transform(X, known).toarray(), atol=0.05)
+
+
+def test_a_lazy_result_is_that_of_the_model_at_the_call():
+    model = fitted("whitener")
+    expected, lazy = model.transform(ROWS), model.transform(da.from_array(ROWS))
+    model.partial_fit(ROWS[::-1] // 2)
+    np.testing.assert_array_equal(lazy.compute(), expected)
+
+
+def test_mistakes_are_reported_at_the_call():
+    with pytest.raises(NotFittedError):
+        unfitted("whitener").transform(never_computed((5, 36)))
+    with pytest.raises(ValueError, match="X has 4 features"):
+        fitted("whitener").transform(never_computed((5, 4)))
+    with pytest.raises(ValueError, match="at least one row"):
+        learner().fit(da.zeros((0, 4)))
+    with pytest.raises(ValueError, match="online"):
+        learner(method="ksvd").fit(da.from_array(ROWS))
+
+
+def test_whitening_matches_a_local_fit(workers, signals):
+    X = signals[0][:, 1:].astype(np.float64) + 100
+    model = fa.Whitener().fit(da.from_array(X, chunks=((0, 1, *[571] * 21, 8), 9)))
+    assert model.n_samples_seen_ == len(X)
+    np.testing.assert_allclose(model.matrix_, fa.Whitener().fit(X).matrix_, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["online", "whitener"])
+def test_a_refused_block_leaves_the_model_as_it_was(name):
+    model = fitted(name)
+    before = model.components_
+    X = np.ones((9000, 5))
+    X[-1, -1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(da.from_array(X, chunks=(1000, 5)))
+    np.testing.assert_array_equal(model.components_, before)
+
+
+def test_the_dictionary_is_as_good_as_a_local_one(signals):
+    X, held_out = signals
+    model = learner(n_epochs=8, batch_size=750).fit(da.from_array(X, chunks=(500, 16)))
+    assert model.objective(held_out) < 1.01 * clone(model).fit(X).objective(held_out)
+
+
+@pytest.mark.parametrize("window_bytes", [2**31, 2**18])
+def test_every_row_counts_once_an_epoch(signals, monkeypatch, window_bytes):
+    monkeypatch.setattr("fewatoms._dask._WINDOW_BYTES", window_bytes)
+    X = da.from_array(signals[0], chunks=((7, 5000, 0, 1, *[368] * 19), 16))
+    model = learner(n_epochs=2, tol=0, batch_size=3000).fit(X[X[:, 0] < 99])
+    assert model.n_samples_seen_ == 2 * len(X)
+    assert not model.converged_
+
+
+def test_the_limits_end_a_fit(signals):
+    X = da.from_array(signals[0][::10], chunks=(600, 16))
+    assert learner(max_batches=3).fit(X).n_batches_ == 3
+    model = learner(tol=0.5).fit(X)
+    assert model.converged_
+    assert model.n_samples_seen_ < 12 * len(X)
+
+
+def test_killing_a_worker_midway_changes_nothing(workers, signals, monkeypatch):
+    X = da.from_array(signals[0], chunks=(1500, 16))
+    model = learner(max_batches=10)
+    with dask.config.set(scheduler="synchronous"):
+        expected = clone(model).fit(X).components_
+
+    pids = workers.run(os.getpid)
+    update = fa.DictionaryLearner._update
+    killed = []
+
+    def update_then_kill(self, *arguments):
+        update(self, *arguments)
+        if self.n_batches_ == 4:
+            held = workers.has_what()
+            killed.append(max(pids, key=lambda address: len(held[address])))
+            assert held[killed[0]], "the fit is not using the cluster"
+            os.kill(pids[killed[0]], getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    monkeypatch.setattr(fa.DictionaryLearner, "_update", update_then_kill)
+    np.testing.assert_array_equal(model.fit(X).components_, expected)
+    assert killed[0] not in workers.nthreads()
