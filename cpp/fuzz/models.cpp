@@ -12,7 +12,7 @@ namespace {
 constexpr Index kRows = 12;
 constexpr Index kMaxWidth = 1 << 12;
 
-struct Cancelled {};
+struct Cancelled : std::exception {};
 
 // A sound model may ask for any amount of work. A call that does not even answer its monitor is a finding.
 const Execution kBrief{1, [](const Progress&) { throw Cancelled{}; }};
