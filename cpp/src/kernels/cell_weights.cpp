@@ -11,10 +11,11 @@ namespace {
 
 constexpr Index kRankStep = 16;
 constexpr Index kMaxRank = 160;
-// The rank is the least that misses no more than this share of the cells' squared length...
-constexpr double kGoodMiss = 0.04;
-// ...and a screen that misses more than this shortlists nearly every cell.
-constexpr double kUselessMiss = 0.5;
+// The rank is the least that misses no more than this share of what tells the cells apart: their squared
+// length beyond the first direction, which in bright images they all have in common.
+constexpr double kGoodMiss = 0.06;
+// A screen that misses more than this shortlists nearly every cell.
+constexpr double kUselessMiss = 0.6;
 // A sketch is projected anew once its error may be this many times a fresh one's.
 constexpr int kMaxDrift = 4;
 
@@ -45,16 +46,21 @@ T product_error(Index size) {
 // Gram-Schmidt, twice over. Rows that depend on the earlier ones become zero.
 template <class T>
 void orthonormalize(Matrix<T>& rows, Job& job) {
+  constexpr Index kBand = 2048;
+  constexpr double kIndependent = 0.9;  // The second pass takes next to nothing from such a row.
+  std::vector<T> overlaps(rows.rows);
   for (Index i = 0; i < rows.rows; ++i) {
     T* row = rows.row(i);
     double length = 0;
     for (int pass = 0; pass < 2; ++pass) {
-      for (Index j = 0; j < i; ++j)
-        blend<T>(row, 1, -dot(row, rows.row(j), rows.cols), rows.row(j), rows.cols);
+      for_each_row(i, rows.cols, job, [&](Index j) { overlaps[j] = dot(row, rows.row(j), rows.cols); });
+      const double flops = 4 * static_cast<double>(i * rows.cols);
+      job.parallel_blocks(rows.cols, kBand, flops, [&](Index first, Index count, int /*worker*/) {
+        for (Index j = 0; j < i; ++j) blend<T>(row + first, 1, -overlaps[j], &rows(j, first), count);
+      });
       length = normalize(row, rows.cols);
     }
-    if (length < 0.5) std::fill_n(row, rows.cols, T{0});
-    job.checkpoint();
+    if (length < kIndependent) std::fill_n(row, rows.cols, T{0});
   }
 }
 
@@ -76,15 +82,20 @@ Matrix<T> leading_directions(MatrixView<const T> cells, Index rank, Job& job) {
 // How many columns of the cells' `projections` the screen should keep; 0 for no screen.
 template <class T>
 Index choose_rank(const Matrix<T>& projections) {
+  const auto captured = [&](Index first, Index count) {
+    double sum = 0;
+    for (Index i = 0; i < projections.rows; ++i)
+      sum += dot(&projections(i, first), &projections(i, first), count);
+    return sum / static_cast<double>(projections.rows);
+  };
+  const double varying = 1 - captured(0, 1);
   double missed = 1;
   Index rank = 0;
-  for (; rank < projections.cols && missed > kGoodMiss; rank += kRankStep) {
-    for (Index i = 0; i < projections.rows; ++i) {
-      const T* part = projections.row(i) + rank;
-      missed -= dot(part, part, kRankStep) / static_cast<double>(projections.rows);
-    }
-  }
-  return missed < kUselessMiss ? rank - 1 : 0;  // The missed length takes the last column.
+  do {
+    missed -= captured(rank, kRankStep);
+    rank += kRankStep;
+  } while (rank < projections.cols && missed > kGoodMiss * varying);
+  return missed < kUselessMiss * varying ? rank - 1 : 0;  // The missed length takes the last column.
 }
 
 }  // namespace

@@ -35,10 +35,12 @@ struct Move {
 template <class T>
 double normalize(T* values, Index size);
 
+/// Rows of this many weights are worth sharing among threads.
+constexpr Index kWideRow = 4096;
+
 /// Runs body(i) for `count` rows of `width` weights: in parallel only if fetching the rows takes long.
 template <class Body>
 void for_each_row(Index count, Index width, Job& job, const Body& body) {
-  constexpr Index kWideRow = 4096;
   constexpr double kFlopsPerFetch = 32;
   if (width >= kWideRow) {
     job.parallel_for(count, kFlopsPerFetch * static_cast<double>(count * width),
@@ -54,6 +56,9 @@ class CellWeights {
   CellWeights() = default;
   /// Cells come into use in order; the first `used` rows of `rows` already are.
   CellWeights(Matrix<T> rows, Index used) : rows_(std::move(rows)), used_(used) {}
+
+  /// Gives up the rows' memory, for reuse.
+  Matrix<T> release() && { return std::move(rows_); }
 
   Index capacity() const { return rows_.rows; }
   Index width() const { return rows_.cols; }

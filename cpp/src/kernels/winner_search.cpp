@@ -147,12 +147,13 @@ void WinnerSearch<T>::find(Index count, Matches<T>& best, T gain, const T* bias)
 
   const Index n_listed = with_winner_kernels<T>(
       [&](auto kernels) { return kernels.collect(bounds, n_cells, threshold(), shortlist); });
-  constexpr Index kBatch = 8;
-  std::array<Cell, kBatch> batch{};
+  // Small batches raise the threshold sooner; large ones keep threads busy.
+  const Index batch_size = weights_->width() >= kWideRow ? kCellGroups : 8;
+  std::array<Cell, kCellGroups> batch;  // NOLINT(*-member-init): filled below
   for (Index next = 0; next < n_listed;) {
     const T needed = threshold();
     Index size = 0;
-    for (; next < n_listed && size < kBatch; ++next) {
+    for (; next < n_listed && size < batch_size; ++next) {
       batch[size] = shortlist[next];
       size += bounds[shortlist[next]] >= needed ? 1 : 0;
     }

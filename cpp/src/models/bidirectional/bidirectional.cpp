@@ -73,7 +73,9 @@ BidirectionalNetwork<T>::BidirectionalNetwork(Network network)
 template <class T>
 BidirectionalNetwork<T>::BidirectionalNetwork(Index n_features, const BidirectionalOptions& options)
     : BidirectionalNetwork(Network(n_features, options)) {
-  network_->reset_layers(network_->pretraining ? options.pretrain_grids : network_->options.grids);
+  const Execution one_thread{1, nullptr};
+  Job job(one_thread);
+  network_->reset_layers(grids(), job);
 }
 
 template <class T>
@@ -233,11 +235,9 @@ State BidirectionalNetwork<T>::state() const {
 
 template <class T>
 BidirectionalNetwork<T> BidirectionalNetwork<T>::from_state(const State& state) {
-  Network network = Network::from_state(state);
-  const Execution execution;
-  Job job(execution);
-  network.layers[0].bottom_up.fit_screen(job);
-  return BidirectionalNetwork(std::move(network));
+  const Execution one_thread{1, nullptr};
+  Job job(one_thread);
+  return BidirectionalNetwork(Network::from_state(state, job));
 }
 
 template class BidirectionalNetwork<float>;

@@ -21,6 +21,22 @@ void extend_rows(Matrix<V>& matrix, Index rows) {
   matrix.rows = rows;
 }
 
+// The system clears fresh memory when it is first touched, which for wide cells takes long enough to share.
+template <class T>
+Matrix<T> large_zeros(Index rows, Index cols, Job& job) {
+  Matrix<T> matrix(0, cols);
+  matrix.values.reserve(rows * cols);
+  auto* memory = reinterpret_cast<volatile char*>(matrix.values.data());
+  constexpr Index kPage = 4096;
+  const Index bytes = rows * cols * Index{sizeof(T)};
+  job.parallel_blocks(bytes, 1024 * kPage, static_cast<double>(bytes),
+                      [&](Index first, Index count, int /*worker*/) {
+                        for (Index at = first; at < first + count; at += kPage) memory[at] = 0;
+                      });
+  extend_rows(matrix, rows);
+  return matrix;
+}
+
 template <class T>
 double bytes_needed(const Network<T>& network, const std::vector<Grid>& grids, Index n_classes) {
   double bytes = 0;
@@ -141,7 +157,7 @@ Network<T>::Network(Index n_features, BidirectionalOptions chosen)
 }
 
 template <class T>
-void Network<T>::reset_layers(const std::vector<Grid>& grids) {
+void Network<T>::reset_layers(const std::vector<Grid>& grids, Job& job) {
   layers.assign(grids.size(), {});
   Index width = input_width();
   for (Index i = 0; i < n_layers(); ++i) {
@@ -149,17 +165,17 @@ void Network<T>::reset_layers(const std::vector<Grid>& grids) {
     const Index cells = grids[i].cells();
     layer.grid = grids[i];
     layer.alpha = static_cast<T>(options.top_down[options.top_down.size() == 1 ? 0 : i]);
-    layer.bottom_up = CellWeights<T>(Matrix<T>(cells, width), 0);
+    layer.bottom_up = CellWeights<T>(large_zeros<T>(cells, width, job), 0);
     layer.ages.resize(cells);
     layer.sites.resize(cells);
     std::iota(layer.sites.begin(), layer.sites.end(), 0);
     layer.wins = Counts(n_classes(), cells);
     if (contrastive()) {
       layer.owners.resize(cells);
-      layer.exemplars = Matrix<T>(cells, width);
+      layer.exemplars = large_zeros<T>(cells, width, job);
     } else {
       layer.updates = layer.wins;
-      layer.top_down = Matrix<T>(i + 1 < n_layers() ? grids[i + 1].cells() : n_classes(), cells);
+      layer.top_down = large_zeros<T>(i + 1 < n_layers() ? grids[i + 1].cells() : n_classes(), cells, job);
     }
     width = cells;
   }
@@ -209,7 +225,7 @@ State Network<T>::state() const {
 }
 
 template <class T>
-Network<T> Network<T>::from_state(const State& state) {
+Network<T> Network<T>::from_state(const State& state, Job& job) {
   require(state.text("model") == kModelName, "the state is not that of a ", kModelName);
   const Reader read{state};
   const auto n_features = read.scalar<std::int64_t>("n_features");
@@ -235,7 +251,7 @@ Network<T> Network<T>::from_state(const State& state) {
   const std::vector<Grid>& grids = network.pretraining ? options.pretrain_grids : options.grids;
   require_weights<T>(state, grids, network.input_width(), n_classes);
   network.require_room(n_classes);
-  network.reset_layers(grids);
+  network.reset_layers(grids, job);
   for (Index i = 0; i < network.n_layers(); ++i) {
     restore_layer(network.layers[i], state.part(join("layer", i)), network);
     require((network.layers[i].bottom_up.used() == 0) == (network.layers[0].bottom_up.used() == 0),
@@ -246,6 +262,7 @@ Network<T> Network<T>::from_state(const State& state) {
   require(frozen.rows == 0 || (frozen.rows == grids[0].cells() && frozen.cols >= n_features &&
                                frozen.cols <= n_features + n_classes),
           "the state's frozen_atoms have the wrong shape");
+  network.layers[0].bottom_up.fit_screen(job);
   return network;
 }
 

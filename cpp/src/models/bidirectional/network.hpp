@@ -49,7 +49,7 @@ struct Network {
   Index input_width() const { return n_features + (contrastive() ? 1 : 0); }
 
   /// Replaces the layers with empty ones on `grids`.
-  void reset_layers(const std::vector<Grid>& grids);
+  void reset_layers(const std::vector<Grid>& grids, Job& job);
   /// Refuses a number of classes that the network cannot hold.
   void require_room(Index n_classes) const;
   void extend_classes(Index n_classes);
@@ -62,7 +62,7 @@ struct Network {
   }
 
   State state() const;
-  static Network from_state(const State& state);
+  static Network from_state(const State& state, Job& job);
 
   BidirectionalOptions options;
   Index n_features;

@@ -1,6 +1,7 @@
 #include "models/bidirectional/paper_rule.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "models/bidirectional/grid.hpp"
@@ -26,25 +27,30 @@ Move<T> hebbian_move(Cell cell, T rate, T response) {
   return {cell, 1 - rate * response * response, rate * response};
 }
 
-// Applies `move` to a column of `weights`; target(i) is entry i of the top-down input.
+// Applies up to nine moves to columns of `weights`, a row at a time, since neighbours share cache lines.
+// target(i) is entry i of the top-down input.
 template <class T, class Target>
-void move_column(Matrix<T>& weights, const Move<T>& move, const Target& target) {
+void move_columns(Matrix<T>& weights, const std::vector<Move<T>>& moves, const Target& target) {
   constexpr T kNegligible = sizeof(T) == 4 ? 1e-15 : 1e-100;  // Subnormal numbers are slow.
-  T squares = 0;
+  std::array<T, 9> scales{};
   for (Index i = 0; i < weights.rows; ++i) {
-    T& weight = weights(i, move.cell);
-    weight = move.keep * weight + move.add * target(i);
-    if (std::abs(weight) < kNegligible) weight = 0;
-    squares += weight * weight;
+    const T entry = target(i);
+    T* row = weights.row(i);
+    for (std::size_t k = 0; k < moves.size(); ++k) {
+      const T moved = moves[k].keep * row[moves[k].cell] + moves[k].add * entry;
+      const T weight = row[moves[k].cell] = std::abs(moved) < kNegligible ? 0 : moved;
+      scales[k] += weight * weight;
+    }
   }
-  if (squares == 0) return;
-  const T factor = 1 / std::sqrt(squares);
-  for (Index i = 0; i < weights.rows; ++i) weights(i, move.cell) *= factor;
+  for (T& scale : scales) scale = scale > 0 ? 1 / std::sqrt(scale) : 0;
+  for (Index i = 0; i < weights.rows; ++i) {
+    for (std::size_t k = 0; k < moves.size(); ++k) weights(i, moves[k].cell) *= scales[k];
+  }
 }
 
 template <class T>
-void move_column_toward(Matrix<T>& weights, const Move<T>& move, Cell active) {
-  move_column(weights, move, [&](Index i) { return i == active ? T{1} : T{0}; });
+void move_columns_toward(Matrix<T>& weights, const std::vector<Move<T>>& moves, Cell active) {
+  move_columns(weights, moves, [&](Index i) { return i == active ? T{1} : T{0}; });
 }
 
 // For each cell of `large`, the cell of `small` that it copies.
@@ -59,19 +65,20 @@ std::vector<Index> parents_of(Grid small, Grid large) {
 
 // target(i, j) = source(rows[i], cols[j]), where a null list changes nothing.
 template <class V>
-void copy_entries(MatrixView<const V> source, const Index* rows, const Index* cols, Matrix<V>& target) {
-  for (Index i = 0; i < target.rows; ++i) {
+void copy_entries(MatrixView<const V> source, const Index* rows, const Index* cols, Matrix<V>& target,
+                  Job& job) {
+  for_each_row(target.rows, target.cols, job, [&](Index i) {
     const V* from = source.row(rows != nullptr ? rows[i] : i);
     for (Index j = 0; j < target.cols; ++j) target(i, j) = from[cols != nullptr ? cols[j] : j];
-  }
+  });
 }
 
 }  // namespace
 
 template <class T>
-void grow(Network<T>& network) {
+void grow(Network<T>& network, Job& job) {
   const std::vector<Layer<T>> small = std::move(network.layers);
-  network.reset_layers(network.options.grids);
+  network.reset_layers(network.options.grids, job);
   std::vector<std::vector<Index>> parents(small.size());
   for (Index i = 0; i < network.n_layers(); ++i)
     parents[i] = parents_of(small[i].grid, network.layers[i].grid);
@@ -81,14 +88,13 @@ void grow(Network<T>& network) {
     const Index* own = parents[i].data();
     const Index* below = i > 0 ? parents[i - 1].data() : nullptr;
     const Index* above = i + 1 < network.n_layers() ? parents[i + 1].data() : nullptr;
-    Matrix<T> rows(layer.grid.cells(), layer.bottom_up.width());
-    layer.bottom_up = {};
-    copy_entries(small[i].bottom_up.rows(), own, below, rows);
-    copy_entries(small[i].top_down.view(), above, own, layer.top_down);
-    copy_entries(small[i].updates.view(), nullptr, own, layer.updates);
+    Matrix<T> rows = std::move(layer.bottom_up).release();
+    copy_entries(small[i].bottom_up.rows(), own, below, rows, job);
+    copy_entries(small[i].top_down.view(), above, own, layer.top_down, job);
+    copy_entries(small[i].updates.view(), nullptr, own, layer.updates, job);
     for (Cell cell = 0; cell < rows.rows; ++cell) {
       if (below != nullptr) normalize(rows.row(cell), rows.cols);
-      if (above != nullptr) move_column_toward<T>(layer.top_down, {cell, 1, 0}, 0);
+      if (above != nullptr) move_columns_toward<T>(layer.top_down, {{cell, 1, 0}}, 0);
     }
     layer.bottom_up = CellWeights<T>(std::move(rows), layer.grid.cells());
   }
@@ -204,8 +210,8 @@ void PaperRule<T>::compete(Index depth, Cell above, std::int32_t label) {
       response = gain * layer.bottom_up.cosine(cell, search.input().values) + (driven ? bias_[cell] : 0);
     }
     moves_[i] = hebbian_move(cell, visit(layer, cell, winner.cell, label), response);
-    if (label != kNoLabel) move_column_toward(layer.top_down, moves_[i], above);
   });
+  if (label != kNoLabel) move_columns_toward(layer.top_down, moves_, above);
   search.apply(moves_, search.input(), layer.bottom_up);
 }
 
@@ -276,17 +282,18 @@ void PaperRule<T>::learn_code(const T* input, std::int32_t label, const Cell* ce
   for (Index k = 0; k < count; ++k) {
     T* target = parts.row(k + 1);
     for (Index j = 0; j < joined; ++j) target[j] += residual[j];
+    moves_.clear();
     for_each_around(layer.grid, cells[k], [&](Cell cell) {
       if (cell != cells[k] && network_.options.lateral == 0) return;
-      const Move<T> move = hebbian_move(cell, visit(layer, cell, cells[k], label), values[k]);
-      layer.bottom_up.move(move, {target, nullptr});
-      move_column(layer.top_down, move, [&](Index i) { return target[width + i]; });
+      moves_.push_back(hebbian_move(cell, visit(layer, cell, cells[k], label), values[k]));
+      layer.bottom_up.move(moves_.back(), {target, nullptr});
     });
+    move_columns(layer.top_down, moves_, [&](Index i) { return target[width + i]; });
   }
 }
 
-template void grow(Network<float>&);
-template void grow(Network<double>&);
+template void grow(Network<float>&, Job&);
+template void grow(Network<double>&, Job&);
 template class PaperRule<float>;
 template class PaperRule<double>;
 

@@ -21,7 +21,7 @@ OmpOptions coder_of(const Network<T>& network) {
 
 /// Copies each cell of the small grids to its neighbourhood on the full ones. The copies start young.
 template <class T>
-void grow(Network<T>& network);
+void grow(Network<T>& network, Job& job);
 
 template <class T>
 class PaperRule {

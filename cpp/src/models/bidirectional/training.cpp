@@ -127,7 +127,7 @@ class Trainer {
         !std::all_of(network_.layers.begin(), network_.layers.end(), is_full)) {
       return;
     }
-    grow(network_);
+    grow(network_, job_);
     network_.next_screen_fit = 0;
     paper_.emplace(network_, job_);
   }
@@ -225,7 +225,7 @@ Index settle(Network<T>& network, const Samples& X, const Labels& y, Job& job) {
   while (2 * fitted <= kept.rows) fitted *= 2;
   if (fitted > before) {
     network.input_map = InputMap<T>::fitted_to(kept.view().middle_rows(0, fitted));
-    network.reset_layers(network.options.grids);
+    network.reset_layers(network.options.grids, job);
     network.class_counts.assign(network.n_classes(), 0);
     network.last_seen = network.class_counts;
     network.n_seen = network.next_rehearsed = 0;
@@ -272,7 +272,7 @@ Network<T> fit_network(const Samples& X, const Labels& y, BidirectionalOptions o
   network.require_room(y.n_classes);
   require_finite<T>(X, "X", job);
   require_not_all_zero(X, job);
-  network.reset_layers(network.pretraining ? options.pretrain_grids : options.grids);
+  network.reset_layers(network.pretraining ? options.pretrain_grids : options.grids, job);
   network.extend_classes(y.n_classes);
 
   if (network.contrastive()) {
