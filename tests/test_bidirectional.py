@@ -55,6 +55,13 @@ def test_magnitude_and_zero_rows_count():
     assert Classifier(random_state=0).fit(X, sizes.astype(int)).score(X, sizes) == 1
 
 
+def test_wild_rows_do_not_spoil_the_rest(digits):
+    X, X_test, y, y_test = digits
+    X = X.astype(float)
+    X[::100] *= np.logspace(2, 8, len(X[::100]))[:, None, None]
+    assert Classifier(random_state=0).fit(X, y).score(X_test, y_test) > 0.96
+
+
 @pytest.mark.parametrize("rule", ["contrastive", "paper"])
 @pytest.mark.parametrize("factor", [1e-30, 1e30])
 def test_scale_does_not_matter(digits, rule, factor):

@@ -27,7 +27,7 @@ constexpr Index kRestPasses = 2;
 struct Pass {
   const Index* order = nullptr;  ///< The rows; if null, the first `count` in turn.
   Index count = 0;
-  bool rehearsing = true;
+  bool shuffled = false;
   bool fresh = true;
   double first_rate = 1;  ///< The rate runs from this to last_rate, but never exceeds 1.
   double last_rate = 1;
@@ -70,7 +70,7 @@ class Trainer {
         for (Index i = 0; pass.rests != nullptr && i < count; ++i) {
           if (contrastive_->loss_slopes()[i] < kEasySlope) pass.rests[pass.row(first + i)] = kRestPasses;
         }
-        if (pass.rehearsing && network_.n_seen % kRehearsalPeriod == 0) contrastive_->rehearse();
+        if (!pass.shuffled && network_.n_seen % kRehearsalPeriod == 0) contrastive_->rehearse();
       } else {
         paper_->learn(inputs, labels_.data(), lengths_.data());
         grow_if_due();
@@ -200,8 +200,7 @@ void learn_passes(Network<T>& network, const Samples& X, const std::int32_t* y, 
     const auto left = static_cast<double>(n_epochs - epoch);
     job.advance(X.rows - count);
     trainer.learn(
-        X, y,
-        {order.data(), count, !shuffle, epoch == 0, left / falling, (left - 1) / falling, rests.data()});
+        X, y, {order.data(), count, shuffle, epoch == 0, left / falling, (left - 1) / falling, rests.data()});
   }
   // Only the first pass could calibrate, and later ones leave the network better than it was then.
   constexpr double kGainInConfidence = 1.3;
@@ -276,7 +275,9 @@ Network<T> fit_network(const Samples& X, const Labels& y, BidirectionalOptions o
   network.extend_classes(y.n_classes);
 
   if (network.contrastive()) {
-    Matrix<T> some(std::min(X.rows, 4 * kSettlingSamples), X.cols);
+    constexpr Index kMostValues = Index{1} << 23;
+    Matrix<T> some(std::min(X.rows, std::clamp<Index>(kMostValues / X.cols, 16, 4 * kSettlingSamples)),
+                   X.cols);
     gather_rows(X, Random{~options.seed}.permutation(X.rows).data(), some.view(), "X");
     network.input_map = InputMap<T>::fitted_to(some.view());
   }
