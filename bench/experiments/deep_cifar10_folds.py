@@ -25,9 +25,9 @@ PUBLISHED = {
     "lars, pretrained": 83.1,
     "lars, putback": 87.5,
 }
-GRADIENT = {"rule": "gradient", "n_epochs": 6, "flip": True, "shift": 1}
+GRADIENT = {"rule": "gradient", "n_epochs": 4, "flip": True, "shift": 1}
 TUNINGS = {
-    "putback": {"rule": "putback", "n_epochs": 3},
+    "putback": {"rule": "putback", "n_epochs": 2},
     "gradient": GRADIENT,
     "frozen": GRADIENT | {"learning_rate": 0},
 }
