@@ -37,7 +37,7 @@ def degenerate_atoms(kind, rng, n_atoms, n_features):
     if kind == "lengths":
         return D * 10.0 ** rng.uniform(-6, 6, (n_atoms, 1))
     offsets = np.linspace(0, 1, n_atoms)[:, None] - np.linspace(0, 1, n_features)
-    return np.exp(-np.square(offsets / rng.uniform(0.03, 0.5)))
+    return np.exp(-np.square(offsets / rng.uniform(0.03, 0.5))).round(12)  # No code may overflow.
 
 
 def degenerate_problem(seed):

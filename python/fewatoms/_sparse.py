@@ -1,5 +1,6 @@
 """The core's sparse codes as SciPy arrays."""
 
+import functools
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from ._validation import Array, as_rows
 RawCodes: TypeAlias = tuple[Array, Array, Array, int, int]
 
 _INT32_MAX = 2**31 - 1
+_FEW_ROWS = 256
 
 
 def to_csr(codes: RawCodes) -> csr_array:
@@ -21,7 +23,18 @@ def to_csr(codes: RawCodes) -> csr_array:
         starts = starts.astype(np.int32)
     else:
         atoms = atoms.astype(np.int64)
-    return csr_array((values, atoms, starts), shape=(len(starts) - 1, n_atoms))
+    shape = (len(starts) - 1, n_atoms)
+    if shape[0] > _FEW_ROWS:
+        return csr_array((values, atoms, starts), shape=shape)
+    # The constructor's checks take several times as long as coding a signal, and the core's arrays need none.
+    result = csr_array.__new__(csr_array)
+    vars(result).update(_empty_attributes(shape), data=values, indices=atoms, indptr=starts)
+    return result
+
+
+@functools.lru_cache(maxsize=64)
+def _empty_attributes(shape: tuple[int, int]) -> dict[str, Any]:
+    return dict(vars(csr_array(shape)))
 
 
 def decode(codes: csr_array | ArrayLike, atoms: Array) -> Array:

@@ -109,10 +109,21 @@ struct LassoRule {
   bool positive = false;
 };
 
-/// Receives the knots of a lasso path. The code is in slot 0.
+/// A point of a lasso path, with its code in the units of the input and its atoms in ascending order.
+struct Knot {
+  double alpha = 0;
+  Index count = 0;
+  const std::int32_t* atoms = nullptr;
+  const double* values = nullptr;
+  /// Distances from the optimality conditions, in units of eps · (‖x‖ + Σ|yᵢ|‖dᵢ‖).
+  double violation = 0;
+  double violation_halfway = 0;
+};
+
+/// Receives the knots of a lasso path.
 struct KnotListener {
   void* context;
-  void (*knot)(void* context, double alpha, const Solutions& code);
+  void (*knot)(void* context, const Knot& knot);
 };
 
 template <class Level, class T>
@@ -145,8 +156,8 @@ template <class Level>
 struct LassoPathKernels {
   /// Follows the path of the tile's first signal. The knots are not checked, and may end before rule.alpha.
   static void trace(const Tile<double>& tile, const LassoRule& rule, KnotListener listener, Job& job);
-  /// How far the code is from the optimality conditions, in units of eps · (‖x‖ + Σ|yᵢ|‖dᵢ‖).
-  static double violation(const Tile<double>& tile, const LassoRule& rule, const double* code);
+  /// Checks each knot, and the point halfway from the one before.
+  static void check(const Tile<double>& tile, const LassoRule& rule, Knot* knots, Index count, Job& job);
 };
 
 }  // namespace fewatoms::detail

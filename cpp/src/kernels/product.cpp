@@ -43,17 +43,6 @@ double product_flops(Operand<T> a, Index cols) {
   return 2 * static_cast<double>(a.rows) * static_cast<double>(a.cols) * static_cast<double>(cols);
 }
 
-template <class T>
-void copy_transposed(MatrixView<T> source, MatrixView<T> target) {
-  constexpr Index kBand = 8;
-  for (Index first = 0; first < source.rows; first += kBand) {
-    const Index last = std::min(first + kBand, source.rows);
-    for (Index j = 0; j < source.cols; ++j) {
-      for (Index i = first; i < last; ++i) target(j, i) = source(i, j);
-    }
-  }
-}
-
 }  // namespace
 
 template <class T>
@@ -100,7 +89,9 @@ void multiply_by_transpose(Operand<T> a, MatrixView<T> c, Job& job, Update updat
     const MatrixView<T> upper = c.middle_rows(row, rows).middle_cols(col, cols);
     workspaces[worker].multiply_block(a.block(row, rows, 0, a.cols),
                                       a.block(col, cols, 0, a.cols).transposed(), upper, update, job);
-    if (col > row) copy_transposed(upper, c.middle_rows(col, cols).middle_cols(row, rows));
+    if (col == row) return;
+    const MatrixView<T> lower = c.middle_rows(col, cols).middle_cols(row, rows);
+    dispatch([&](auto level) { ProductKernels<decltype(level), T>::mirror(upper, lower); });
   });
 }
 

@@ -75,6 +75,7 @@ class PackedMatrix {
 template <class Level, class T>
 struct ProductKernels {
   static void pack(Operand<T> matrix, T* panels);
+  static void mirror(MatrixView<const T> source, MatrixView<T> target);
   static void multiply(Operand<T> a, const T* panels, MatrixView<T> c, Update update);
 };
 

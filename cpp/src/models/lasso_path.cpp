@@ -11,6 +11,15 @@ namespace fewatoms {
 namespace detail {
 namespace {
 
+// A knot that owns its code.
+struct Point {
+  double alpha = 0;
+  std::vector<std::int32_t> atoms;
+  std::vector<double> values;
+
+  Knot view() const { return {alpha, static_cast<Index>(atoms.size()), atoms.data(), values.data()}; }
+};
+
 class PathBuilder {
  public:
   PathBuilder(const Samples& x, const Samples& D, const LassoOptions& options, const Known& known, Job& job)
@@ -24,83 +33,84 @@ class PathBuilder {
   }
 
   LassoPath build() {
-    const KnotListener listener{this, [](void* context, double alpha, const Solutions& code) {
-                                  auto& self = *static_cast<PathBuilder*>(context);
-                                  self.offer(alpha,
-                                             self.dense(code.atoms.data(), code.values.data(), code.used));
-                                }};
+    const KnotListener listener{
+        this, [](void* self, const Knot& knot) { static_cast<PathBuilder*>(self)->offer(knot); }};
     dispatch([&](auto level) { LassoPathKernels<decltype(level)>::trace(tile_, rule_, listener, job_); });
-    if (path_.alphas.empty() || path_.alphas.back() > rule_.alpha) offer(rule_.alpha, solve_at(rule_.alpha));
+    if (batch_.empty() || batch_.back().alpha > rule_.alpha) batch_.push_back(solve_at(rule_.alpha));
+    flush();
     return std::move(path_);
   }
 
  private:
-  using Code = std::vector<double>;
-
   // In units of eps · (‖x‖ + Σ|yᵢ|‖dᵢ‖). Halving finds a missed knot only approximately, so lines get more
   // room.
-  static constexpr double kKnotAllowance = 4 * kRoundingAllowance;
+  static constexpr double kKnotAllowance = 6 * kRoundingAllowance;
   static constexpr double kLineAllowance = 1e6;
   static constexpr int kMaxHalvings = 40;
 
-  void offer(double alpha, Code code) {
-    if (!path_.alphas.empty() && !(alpha < path_.alphas.back())) return;  // Tied atoms enter at one knot.
-    if (!(violation(alpha, code) <= kKnotAllowance)) code = solve_at(alpha);
-    extend(alpha, code, 0);
+  void offer(const Knot& knot) {
+    if (!batch_.empty() && !(knot.alpha < batch_.back().alpha)) return;  // Tied atoms enter at one knot.
+    batch_.push_back(
+        {knot.alpha, {knot.atoms, knot.atoms + knot.count}, {knot.values, knot.values + knot.count}});
+    if (batch_.size() == kTileSignals) flush();
+    // Each step without a Gram matrix costs a row of it, at about a quarter of a matrix product's speed.
+    constexpr Index kMaxGramAtoms = 8192;
+    const Index n_atoms = tile_.atoms.count;
+    if (++steps_ == n_atoms / 32 + 1 && n_atoms <= kMaxGramAtoms && !known_) {
+      dictionary_.add_gram(/*coarse=*/false, job_);
+      tile_.atoms.gram = dictionary_.atoms().gram;
+    }
   }
 
-  // Adds the knot, after any that LARS missed on the way there.
-  void extend(double alpha, const Code& code, int halvings) {  // NOLINT(misc-no-recursion)
-    if (!path_.alphas.empty() && halvings < kMaxHalvings) {
-      const double middle = alpha + (path_.alphas.back() - alpha) / 2;
-      Code between(code.size());
-      for (std::size_t j = 0; j < code.size(); ++j) between[j] = (last_[j] + code[j]) / 2;
-      if (middle > alpha && middle < path_.alphas.back() && !(violation(middle, between) <= kLineAllowance)) {
-        extend(middle, solve_at(middle), halvings + 1);
-        extend(alpha, code, halvings + 1);
-        return;
+  // Checks and stores the batch. Its last knot stays behind, as the start of the next line.
+  void flush() {
+    std::vector<Knot> knots;
+    knots.reserve(batch_.size());
+    for (const Point& point : batch_) knots.push_back(point.view());
+    check(knots);
+    bool replaced = false;
+    for (std::size_t i = path_.alphas.empty() ? 0 : 1; i < batch_.size(); ++i) {
+      const bool after_replaced = std::exchange(replaced, !(knots[i].violation <= kKnotAllowance));
+      if (replaced) batch_[i] = solve_at(batch_[i].alpha);
+      if (i > 0 && (replaced || after_replaced || !(knots[i].violation_halfway <= kLineAllowance))) {
+        bridge(batch_[i - 1], batch_[i], 0);
       }
+      store(batch_[i]);
     }
-    store(alpha, code);
+    batch_.erase(batch_.begin(), batch_.end() - 1);
   }
 
-  void store(double alpha, const Code& code) {
-    SparseCodes<double>& codes = path_.codes;
-    Index size = codes.atoms.size();
-    const Index total =
-        size + std::count_if(code.begin(), code.end(), [](double value) { return value != 0; });
-    codes.atoms.resize(total);
-    codes.values.resize(total);
-    for (std::int32_t j = 0; j < codes.n_atoms; ++j) {
-      if (code[j] == 0) continue;
-      codes.atoms[size] = j;
-      codes.values[size++] = code[j];
-    }
-    codes.starts.resize(codes.starts.size() + 1);
-    codes.starts[codes.rows()] = size;
-    path_.alphas.push_back(alpha);
-    last_ = code;
+  // Stores any knots that LARS missed between these two.
+  void bridge(const Point& from, const Point& to, int halvings) {  // NOLINT(misc-no-recursion)
+    const double middle = from.alpha / 2 + to.alpha / 2;
+    if (halvings == kMaxHalvings || middle >= from.alpha || middle <= to.alpha) return;
+    std::vector<Knot> ends{from.view(), to.view()};
+    check(ends);
+    if (ends[1].violation_halfway <= kLineAllowance) return;
+    const Point between = solve_at(middle);
+    bridge(from, between, halvings + 1);
+    store(between);
+    bridge(between, to, halvings + 1);
   }
 
-  LassoRule rule_at(double alpha) const { return {alpha, rule_.l2, rule_.positive}; }
-
-  double violation(double alpha, const Code& code) const {
-    return dispatch([&](auto level) {
-      return LassoPathKernels<decltype(level)>::violation(tile_, rule_at(alpha), code.data());
+  void check(std::vector<Knot>& knots) {
+    dispatch([&](auto level) {
+      LassoPathKernels<decltype(level)>::check(tile_, rule_, knots.data(), static_cast<Index>(knots.size()),
+                                               job_);
     });
   }
 
-  Code solve_at(double alpha) {
-    SparseCodes<double> row;
-    coder_.append(dictionary_, rule_at(alpha), x_, known_, 0, 1, row, job_);
-    ++path_.codes.n_repaired;
-    return dense(row.atoms.data(), row.values.data(), row.atoms.size());
+  void store(const Point& point) {
+    append_row(point.atoms.data(), point.values.data(), static_cast<Index>(point.atoms.size()), 0,
+               path_.codes);
+    path_.alphas.push_back(point.alpha);
   }
 
-  Code dense(const std::int32_t* atoms, const double* values, Index count) const {
-    Code code(path_.codes.n_atoms);
-    for (Index p = 0; p < count; ++p) code[atoms[p]] = values[p];
-    return code;
+  Point solve_at(double alpha) {
+    SparseCodes<double> row;
+    coder_.append(dictionary_, LassoRule{alpha, rule_.l2, rule_.positive}, x_, known_, 0, 1, row, job_);
+    ++path_.codes.n_repaired;
+    return {alpha, {row.atoms.begin(), row.atoms.end()}, {row.values.begin(), row.values.end()}};
   }
 
   const Samples& x_;
@@ -109,10 +119,11 @@ class PathBuilder {
   LassoRule rule_;
   PreparedDictionary<double> dictionary_;
   TileLoader<double> loader_;
-  const Tile<double>& tile_;
+  Tile<double>& tile_;
   TileCoder<double> coder_;
+  Index steps_ = 0;
+  std::vector<Point> batch_;
   LassoPath path_;
-  Code last_;
 };
 
 }  // namespace

@@ -8,22 +8,21 @@
 #include "runtime/level.hpp"
 
 namespace fewatoms::detail {
-namespace {
 
-// Appends one slot of `solutions` as a row. Errors call that signal `row`.
 template <class T>
-void append_row(const Solutions& solutions, Index slot, Index row, SparseCodes<T>& codes) {
+void append_row(const std::int32_t* atoms, const double* values, Index count, Index row,
+                SparseCodes<T>& codes) {
   Index size = codes.atoms.size();
-  codes.atoms.resize(size + solutions.count[slot]);
-  codes.values.resize(size + solutions.count[slot]);
-  std::int32_t* atoms = codes.atoms.data();
-  T* values = codes.values.data();
+  codes.atoms.resize(size + count);
+  codes.values.resize(size + count);
+  std::int32_t* kept_atoms = codes.atoms.data();
+  T* kept_values = codes.values.data();
   bool finite = true;
-  for (Index p = solutions.first[slot], last = p + solutions.count[slot]; p < last; ++p) {
-    const auto value = static_cast<T>(solutions.values[p]);
+  for (Index p = 0; p < count; ++p) {
+    const auto value = static_cast<T>(values[p]);
     finite &= std::isfinite(value);
-    atoms[size] = solutions.atoms[p];
-    values[size] = value;
+    kept_atoms[size] = atoms[p];
+    kept_values[size] = value;
     size += value != 0;
   }
   require(finite, "the code of row ", row, " overflows float", 8 * sizeof(T),
@@ -33,8 +32,6 @@ void append_row(const Solutions& solutions, Index slot, Index row, SparseCodes<T
   codes.starts.resize(codes.starts.size() + 1);
   codes.starts[codes.rows()] = size;
 }
-
-}  // namespace
 
 Rule rule_for(const Coder& coder, Index n_atoms, Index n_features) {
   validate(coder);
@@ -66,12 +63,12 @@ void TileCoder<T>::append(const PreparedDictionary<T>& dictionary, const Rule& r
                           const Known& known, Index first, Index count, SparseCodes<T>& codes, Job& job) {
   fast_.solve(fast_.loader.load(dictionary, X, "X", known, first, count), rule, job);
   for (Index i = 0; i < count; ++i) {
-    if (fast_.solutions.count[i] != Solutions::kUnsolved) {
-      append_row(fast_.solutions, i, first + i, codes);
-    } else {
-      append_row(repair(dictionary, rule, X, known, first + i, job), 0, first + i, codes);
-      ++codes.n_repaired;
-    }
+    const bool solved = fast_.solutions.count[i] != Solutions::kUnsolved;
+    const Solutions& found = solved ? fast_.solutions : repair(dictionary, rule, X, known, first + i, job);
+    const Index slot = solved ? i : 0;
+    append_row(found.atoms.data() + found.first[slot], found.values.data() + found.first[slot],
+               found.count[slot], first + i, codes);
+    if (!solved) ++codes.n_repaired;
   }
 }
 
@@ -94,5 +91,6 @@ const Solutions& TileCoder<T>::repair(const PreparedDictionary<T>& dictionary, c
 
 template class TileCoder<float>;
 template class TileCoder<double>;
+template void append_row(const std::int32_t*, const double*, Index, Index, SparseCodes<double>&);
 
 }  // namespace fewatoms::detail

@@ -12,6 +12,11 @@ using Rule = std::variant<OmpRule, LassoRule>;
 
 Rule rule_for(const Coder& coder, Index n_atoms, Index n_features);
 
+/// Appends a row, less its zeros. Errors call the signal `row`.
+template <class T>
+void append_row(const std::int32_t* atoms, const double* values, Index count, Index row,
+                SparseCodes<T>& codes);
+
 template <class T>
 class TileCoder {
  public:

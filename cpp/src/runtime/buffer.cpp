@@ -16,28 +16,34 @@ namespace fewatoms::detail {
 namespace {
 
 // Huge pages make the first touch of a large block, and scattered reads of it, several times cheaper.
-void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t bytes) {
-#ifdef __linux__
-  constexpr std::size_t kPage = 4096;
-  constexpr std::size_t kWorthwhile = std::size_t{4} << 20;
-  if (bytes < kWorthwhile) return;
-  const std::size_t skip = kPage - reinterpret_cast<std::uintptr_t>(block) % kPage;
-  madvise(static_cast<char*>(block) + skip, (bytes - skip) / kPage * kPage, MADV_HUGEPAGE);
-#endif
-}
+constexpr Index kHugePage = Index{2} << 20;
 
 }  // namespace
 
 void* allocate_aligned(Index count, Index element_bytes) {
   require_memory(static_cast<double>(count) * static_cast<double>(element_bytes), "a working array");
-  // Whole cache lines, so that two threads' buffers never share one.
-  const auto bytes = static_cast<std::size_t>(round_up(count * element_bytes, kCacheLine));
-  void* block = ::operator new(bytes, std::align_val_t{kCacheLine});
-  prefer_huge_pages(block, bytes);
+  // Whole cache lines at least, so that two threads' buffers never share one.
+  const Index alignment = count * element_bytes < kHugePage / 3 ? kCacheLine : kHugePage;
+  const auto bytes = static_cast<std::size_t>(round_up(count * element_bytes, alignment));
+#ifdef _WIN32
+  void* block = _aligned_malloc(bytes, kCacheLine);
+#else
+  void* block = std::aligned_alloc(alignment, bytes);
+#endif
+  if (block == nullptr) throw std::bad_alloc();
+#ifdef __linux__
+  if (alignment == kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
+#endif
   return block;
 }
 
-void free_aligned(void* block) noexcept { ::operator delete(block, std::align_val_t{kCacheLine}); }
+void free_aligned(void* block) noexcept {
+#ifdef _WIN32
+  _aligned_free(block);
+#else
+  std::free(block);
+#endif
+}
 
 void* resize_block(void* block, std::size_t bytes) {
   require_memory(static_cast<double>(bytes), "the sparse codes");

@@ -29,6 +29,12 @@ class CoarseRows {
   /// Needed once atoms have left the support.
   void forget() { stored_ = 0; }
 
+  /// Starts fetching what sum() reads first if `atom` becomes the last of `size`.
+  void expect(Index atom, Index size) const {
+    const Index count = minimum(gram_.cols, kPanelsAhead * kPanel);
+    prefetch(gram_.row(atom) + (size % 2 == 0 ? 0 : gram_.cols - count), count);
+  }
+
   /// Calls use(first atom, sums) for each panel. Sums wrap around, so they are right whenever their final
   /// value fits 32 bits. `size` is at least one, and if it is odd a zero weight follows.
   template <class Use>
@@ -54,11 +60,7 @@ class CoarseRows {
     for (Index done = 0, panel = direction > 0 ? 0 : n_panels - 1; done < n_panels;
          ++done, panel += direction) {
       const Index first = panel * kPanel;
-      if (done + kPanelsAhead < n_panels) {
-        unroll<kPanel / 32>([&](auto line) {
-          __builtin_prefetch(odd + first + kPanelsAhead * direction * kPanel + 32 * line);
-        });
-      }
+      if (done + kPanelsAhead < n_panels) prefetch(odd + first + kPanelsAhead * direction * kPanel, kPanel);
       Pairs sums[kPanelVectors];
       unroll<kPanelVectors>([&](auto v) { sums[v] = Pairs{}; });
       std::int32_t* row = panels + panel * step;
@@ -80,7 +82,7 @@ class CoarseRows {
  private:
   using Bits = Vec<std::uint32_t>;
 
-  static constexpr Index kPanelsAhead = 6;
+  static constexpr Index kPanelsAhead = 14;
 
   // Adds each lane's two products to it.
   static Pairs add_products(Pairs sums, Pairs a, Pairs b) {

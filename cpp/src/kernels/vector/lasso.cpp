@@ -83,59 +83,7 @@ void LassoKernels<Level, T>::solve(const Tile<T>& tile, const LassoRule& rule, S
   }
 }
 
-template <class Level>
-void LassoPathKernels<Level>::trace(const Tile<double>& tile, const LassoRule& rule, KnotListener listener,
-                                    Job& job) {
-  Correlator<double> correlator;
-  correlator.clear(tile.atoms);
-  correlator.run(tile.values, job);
-  Lars<double> solver;
-  Solutions code;
-  solver.trace(tile, rule, correlator.products(0), job, [&](double lambda) {
-    code.used = 0;
-    solver.problem().record(solver.support(), solver.code(), solver.size(), code);
-    const bool last = lambda <= solver.problem().alpha();
-    listener.knot(listener.context, last ? rule.alpha : lambda * tile.signals[0].scale * tile.atoms.longest,
-                  code);
-    job.checkpoint();
-  });
-}
-
-template <class Level>
-double LassoPathKernels<Level>::violation(const Tile<double>& tile, const LassoRule& rule,
-                                          const double* code) {
-  const Atoms<double>& atoms = tile.atoms;
-  LassoProblem<double> problem;
-  problem.set(tile, 0, rule);
-  Buffer<std::int32_t> support(atoms.padded_count);
-  Buffer<double> values(atoms.padded_count);
-  Index count = 0;
-  for (std::int32_t j = 0; j < atoms.count; ++j) {
-    if (code[j] == 0) continue;
-    if (!(absolute(code[j]) < kInfinity<double>) || (rule.positive && code[j] < 0)) return kInfinity<double>;
-    support[count] = j;
-    values[count++] = code[j] / problem.inverse_length(j) / problem.signal().scale;
-  }
-  Buffer<double> residual(problem.width());
-  Buffer<double> correlations(atoms.padded_count);
-  problem.residual(support.data(), values.data(), count, residual.data());
-  multiply<double>(MatrixView<double>(residual.data(), 1, atoms.n_features), *atoms.transposed,
-                   {correlations.data(), 1, atoms.padded_count});
-  problem.finish_correlations(correlations.data());
-  double worst = 0;
-  for (Index i = 0; i < count; ++i) {
-    const double sign = values[i] > 0 ? 1 : -1;
-    const double imbalance =
-        problem.imbalance(support[i], correlations[support[i]], values[i], sign, problem.alpha());
-    worst = maximum(worst, absolute(imbalance));
-    correlations[support[i]] = 0;
-  }
-  for (Index j = 0; j < atoms.count; ++j) worst = maximum(worst, problem.excess(j, correlations[j]));
-  return worst == 0 ? 0 : worst * kRoundingAllowance / problem.tolerance(absolute_sum(values.data(), count));
-}
-
 template struct LassoKernels<ThisLevel, float>;
 template struct LassoKernels<ThisLevel, double>;
-template struct LassoPathKernels<ThisLevel>;
 
 }  // namespace fewatoms::detail

@@ -38,9 +38,11 @@ class LassoProblem : public Problem<T> {
     return correlation - ridge(atom) * coefficient - sign * lambda * weight(atom);
   }
 
-  /// For an inactive atom: how far its correlation is past its bound.
+  /// For an inactive atom: how far its correlation is past its bound, or zero.
   T excess(Index atom, T correlation) const {
-    return (positive() ? correlation : absolute(correlation)) - alpha_ * weight(atom);
+    const T size = positive() ? correlation : absolute(correlation);
+    return size * this->signal().relative_lengths[atom] > alpha_ ? size - alpha_ * weight(atom)
+                                                                 : 0;  // Most spare the division.
   }
 
  private:

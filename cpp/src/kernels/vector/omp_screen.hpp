@@ -99,6 +99,9 @@ class Screen {
 
   const std::int32_t* passed() const { return passed_.data(); }
 
+  /// The atom is about to be added.
+  void expect(Index atom) const { rows_.expect(atom, size_ + 1); }
+
   /// Counts an exact check beyond the one that each step needs.
   void note_waste() { ++wasted_; }
 

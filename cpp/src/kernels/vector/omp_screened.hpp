@@ -62,6 +62,7 @@ class ScreenedSpace {
       if (best_.value > -kInfinity<T>) screen_.note_waste();
       check(atom);
     }
+    screen_.expect(best_.index);
     return best_.index;
   }
 

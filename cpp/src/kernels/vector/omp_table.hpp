@@ -39,6 +39,7 @@ class TableSpace : public Support<T> {
     squared_error_ = problem_->signal().norm * problem_->signal().norm;
     for (Index i = 0; i < size; ++i) squared_error_ -= this->component(i) * this->component(i);
     const Scorer<T> scorer = scorer_;
+    top_ = Vec<T>{};
     for (Index block = 0; block < n_atoms_; block += kBlock) {
       Vec<T> top = {};
       for (Index j = block; j < block + kBlock; j += kLanes<T>) {
@@ -56,22 +57,32 @@ class TableSpace : public Support<T> {
         top = maximum(top, score_at(j));
       }
       store(&cells_[block / kBlockVectors], top);
+      top_ = maximum(top_, top);
     }
   }
 
   Index best() {
     catch_up();
-    BestLanes<T> blocks;
-    for (Index cell = 0; cell < n_atoms_ / kBlockVectors; cell += kLanes<T>)
-      blocks.offer(load(&cells_[cell]), cell);
-    const Index first = blocks.best().index / kLanes<T> * kBlock;
-    BestLanes<T> best;
-    unroll<kBlockVectors>([&](auto v) { best.offer(score_at(first + v * kLanes<T>), v * kLanes<T>); });
-    return first + best.best().index;
+    // The first block that reaches the top score, and the first atom in it that does.
+    const Vec<T> top = fold(top_, [](auto a, auto b) { return maximum(a, b); });
+    Index first = 0;
+    for (Index block = n_atoms_ / kBlock - 1; block >= 0; --block) {
+      // With masks, because a branch here could not be predicted.
+      const Index hit = -static_cast<Index>(lane_bits(load(&cells_[block * kLanes<T>]) == top) != 0);
+      first = (first & ~hit) | (block * kBlock & hit);
+    }
+    std::uint64_t bits = 0;
+    unroll<kBlockVectors>([&](auto v) {
+      bits |= std::uint64_t{lane_bits(score_at(first + v * kLanes<T>) == top)} << (v * kLanes<T>);
+    });
+    return bits == 0 ? 0 : first + __builtin_ctzll(bits);
   }
 
   Candidate<T> examine(Index atom) {
     catch_up();
+    // The next pass starts with this row; the wait for it overlaps the pivot's square root.
+    const Index ahead = minimum(n_atoms_, kPrefetched);
+    prefetch(problem_->atoms().gram.row(atom) + (directions_ % 2 == 0 ? 0 : n_atoms_ - ahead), ahead);
     T* row = this->next_row();
     const T* column = entry(0, atom);
     T squares[2] = {};
@@ -93,6 +104,7 @@ class TableSpace : public Support<T> {
   // The table is stored in blocks of a few vectors, so that a pass reads memory in order.
   static constexpr int kBlockVectors = 8;
   static constexpr Index kBlock = kBlockVectors * kLanes<T>;
+  static constexpr Index kPrefetched = 16 * padded<T>(1);
 
   Vec<T> score_at(Index atom) const {
     return ByResidual ? load(&scores_[atom]) : scorer_.sides.size(load(&correlations_[atom]));
@@ -118,13 +130,17 @@ class TableSpace : public Support<T> {
     T* const correlations = correlations_.data();
     T* const distances = distances_.data();
     T* const scores = scores_.data();
+    T* const table = table_.data();
+    T* const cells = cells_.data();
     if constexpr (ByResidual) distances[this->atoms()[last]] = kInfinity<T>;
-    for (Index done = 0; done < n_atoms_; done += kBlock) {
+    Vec<T> top = {};
+    for (Index done = 0, n_atoms = n_atoms_, step = block_step_; done < n_atoms; done += kBlock) {
       // Alternate ends: the part of the table that was read last is still in the nearest cache.
-      const Index block = last % 2 == 0 ? done : n_atoms_ - kBlock - done;
+      const Index block = last % 2 == 0 ? done : n_atoms - kBlock - done;
       Vec<T> sums[kBlockVectors];
       unroll<kBlockVectors>([&](auto v) { sums[v] = load(source + block + v * kLanes<T>); });
-      T* row = entry(0, block);
+      const std::size_t number = static_cast<std::size_t>(block) / kBlock;
+      T* row = table + number * step;
       for (Index i = 0; i < last; ++i, row += kBlock) {
         unroll<kBlockVectors>([&](auto v) { sums[v] -= weights[i] * load(row + v * kLanes<T>); });
       }
@@ -144,10 +160,13 @@ class TableSpace : public Support<T> {
         }
         tops[v % 2] = maximum(tops[v % 2], score);
       });
-      store(&cells_[block / kBlockVectors], maximum(tops[0], tops[1]));
+      store(cells + number * kLanes<T>, maximum(tops[0], tops[1]));
+      top = maximum(top, maximum(tops[0], tops[1]));
     }
+    top_ = top;
   }
 
+  Vec<T> top_ = {};  // The best score in each lane.
   Problem<T>* problem_ = nullptr;
   const T* initial_ = nullptr;
   Scorer<T> scorer_;

@@ -75,6 +75,11 @@ struct BestLanes {
 };
 
 template <class T>
+[[gnu::always_inline]] inline void prefetch(const T* values, Index count) {
+  for (Index j = 0; j < count; j += padded<T>(1)) __builtin_prefetch(values + j);
+}
+
+template <class T>
 T absolute_sum(const T* values, Index count) {
   Vec<T> sums = {};
   for (Index i = 0; i < count; i += kLanes<T>) {
@@ -261,7 +266,11 @@ class Correlator {
     // An odd number of cache lines per row spreads a column over all cache sets.
     stride_ = atoms_->padded_count + padded<T>(1);
     const MatrixView<T> products(products_.reserve(vectors.rows * stride_), vectors.rows,
-                                 atoms_->padded_count, stride_);
+                                 padded<T>(atoms_->count), stride_);
+    for (Index i = 0; i < products.rows; ++i) {
+      for (Index j = products.cols; j < atoms_->padded_count; j += kLanes<T>)
+        store(&products(i, j), Vec<T>{});
+    }
     // In slices, so that a huge dictionary cannot delay cancellation.
     const Index slice = round_up(ceil_div(Index{1} << 24, atoms_->n_features), kAtomPadding);
     for (Index first = 0; first < products.cols; first += slice) {

@@ -91,22 +91,23 @@ void multiply_rows(const Operand<T>& a, const T* panels, Index panel_step, const
 template <class Level, class T>
 void ProductKernels<Level, T>::pack(Operand<T> matrix, T* panels) {
   constexpr Index kWidth = PackedMatrix<T>::kPanelWidth;
-  for (Index col = 0; col < matrix.cols; col += kWidth) {
-    const Index cols = minimum(kWidth, matrix.cols - col);
-    for (Index k = 0; k < matrix.rows; ++k, panels += kWidth) {
-      const T* source = &matrix(k, col);
-      if (cols < kWidth) {
-        for (Index j = 0; j < kWidth; ++j) panels[j] = j < cols ? source[j * matrix.col_step] : 0;
-      } else if (matrix.col_step == 1) {
-        std::memcpy(panels, source, kCacheLine);
-      } else {
-        unroll<kPanelVectors>([&](auto v) {
-          store(panels + v * kLanes<T>,
-                generate<T>([&](int lane) { return source[(v * kLanes<T> + lane) * matrix.col_step]; }));
-        });
-      }
+  for (Index col = 0; matrix.rows > 0 && col < matrix.cols; col += kWidth, panels += matrix.rows * kWidth) {
+    const MatrixView<T> panel(panels, matrix.rows, minimum(kWidth, matrix.cols - col), kWidth);
+    if (panel.cols < kWidth) std::memset(panels, 0, matrix.rows * kCacheLine);
+    if (matrix.col_step != 1) {
+      copy_transposed<T>({&matrix(0, col), panel.cols, panel.rows, matrix.col_step}, panel);
+    } else if (panel.cols == kWidth) {
+      for (Index k = 0; k < panel.rows; ++k) std::memcpy(panel.row(k), &matrix(k, col), kCacheLine);
+    } else {
+      for (Index k = 0; k < panel.rows; ++k)
+        std::memcpy(panel.row(k), &matrix(k, col), panel.cols * sizeof(T));
     }
   }
+}
+
+template <class Level, class T>
+void ProductKernels<Level, T>::mirror(MatrixView<const T> source, MatrixView<T> target) {
+  copy_transposed(source, target);
 }
 
 template <class Level, class T>

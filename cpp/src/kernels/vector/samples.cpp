@@ -47,6 +47,15 @@ template <class Source, class T>
   return bits_as<T>(not_finite) == 0;
 }
 
+template <class T>
+T zero_if_finite(const T* values, Index count) {
+  Vec<T> zeros = {};
+  Index j = 0;
+  for (; j + kLanes<T> <= count; j += kLanes<T>) zeros += load(values + j) * 0;
+  for (; j < count; ++j) zeros += values[j] * 0;
+  return lane_sum(zeros);
+}
+
 template <class Source, class T>
 bool convert_from(const Samples& source, MatrixView<T> target) {
   const auto* bytes = static_cast<const char*>(source.data);
@@ -56,6 +65,16 @@ bool convert_from(const Samples& source, MatrixView<T> target) {
       finite &= convert_run<Source>(bytes + i * source.row_bytes, sizeof(Source), target.row(i), source.cols);
     }
     return finite;
+  }
+  if constexpr (std::is_same_v<Source, T>) {
+    if (source.row_bytes == sizeof(T) &&
+        (reinterpret_cast<std::uintptr_t>(bytes) | source.col_bytes) % sizeof(T) == 0) {
+      const Index stride = source.col_bytes / Index{sizeof(T)};
+      copy_transposed<T>({static_cast<const T*>(source.data), source.cols, source.rows, stride}, target);
+      T zero = 0;
+      for (Index i = 0; i < source.rows; ++i) zero += zero_if_finite(target.row(i), source.cols);
+      return zero == 0;
+    }
   }
   // A few columns at a time: in Fortran order the next row then finds their cache lines loaded.
   constexpr Index kColumns = 8;

@@ -164,6 +164,43 @@ template <class V>
   return fold(values, [](V a, V b) { return maximum(a, b); })[0];
 }
 
+/// Transposes a square of vectors in place, by swapping ever smaller blocks across the diagonal.
+template <class V, std::size_t N, int Distance = N / 2>
+[[gnu::always_inline]] inline void transpose(V (&rows)[N]) {
+  if constexpr (Distance > 0) {
+    unroll<N>([&](auto i) {
+      if constexpr ((i & Distance) == 0) {
+        const V a = rows[i];
+        const V b = rows[i + Distance];
+        rows[i] = generate<LaneOf<V>>(
+            [&](int lane) { return (lane & Distance) == 0 ? a[lane] : b[lane ^ Distance]; });
+        rows[i + Distance] = generate<LaneOf<V>>(
+            [&](int lane) { return (lane & Distance) == 0 ? a[lane ^ Distance] : b[lane]; });
+      }
+    });
+    transpose<V, N, Distance / 2>(rows);
+  }
+}
+
+/// target = sourceᵀ, for any shape.
+template <class T>
+[[gnu::flatten]] void copy_transposed(MatrixView<const T> source, MatrixView<T> target) {
+  constexpr Index kSide = kLanes<T>;
+  const Index rows = source.rows / kSide * kSide;
+  const Index cols = source.cols / kSide * kSide;
+  for (Index i = 0; i < rows; i += kSide) {
+    for (Index j = 0; j < cols; j += kSide) {
+      Vec<T> square[kSide];
+      unroll<kSide>([&](auto n) { square[n] = pinned(load(&source(i + n, j))); });
+      transpose(square);
+      unroll<kSide>([&](auto n) { store(&target(j + n, i), square[n]); });
+    }
+  }
+  for (Index i = 0; i < source.rows; ++i) {
+    for (Index j = i < rows ? cols : 0; j < source.cols; ++j) target(j, i) = source(i, j);
+  }
+}
+
 /// Bit i is set where lane i of a comparison is true.
 template <class Mask>
 [[gnu::always_inline]] inline unsigned lane_bits(Mask mask) {

@@ -22,14 +22,15 @@ T bring_to_unit_size(T* row, Index size) {
 
 template <class Level, class T>
 double TileKernels<Level, T>::normalise_atom(T* atom, Index size) {
-  const double power = bring_to_unit_size(atom, size);
-  // In double, so that the length is one to the last bit however many features there are.
-  double sums[kLanes<float>] = {};
-  for (Index j = 0; j < size; j += kLanes<float>) {
-    for (Index i = 0; i < kLanes<float>; ++i) sums[i] += static_cast<double>(atom[j + i]) * atom[j + i];
+  // In double, so that the length is one to the last bit however many features there are. No float overflows
+  // there.
+  const double power = std::is_same_v<T, double> ? bring_to_unit_size(atom, size) : 1;
+  const auto widened = [&](Index j) { return generate<double>([&](int lane) { return atom[j + lane]; }); };
+  Vec<double> sums[2] = {};
+  for (Index j = 0; j < size; j += 2 * kLanes<double>) {
+    unroll<2>([&](auto v) { sums[v] += widened(j + v * kLanes<double>) * widened(j + v * kLanes<double>); });
   }
-  double squared = 0;
-  for (const double sum : sums) squared += sum;
+  const double squared = lane_sum(sums[0] + sums[1]);
   if (squared == 0) return 0;
   const double length = square_root(squared);
   const double inverse = 1 / length;
