@@ -40,7 +40,8 @@ void scale(T* w, T factor, Index size) {
 // Bounds the rounding error in the product of two unit vectors: multiply() restarts its sums every 256 terms.
 template <class T>
 T product_error(Index size) {
-  return static_cast<T>(std::min<Index>(size, 256) + size / 256 + 8) * kEpsilon<T> / 2;
+  const Index n_additions = std::min<Index>(size, 256) + size / 256 + 8;
+  return static_cast<T>(n_additions) * kEpsilon<T> / 2;
 }
 
 // Gram-Schmidt, twice over. Rows that depend on the earlier ones become zero.
@@ -221,7 +222,7 @@ void CellWeights<T>::fit_screen(Job& job) {
 
 template <class T>
 T CellWeights<T>::slack(bool screened) const {
-  const T in_cosine = static_cast<T>(width() / 8 + 16) * kEpsilon<T> / 2;  // It keeps at least eight sums.
+  const T in_cosine = (static_cast<T>(width()) / 8 + 16) * kEpsilon<T> / 2;  // It keeps at least eight sums.
   return 2 * in_cosine + (screened ? (kMaxDrift + 2) * basis_->error : 0);
 }
 

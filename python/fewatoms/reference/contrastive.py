@@ -23,7 +23,7 @@ class ContrastiveLayer:
         self.exemplars = np.zeros_like(self.weights)
         self.owners, self.ages = np.zeros((2, n_cells), int)
         self.n_classes, self.alpha = n_classes, top_down
-        self.used, self.spread, self.n_spreads = 0, 1.0, 0
+        self.used, self.n_seen, self.spread, self.n_spreads = 0, 0, 1.0, 0
 
     def lifted(self, X: Array) -> Array:
         return unit(np.hstack([X - self.centre, np.full((len(X), 1), self.height)]))
@@ -43,6 +43,7 @@ class ContrastiveLayer:
                 self.used += 1
             else:
                 self._contest(x, np.concatenate([own, rivals]), len(own), cosines)
+            self.n_seen += 1
 
     def _shares(self, cosines: Array, n_own: int) -> tuple[Array, float]:
         """Each cell's share of its side's votes, negative for rivals, and the rivals' odds."""
@@ -64,6 +65,8 @@ class ContrastiveLayer:
         steps = STEP * self.alpha * loss_slope * shares / np.sqrt(1 + self.ages[cells] / MATURITY)
         self.ages[winner] += 1
         steps[0] += AVERAGING / self.ages[winner]
+        progress = self.n_seen // 48 * 48 / (15 * len(self.weights))
+        steps *= max(1 / (1 + progress**2), 0.35)
         steps[1:] *= np.abs(steps[1:]) >= LEAST_STEP
         self.weights[cells] = unit(rows + steps[:, None] * (x - cosines[:, None] * rows))
 

@@ -41,7 +41,7 @@ struct Calibration {
 
 template <class T>
 struct Network {
-  Network(Index n_features, BidirectionalOptions options);
+  Network(Index n_features, BidirectionalOptions chosen);
 
   bool contrastive() const { return options.rule == LearningRule::kContrastive; }
   Index n_layers() const { return static_cast<Index>(layers.size()); }

@@ -23,9 +23,22 @@ constexpr Index kRehearsalPeriod = 48;
 constexpr double kEasySlope = 0.25;
 constexpr Index kRestPasses = 2;
 
+// A stream has no end toward which its steps could shrink. They halve once the cells have seen
+// kStreamHalfway samples each, and then level off.
+constexpr double kStreamHalfway = 15;
+constexpr double kLeastStreamRate = 0.35;
+
+template <class T>
+Pace stream_pace(const Network<T>& network) {
+  const std::int64_t position = network.n_seen - network.n_seen % kRehearsalPeriod;
+  const double progress =
+      static_cast<double>(position) / (kStreamHalfway * static_cast<double>(network.layers[0].grid.cells()));
+  return {std::max(1 / (1 + progress * progress), kLeastStreamRate), true};
+}
+
 // One pass over some rows of a data set.
 struct Pass {
-  const Index* order = nullptr;  ///< The rows; if null, the first `count` in turn.
+  const Index* order = nullptr;  ///< The rows; if null, the next `count` of a stream.
   Index count = 0;
   bool shuffled = false;
   bool fresh = true;
@@ -66,7 +79,8 @@ class Trainer {
       const MatrixView<T> inputs = read_block(X, y, pass, first, count);
       maintain_screen();
       if (contrastive_) {
-        contrastive_->learn(inputs, labels_.data(), pass.pace(first));
+        contrastive_->learn(inputs, labels_.data(),
+                            pass.order != nullptr ? pass.pace(first) : stream_pace(network_));
         for (Index i = 0; pass.rests != nullptr && i < count; ++i) {
           if (contrastive_->loss_slopes()[i] < kEasySlope) pass.rests[pass.row(first + i)] = kRestPasses;
         }
