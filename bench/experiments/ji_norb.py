@@ -47,7 +47,7 @@ def generated_pairs(count):
 
 def speed(count):
     X, y = generated_pairs(count)
-    for n_threads in 1, 2:
+    for n_threads in 1, 2, 1, 2:
         model = fa.BidirectionalClassifier.paper("norb", n_epochs=1, random_state=0, n_threads=n_threads)
         start = time.perf_counter()
         model.fit(X, y)

@@ -163,10 +163,7 @@ void WinnerSearch<T>::find(Index count, Matches<T>& best, T gain, const T* bias)
 }
 
 template <class T>
-void WinnerSearch<T>::apply(const std::vector<Move<T>>& moves, const Probe<T>& probe,
-                            CellWeights<T>& weights) {
-  if (!screened_) weights.drop_screen();  // Without the input's sketch it cannot follow.
-  for_each_row(moves.size(), weights.width(), *job_, [&](Index i) { weights.move(moves[i], probe); });
+void WinnerSearch<T>::refill_moved(const std::vector<Move<T>>& moves) {
   if (!table_filled_ || row_ + 1 == inputs_.rows) return;
   std::array<Cell, kCoarseCells> moved;  // NOLINT(*-member-init): filled below
   std::transform(moves.begin(), moves.end(), moved.begin(), [](const Move<T>& move) { return move.cell; });

@@ -53,7 +53,20 @@ class WinnerSearch {
   void find(Index count, Matches<T>& best, T gain = 1, const T* bias = nullptr);
 
   /// Moves up to kCoarseCells distinct cells of `weights`, the ones being searched, relative to `probe`.
-  void apply(const std::vector<Move<T>>& moves, const Probe<T>& probe, CellWeights<T>& weights);
+  void apply(const std::vector<Move<T>>& moves, const Probe<T>& probe, CellWeights<T>& weights) {
+    apply(moves, probe, weights, [](Index /*i*/) {});
+  }
+  /// Calls complete(i) just before move i, on the thread that then has the cell's weights in its cache.
+  template <class Complete>
+  void apply(const std::vector<Move<T>>& moves, const Probe<T>& probe, CellWeights<T>& weights,
+             const Complete& complete) {
+    if (!screened_) weights.drop_screen();  // Without the input's sketch it cannot follow.
+    for_each_row(moves.size(), weights.width(), *job_, [&](Index i) {
+      complete(i);
+      weights.move(moves[i], probe);
+    });
+    refill_moved(moves);
+  }
 
   /// Whether the screen shortlisted so many cells that this search stopped using it.
   bool screen_failed() const { return screen_failed_; }
@@ -63,6 +76,7 @@ class WinnerSearch {
   MatrixView<const T> searched_cells() const { return screened_ ? weights_->sketches() : weights_->rows(); }
   MatrixView<const T> searched_inputs() const { return screened_ ? sketches_ : inputs_; }
   void fill_table();
+  void refill_moved(const std::vector<Move<T>>& moves);
   void fill_columns(CellRange cells, Index first_input);
   void score(const Cell* cells, Index count, T gain, const T* bias, Index wanted, Matches<T>& best);
 

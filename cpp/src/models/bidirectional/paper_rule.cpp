@@ -203,7 +203,7 @@ void PaperRule<T>::compete(Index depth, Cell above, std::int32_t label) {
   for_each_around(layer.grid, winner.cell, [&](Cell cell) {
     if (cell == winner.cell || network_.options.lateral > 0) moves_.push_back({cell, 1, 0});
   });
-  for_each_row(moves_.size(), layer.bottom_up.width(), job_, [&](Index i) {
+  search.apply(moves_, search.input(), layer.bottom_up, [&](Index i) {
     const Cell cell = moves_[i].cell;
     T response = winner.response;
     if (cell != winner.cell && !network_.options.shared_response) {
@@ -212,7 +212,6 @@ void PaperRule<T>::compete(Index depth, Cell above, std::int32_t label) {
     moves_[i] = hebbian_move(cell, visit(layer, cell, winner.cell, label), response);
   });
   if (label != kNoLabel) move_columns_toward(layer.top_down, moves_, above);
-  search.apply(moves_, search.input(), layer.bottom_up);
 }
 
 template <class T>
