@@ -42,6 +42,35 @@ def test_whiten(measure, images, n_samples, window, n_components, side):
 
 
 @all_sides
+@pytest.mark.parametrize(("n_samples", "window"), [(1, 6), (4000, 16)])
+def test_whiten_transform(measure, images, n_samples, window, side):
+    X = fa.patches.sample(images, window, 4000, random_state=0)
+    rows = X[:n_samples]
+    if side == "reference":
+        mean, matrix = fa.reference.whitening(X, "pca")
+
+        def transform(rows):
+            return (rows - mean) @ matrix
+    else:
+        model = {
+            "fewatoms": fa.Whitener("pca", n_threads=1),
+            "scikit-learn": PCA(whiten=True, svd_solver="covariance_eigh"),
+        }[side]
+        transform = model.fit(X).transform
+    repeats = 1000 if n_samples == 1 else 1
+    white, _ = measure(
+        lambda: [transform(rows) for _ in range(repeats)][-1],
+        table=WHITENING,
+        row=f"transform, {n_samples:,} × {X.shape[1]} to {X.shape[1]}",
+        side=side,
+        items=n_samples * repeats,
+    )
+    every = transform(X)[:, :8]
+    np.testing.assert_allclose(white[:, :8], every[:n_samples], atol=1e-3)
+    np.testing.assert_allclose(np.cov(every.T), np.eye(8), atol=0.01)
+
+
+@all_sides
 def test_whiten_row_by_row(measure, images, side):
     X = fa.patches.sample(images, 6, 400, random_state=0)
     batches = [X[:200], *X[200:, None]]

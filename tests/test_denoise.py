@@ -99,6 +99,11 @@ def test_an_interrupt_is_prompt():
     assert time.process_time() - start < 3
 
 
+def test_the_largest_integers_do_not_wrap_around():
+    image = np.kron([[0, 2**63 - 1]], np.ones((16, 8), np.int64))
+    assert fa.denoise(image, 1e17).min() >= 0
+
+
 def test_opacity_is_left_alone():
     image = np.random.default_rng(0).integers(0, 256, (20, 20, 4), np.uint8)
     assert_array_equal(fa.denoise(image, 30), np.dstack([fa.denoise(image[..., :3], 30), image[..., 3]]))

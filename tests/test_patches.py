@@ -89,6 +89,9 @@ IMAGES = np.zeros((2, 6, 6))
     ("call", "cause"),
     [
         (lambda: patches.extract(IMAGES, 7), "window"),
+        (lambda: patches.extract(np.zeros((9, 9, 3)), 8), r"image\[None\]"),
+        (lambda: patches.sample(IMAGES + np.nan, 2, 3), "images contains NaN"),
+        (lambda: patches.normalize_contrast(np.float32([[3e38, -3e38]])), "too large"),
         (lambda: patches.extract(IMAGES, (0, 2)), "window"),
         (lambda: patches.extract(IMAGES, (2, 2, 2)), "window"),
         (lambda: patches.extract(IMAGES[None, None], 2), "dimensions"),
@@ -103,6 +106,15 @@ IMAGES = np.zeros((2, 6, 6))
 def test_bad_input_is_named(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float64])
+@pytest.mark.parametrize("window", [(2, 1), (3, 5), (2, 19)])
+def test_sampling_depends_on_neither_type_nor_layout(dtype, window):
+    images = np.random.default_rng(0).integers(0, 256, (3, 9, 20)).astype(dtype)
+    spaced = np.repeat(images.astype(np.float32), 2, axis=2)[:, :, ::2]
+    drawn = patches.sample(images, np.array(window), 40, random_state=0)
+    assert np.array_equal(drawn, patches.sample(spaced, window, 40, random_state=0))
 
 
 def test_no_images_give_no_patches():

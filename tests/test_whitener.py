@@ -144,6 +144,19 @@ def test_bad_options_are_named(name, value):
         fa.Whitener(**{name: value}).partial_fit(correlated())
 
 
+def test_names_follow_the_fitted_method():
+    whitener = fa.Whitener("pca", n_components=2).fit(correlated()).set_params(method="zca")
+    assert len(whitener.get_feature_names_out()) == 2
+
+
+def test_underflow_and_overflow_are_refused():
+    X = correlated().astype(np.float64)
+    with pytest.raises(ValueError, match="too little to square"):
+        fa.Whitener().fit(X * 1e-180)
+    with pytest.raises(ValueError, match="overflows float64"):
+        fa.Whitener().fit(X * 1e-100).transform(X * 1e300)
+
+
 def test_a_covariance_that_cannot_fit_is_refused():
     with pytest.raises((ValueError, MemoryError), match="covariance"):
         fa.Whitener().fit(np.broadcast_to(np.float32(1), (2, 10**7)))

@@ -104,7 +104,8 @@ def denoise(
             run,
         )
     if array.dtype.kind != result.dtype.kind == "f":
-        np.rint(result, out=result)
+        # The largest 64-bit integers round up, to a float that their type cannot hold.
+        np.rint(np.minimum(result, np.nextafter(float(np.iinfo(array.dtype).max), 0), out=result), out=result)
     cleaned: Array = result.astype(array.dtype, copy=False).reshape(colours.shape)
     if has_opacity:
         cleaned = np.concatenate([cleaned, array[..., -1:]], axis=2)

@@ -29,7 +29,8 @@ class Whitener(StreamingTransformer):
         Keep only the leading components.
     regularization : float
         Relative to the features' mean variance, so it does not depend on the data's scale. About 0.1 suits
-        image patches. At 0, directions without variance are dropped.
+        image patches. Directions with less variance than this stay small, so standardise features of unlike
+        units first. At 0, directions without variance are dropped.
     power : float
         0.5 whitens, 0.25 goes half way, and 0 only rotates.
     n_threads : int, optional
@@ -85,7 +86,8 @@ class Whitener(StreamingTransformer):
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Any:
         """The input's names for ZCA, and numbered ones for PCA."""
-        if self.method == "zca":
+        self._require_fitted()
+        if not self._model.state()["pca"]:  # `method` may have been set since.
             return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return super().get_feature_names_out(input_features)
 

@@ -28,8 +28,9 @@ Extent: TypeAlias = int | Sequence[int]
 
 
 def _integers(value: Extent, name: str, length: int) -> list[int]:
+    items = value.tolist() if isinstance(value, np.ndarray) else value
     return [
-        as_integer(item, name) for item in (value if isinstance(value, tuple | list) else [value] * length)
+        as_integer(item, name) for item in (items if isinstance(items, tuple | list) else [items] * length)
     ]
 
 
@@ -45,6 +46,11 @@ def _layout(shape: Sequence[int], window: Extent, stride: Extent, flush: bool) -
     if not n_axes <= len(shape) <= n_axes + 2:
         raise ValueError(
             f"window {window!r} needs {n_axes} to {n_axes + 2} dimensions, got shape {tuple(shape)}"
+        )
+    if len(shape) == 3 and n_axes == 2 and shape[2] <= 4 < windows[1]:
+        raise ValueError(
+            f"window {window!r} does not fit {shape[0]} images of {shape[1]} x {shape[2]} pixels: "
+            "pass one colour image as image[None]"
         )
     count, *axes = (1, *shape) if len(shape) == n_axes else shape
     across = [1] * (2 - n_axes)

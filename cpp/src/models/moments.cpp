@@ -56,6 +56,7 @@ class BlockMeter {
     double scale = 1;
     const T largest = count > 1 ? measure(X, first, count, 1, job) : 0;
     require(std::isfinite(largest), "X has values too large to subtract");
+    largest_ = std::max(largest_, largest);
     if (sizeof(T) == 4 && largest > 0 && (largest < 1e-10 || largest > 1e16)) {
       scale = std::ldexp(1.0, -std::clamp(std::ilogb(largest), -120, 120));  // Keeps the squares in range.
       measure(X, first, count, static_cast<T>(scale), job);
@@ -75,6 +76,9 @@ class BlockMeter {
       return unit * products_[i * stride_ + j] - rows * offset[i] * offset[j];
     });
   }
+
+  /// The largest distance of any value so far from its block's origin.
+  T largest() const { return largest_; }
 
  private:
   static constexpr Index kPanel = detail::PackedMatrix<T>::kPanelWidth;
@@ -124,6 +128,7 @@ class BlockMeter {
 
   Index width_ = 0;
   Index stride_ = 0;
+  T largest_ = 0;
   std::vector<T> origin_;
   std::vector<T> sums_;
   Buffer<T> slice_;
@@ -137,7 +142,8 @@ template <class T>
 Moments Moments::of(const Samples& X, const Execution& execution) {
   detail::require_valid(X, "X");
   const double square = static_cast<double>(X.cols) * static_cast<double>(X.cols);
-  detail::require_memory(3 * square * sizeof(double), "the covariance of X's features");
+  // The eigenvectors count too: a stream must not be accepted and then prove impossible to whiten.
+  detail::require_memory(6 * square * sizeof(double), "whitening the covariance of X's features");
   Job job(execution);
   job.begin("covariance", X.rows);
   // With few features, threads take whole groups of blocks. With many, they share each block's product.
@@ -165,6 +171,9 @@ Moments Moments::of(const Samples& X, const Execution& execution) {
       }
     }
   }
+  double largest = 0;
+  for (const BlockMeter<T>& meter : meters) largest = std::max<double>(largest, meter.largest());
+  require(largest == 0 || largest > 1e-150, "X varies too little to square: rescale it");
   return total;
 }
 

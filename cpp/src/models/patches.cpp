@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
+#include <type_traits>
 #include <vector>
 
 #include "kernels/results.hpp"
@@ -20,6 +22,7 @@ using detail::Job;
 using detail::require;
 
 constexpr Index kTaskValues = 65536;
+constexpr Index kCachedValues = 4096;  // What stays in the first-level cache.
 constexpr double kMaxCount = 0x1p60;
 
 template <class T>
@@ -35,17 +38,66 @@ Index count_patches(const Samples& images, const PatchGrid& grid) {
   return images.rows * grid.n_patches();
 }
 
-// Converts target.rows lines of one image, from the pixel (y, x) on.
+// A pixel of one of the images.
+struct Corner {
+  Index image;
+  Index y;
+  Index x;
+};
+
+Index line_bytes(const Samples& images, const PatchGrid& grid) {
+  return grid.across.size * grid.channels * images.col_bytes;
+}
+
+const char* address_of(const Samples& images, const PatchGrid& grid, Corner corner) {
+  return static_cast<const char*>(images.data) + corner.image * images.row_bytes +
+         corner.y * line_bytes(images, grid) + corner.x * grid.channels * images.col_bytes;
+}
+
+// Converts target.rows lines of one image, from the corner on.
 template <class T>
-void read_region(const Samples& images, Index image, const PatchGrid& grid, Index y, Index x,
-                 MatrixView<T> target) {
+void read_region(const Samples& images, const PatchGrid& grid, Corner corner, MatrixView<T> target) {
   Samples region = images;
-  region.row_bytes = grid.across.size * grid.channels * images.col_bytes;
-  region.data = static_cast<const char*>(images.middle_rows(image, 1).data) + y * region.row_bytes +
-                x * grid.channels * images.col_bytes;
+  region.row_bytes = line_bytes(images, grid);
+  region.data = address_of(images, grid, corner);
   region.rows = target.rows;
   region.cols = target.cols;
-  if (!detail::convert_rows(region, target)) detail::refuse_row<T>(images, image, "images");
+  if (!detail::convert_rows(region, target)) detail::refuse_row<T>(images, corner.image, "images");
+}
+
+// The lines of a patch are too short to convert one by one. This copies them as they are stored, in chunks of
+// a fixed size, and converts all at once. Returns false if it cannot, or if a value is not finite.
+template <class T>
+bool gather_patches(const Samples& images, const PatchGrid& grid, const Corner* corners,
+                    Buffer<char>& scratch, MatrixView<T> patches) {
+  if (images.col_bytes != element_size(images.type)) return false;
+  const Index run = grid.across.window * grid.channels * images.col_bytes;
+  const Index step = line_bytes(images, grid);
+  const Index n_lines = grid.down.window;
+  Samples gathered = images;
+  gathered.rows = patches.rows;
+  gathered.cols = patches.cols;
+  gathered.row_bytes = n_lines * run;
+  char* target = scratch.reserve(gathered.rows * gathered.row_bytes);
+  gathered.data = target;
+  const auto copy_in = [&](auto chunk) {
+    for (Index i = 0; i < patches.rows; ++i) {
+      const char* source = address_of(images, grid, corners[i]);
+      for (Index line = 0; line < n_lines; ++line, target += run) {
+        const char* from = source + line * step;
+        for (Index j = 0; j < run - chunk; j += chunk) std::memcpy(target + j, from + j, chunk);
+        std::memcpy(target + run - chunk, from + run - chunk, chunk);
+      }
+    }
+  };
+  if (run >= 16) {
+    copy_in(std::integral_constant<Index, 16>());
+  } else if (run >= 4) {
+    copy_in(std::integral_constant<Index, 4>());
+  } else {
+    copy_in(std::integral_constant<Index, 1>());
+  }
+  return detail::convert_rows(gathered, patches);
 }
 
 // Cuts out patch rows [first, first + count) of one image.
@@ -57,7 +109,7 @@ void extract_band(const Samples& images, Index image, const PatchGrid& grid, Ind
   PatchGrid band = grid;
   band.down.size = grid.down.start(first + count - 1) + grid.down.window - top;
   T* pixels = scratch.reserve(band.image_size());
-  read_region(images, image, grid, top, 0, MatrixView<T>(pixels, band.down.size, line));
+  read_region(images, grid, {image, top, 0}, MatrixView<T>(pixels, band.down.size, line));
   detail::copy_patches(pixels, band, 0, patches);
 }
 
@@ -181,15 +233,25 @@ void sample_patches(const Samples& images, const PatchGrid& grid, std::uint64_t 
   const detail::Shuffle order(total, random);
   const Index per_image = grid.n_patches();
   const Index across = grid.across.count();
+  constexpr Index kMostRows = 128;
+  std::vector<Buffer<char>> scratch(job.threads());
+  const Index block = std::min(kMostRows, ceil_div(kCachedValues, patches.cols));
   job.parallel_blocks(
-      patches.rows, ceil_div(kTaskValues, patches.cols), 4 * copying_cost(patches),
-      [&](Index first, Index count, int) {
-        for (Index i = first; i < first + count; ++i) {
-          const Index drawn = order[i];
-          const Index place = drawn % per_image;
-          read_region(images, drawn / per_image, grid, grid.down.start(place / across),
-                      grid.across.start(place % across),
-                      MatrixView<T>(patches.row(i), grid.down.window, grid.across.window * grid.channels));
+      patches.rows, block, 2 * copying_cost(patches), [&](Index first, Index count, int worker) {
+        // In loops of their own, the draws overlap each other, and so do the reads.
+        Index drawn[kMostRows];
+        Corner corners[kMostRows];
+        order.fill(first, count, drawn);
+        for (Index i = 0; i < count; ++i) {
+          const Index place = drawn[i] % per_image;
+          corners[i] = {drawn[i] / per_image, grid.down.start(place / across),
+                        grid.across.start(place % across)};
+        }
+        if (gather_patches(images, grid, corners, scratch[worker], patches.middle_rows(first, count))) return;
+        for (Index i = 0; i < count; ++i) {
+          read_region(
+              images, grid, corners[i],
+              MatrixView<T>(patches.row(first + i), grid.down.window, grid.across.window * grid.channels));
         }
       });
 }
@@ -223,10 +285,15 @@ void normalize_contrast(const Samples& patches, double epsilon, MatrixView<T> re
   detail::require_shape(result, patches.rows, patches.cols, "result");
   require(epsilon >= 0 && std::isfinite(epsilon), "epsilon must be finite and not negative, got ", epsilon);
   Job job(execution);
-  job.parallel_blocks(result.rows, ceil_div(kTaskValues / 8, result.cols), copying_cost(result),
-                      [&](Index first, Index count, int) {
-                        detail::read_rows(patches, first, result.middle_rows(first, count), "patches");
-                        detail::normalize_patches(result.middle_rows(first, count), epsilon);
+  std::vector<Buffer<T>> scratch(job.threads());
+  job.parallel_blocks(result.rows, ceil_div(kCachedValues, result.cols), copying_cost(result),
+                      [&](Index first, Index count, int worker) {
+                        const MatrixView<T> rows(scratch[worker].reserve(count * result.cols), count,
+                                                 result.cols);
+                        detail::read_rows(patches, first, rows, "patches");
+                        detail::normalize_patches(rows, epsilon);
+                        require(detail::convert_rows(rows, result.middle_rows(first, count)),
+                                "patches has values too large to subtract");
                       });
 }
 

@@ -63,15 +63,20 @@ void map_rows(const Samples& X, const char* name, const T* before, const PackedM
   std::vector<detail::Buffer<T>> scratch(job.threads());
   const double flops = 2 * static_cast<double>(X.rows) * static_cast<double>(X.cols * result.cols);
   job.parallel_blocks(X.rows, kBlockRows, flops, [&](Index first, Index count, int worker) {
-    const MatrixView<T> rows(scratch[worker].reserve(count * X.cols), count, X.cols);
-    const MatrixView<T> target = result.middle_rows(first, count);
+    // Whole panels spare the product its slow edge, and the copy from them finds any overflow.
+    const Index width = detail::padded<T>(result.cols);
+    const MatrixView<T> panels(scratch[worker].reserve(count * (width + X.cols)), count, width);
+    const MatrixView<T> mapped = panels.middle_cols(0, result.cols);
+    const MatrixView<T> rows(panels.row(count), count, X.cols);
     detail::read_rows(X, first, rows, name);
     detail::dispatch([&](auto level) {
       using Kernels = detail::CenteringKernels<decltype(level), T>;
       if (before) Kernels::shift(rows, -1, before, 1);
-      detail::multiply<T>(rows, matrix, target);
-      if (after) Kernels::shift(target, 1, after, 1);
+      detail::multiply<T>(rows, matrix, panels);
+      if (after) Kernels::shift(mapped, 1, after, 1);
     });
+    require(detail::convert_rows(mapped, result.middle_rows(first, count)), name,
+            " has values so large that the result overflows float", 8 * sizeof(T));
   });
 }
 

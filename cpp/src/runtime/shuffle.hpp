@@ -1,7 +1,9 @@
 // A random order of any number of items, in constant memory.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "runtime/random.hpp"
 
@@ -16,22 +18,47 @@ class Shuffle {
 
   /// The item at `position`, which is below the count.
   Index operator[](Index position) const {
-    std::uint64_t value = permute(static_cast<std::uint64_t>(position));
-    while (value >= count_) value = permute(value);
-    return static_cast<Index>(value);
+    Index item = 0;
+    fill(position, 1, &item);
+    return item;
+  }
+
+  /// The items at `size` positions from `first`. Their chains of products overlap, so many at once are
+  /// faster.
+  void fill(Index first, Index size, Index* items) const {
+    constexpr Index kGroup = 64;
+    for (Index start = 0; start < size; start += kGroup) {
+      std::uint64_t values[kGroup];
+      Index places[kGroup];
+      Index walking = std::min(kGroup, size - start);
+      for (Index i = 0; i < walking; ++i) {
+        places[i] = start + i;
+        values[i] = static_cast<std::uint64_t>(first + start + i);
+      }
+      while (walking > 0) {
+        permute(values, walking);
+        for (Index i = 0, before = std::exchange(walking, 0); i < before; ++i) {
+          items[places[i]] = static_cast<Index>(values[i]);
+          places[walking] = places[i];
+          values[walking] = values[i];
+          walking += values[i] >= count_ ? 1 : 0;
+        }
+      }
+    }
   }
 
  private:
-  std::uint64_t permute(std::uint64_t value) const {
+  void permute(std::uint64_t* values, Index size) const {
     constexpr std::uint64_t kRounds = 6;
-    const std::uint64_t mask = (std::uint64_t{1} << half_bits_) - 1;
-    std::uint64_t left = value >> half_bits_;
-    std::uint64_t right = value & mask;
+    const unsigned shift = half_bits_;
+    const std::uint64_t mask = (std::uint64_t{1} << shift) - 1;
     for (std::uint64_t round = 0; round < kRounds; ++round) {
-      left ^= Random{key_ ^ (round << 32U | right)}.next() & mask;
-      std::swap(left, right);
+      const std::uint64_t key = key_ ^ round << 32U;
+      for (Index i = 0; i < size; ++i) {
+        const std::uint64_t right = values[i] & mask;
+        values[i] = right << shift | ((values[i] >> shift ^ Random{key ^ right}.next()) & mask);
+      }
     }
-    return left << half_bits_ | right;
   }
 
   std::uint64_t count_;
