@@ -121,6 +121,18 @@ FEATURES = [
     ("`DeepSparseClassifier.predict`", 1000, images, using(deep, "predict", images)),
     ("`finetune`, gradient", 500, images, lambda X: finetune(X, "gradient")),
     ("`finetune`, putback", 500, images, lambda X: finetune(X, "putback")),
+    (
+        "`BidirectionalClassifier.fit`, sized from X",
+        500,
+        rows,
+        training(lambda: fa.BidirectionalClassifier(**SEEDED)),
+    ),
+    (
+        "`DeepSparseClassifier.fit`, sized from X",
+        40,
+        images,
+        training(lambda: fa.DeepSparseClassifier(**SEEDED)),
+    ),
 ]
 
 
