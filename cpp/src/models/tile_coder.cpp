@@ -86,6 +86,11 @@ const Solutions& TileCoder<T>::repair(const PreparedDictionary<T>& dictionary, c
     safe_->solve(tile, rule, job);
     if (safe_->solutions.count[0] != Solutions::kUnsolved) return safe_->solutions;
   }
+  const auto* lasso = std::get_if<LassoRule>(&rule);
+  const double* inverses = tile.atoms.inverse_lengths;
+  const double shortest = 1 / *std::max_element(inverses, inverses + tile.atoms.count);
+  require(lasso == nullptr || std::sqrt(lasso->l2) < 1e60 * shortest,
+          "l2 is too large for atoms as short as D's");
   throw std::runtime_error(join("no solver found a verified code for row ", row, " of X"));
 }
 
