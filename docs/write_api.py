@@ -10,8 +10,8 @@ import fewatoms as fa
 PAGE = Path(__file__).with_name("api.md")
 INTRODUCTION = """# API reference
 
-`docs/write_api.py` writes this page from the docstrings. Estimators also have scikit-learn's usual methods, such as
-`get_params`, `fit_transform` and `score`.
+`docs/write_api.py` writes this page from the docstrings. Estimators also have scikit-learn's usual methods,
+such as `get_params`, `fit_transform` and `score`.
 """
 
 

@@ -1,4 +1,6 @@
 // Cholesky factors and triangular solves by halving, which leaves nearly all the work to the matrix product.
+// Eigen does the small blocks at the bottom.
+#include <Eigen/Cholesky>
 #include <cmath>
 #include <limits>
 
@@ -9,6 +11,22 @@ namespace fewatoms::detail {
 namespace {
 
 constexpr Index kLeafRows = 24;
+
+// Copies of this size need no allocation, and their alignment, and so their rounding, is always the same.
+template <class T>
+using Leaf = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColMajor, kLeafRows, kLeafRows>;
+
+template <class T>
+Leaf<T> leaf_of(Operand<T> matrix) {
+  return Leaf<T>::NullaryExpr(matrix.rows, matrix.cols, [&](Index i, Index j) { return matrix(i, j); });
+}
+
+template <class T>
+auto as_eigen(MatrixView<T> view) {
+  using Rows = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  return Eigen::Map<Rows, Eigen::Unaligned, Eigen::OuterStride<>>(view.data, view.rows, view.cols,
+                                                                  Eigen::OuterStride<>(view.stride));
+}
 
 Index upper_half(Index rows) { return round_up(rows / 2, kLeafRows); }
 
@@ -29,18 +47,14 @@ void solve_triangle(Operand<T> triangle, bool lower, MatrixView<T> b, Job& job) 
     return;
   }
   constexpr Index kTaskCols = 256;
+  const Leaf<T> leaf = leaf_of(triangle);
   job.parallel_blocks(b.cols, kTaskCols, static_cast<double>(4 * n * n * b.cols),
                       [&](Index first, Index count, int) {
-                        for (Index step = 0; step < n; ++step) {
-                          const Index i = lower ? step : n - 1 - step;
-                          T* row = b.row(i) + first;
-                          for (Index k = lower ? 0 : i + 1; k < (lower ? i : n); ++k) {
-                            const T factor = triangle(i, k);
-                            const T* solved = b.row(k) + first;
-                            for (Index j = 0; j < count; ++j) row[j] -= factor * solved[j];
-                          }
-                          const T pivot = triangle(i, i);
-                          for (Index j = 0; j < count; ++j) row[j] /= pivot;
+                        auto columns = as_eigen(b.middle_cols(first, count));
+                        if (lower) {
+                          leaf.template triangularView<Eigen::Lower>().solveInPlace(columns);
+                        } else {
+                          leaf.template triangularView<Eigen::Upper>().solveInPlace(columns);
                         }
                       });
 }
@@ -59,15 +73,11 @@ bool factor_block(MatrixView<T> a, const T* floors, Job& job) {
     multiply_by_transpose(transposed(side), rest, job, Update::kSubtract);
     return factor_block(rest, floors + half, job);
   }
-  for (Index i = 0; i < n; ++i) {
-    if (!(a(i, i) > floors[i])) return false;
-    const T pivot = std::sqrt(a(i, i));
-    for (Index j = i; j < n; ++j) a(i, j) /= pivot;
-    for (Index k = i + 1; k < n; ++k) {
-      for (Index j = k; j < n; ++j) a(k, j) -= a(i, k) * a(i, j);
-    }
-  }
-  return true;
+  const Eigen::LLT<Leaf<T>, Eigen::Upper> factor(leaf_of<T>(a));
+  as_eigen(a) = factor.matrixLLT();
+  bool definite = factor.info() == Eigen::Success;
+  for (Index i = 0; i < n; ++i) definite = definite && a(i, i) * a(i, i) > floors[i];
+  return definite;
 }
 
 }  // namespace
