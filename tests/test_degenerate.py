@@ -44,6 +44,8 @@ def degenerate_problem(seed):
     rng = np.random.default_rng(seed)
     size = rng.choice([4, 12, 40, 100], p=[0.3, 0.4, 0.25, 0.05])
     n_features, n_atoms = rng.integers(1, size + 1), rng.integers(1, 4 * size)
+    if seed % 101 == 0:  # Large enough for OMP's screen, in float32 too.
+        n_features, n_atoms = rng.integers(40, 130), rng.integers(1000, 1800)
     D = degenerate_atoms(KINDS[seed % len(KINDS)], rng, n_atoms, n_features)
     x = [
         rng.normal(size=n_features),
@@ -89,7 +91,7 @@ def omp_case(seed):
 
 def path_case(seed):
     _, x, D, options = degenerate_problem(seed)
-    x, D = x.astype(float), D.astype(float)
+    x, D = x.astype(float), D[:400].astype(float)
     alphas, path = fa.lasso_path(x, D, **options)
     assert (np.diff(alphas) < 0).all()
     assert alphas[-1] == 0

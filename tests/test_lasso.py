@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from optimality import TOLERANCE, lasso_violation
+from sklearn.datasets import load_sample_image
 
 import fewatoms as fa
+from fewatoms._coding import encode, lasso_options, omp_options
 
 BOTH_TYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 OPTIONS = pytest.mark.parametrize(
@@ -79,6 +81,14 @@ def test_dense_codes_of_coherent_atoms_are_optimal(dtype, options, alpha):
     X, D = X.astype(dtype), np.cumsum(D, axis=1).astype(dtype)
     for x, y in zip(X, fa.lasso(X, D, alpha, **options).toarray(), strict=True):
         assert lasso_violation(x, D, y, alpha, **options) <= TOLERANCE
+
+
+def test_real_patches_rarely_need_repair():
+    image = load_sample_image("china.jpg").mean(axis=2, dtype=np.float32)
+    patches = fa.patches.normalize_contrast(fa.patches.sample(image, 8, 5256, random_state=0)) / 8
+    for options in (lasso_options(0.05, 0, False), omp_options(20, None, False, "correlation")):
+        *_, n_repaired = encode(patches[256:], patches[:256], options, None, None)
+        assert n_repaired < 5
 
 
 @OPTIONS

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PLAIN_TYPES = r"fewatoms/(views|sparse_codes|state|execution)\.hpp"
+PLAIN_TYPES = r"fewatoms/(views|shapes|sparse_codes|state|execution)\.hpp"
 # What each folder may not include.
 FORBIDDEN = {
     "cpp/src/runtime": rf"(?!{PLAIN_TYPES})(fewatoms|kernels|models|io)/",

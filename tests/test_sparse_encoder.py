@@ -39,6 +39,19 @@ def test_changed_parameters_take_effect_at_once():
     assert encoder.set_params(dictionary=D[:5]).transform(X).shape == (len(X), 5)
 
 
+def test_missing_values_pass_through_fit_transform():
+    known = X > -1
+    codes = fa.SparseEncoder(D, fa.OMPCoder(3)).fit_transform(np.where(known, X, np.nan), known=known)
+    assert_array_equal(codes.toarray(), fa.omp(X, D, 3, known=known).toarray())
+
+
+def test_a_saved_file_never_holds_an_outdated_dictionary(tmp_path):
+    encoder = fa.SparseEncoder(D).fit(X).set_params(dictionary=2 * D)
+    fa.save(encoder, tmp_path / "model")
+    assert D.tobytes() not in (tmp_path / "model").read_bytes()
+    assert_array_equal(fa.load(tmp_path / "model").components_, 2 * D)
+
+
 def test_grid_search_reaches_the_coder():
     pipeline = make_pipeline(fa.SparseEncoder(D, fa.OMPCoder()), RidgeClassifier())
     search = GridSearchCV(pipeline, {"sparseencoder__coder__n_nonzero": [1, 12]}, cv=3).fit(X, X[:, 0] > 0)

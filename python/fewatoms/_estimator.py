@@ -33,7 +33,9 @@ def checked_rows(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Arra
         raise ValueError(f"X has 0 {what} (shape={rows.shape}) while a minimum of 1 is required.")
     # scikit-learn's check takes longer than coding a signal, and has nothing to say about a matching array.
     plain = isinstance(X, np.ndarray) and not hasattr(estimator, "feature_names_in_")
-    if reset or not plain or rows.shape[1] != getattr(estimator, "n_features_in_", None):
+    if plain and reset:
+        estimator.n_features_in_ = rows.shape[1]
+    elif not plain or rows.shape[1] != getattr(estimator, "n_features_in_", None):
         validate_data(estimator, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True)
     return rows
 

@@ -33,6 +33,13 @@ class _Prepared:
 _prepared: "WeakKeyDictionary[SparseEncoder, _Prepared]" = WeakKeyDictionary()
 
 
+def _require_finite(values: Array, name: str) -> None:
+    if values.size == 0:
+        raise ValueError(f"{name} is empty")
+    if not np.isfinite([values.min(), values.max()]).all():
+        raise ValueError(f"{name} contains NaN or infinity")
+
+
 class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Code signals against a fixed dictionary, which is prepared once.
 
@@ -73,16 +80,27 @@ class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.sparse_output = sparse_output
         self.n_threads = n_threads
 
-    def fit(self, X: ArrayLike | None = None, y: object = None) -> Self:
+    def fit(self, X: ArrayLike | None = None, y: object = None, known: ArrayLike | None = None) -> Self:
         """Prepare the dictionary. `X`, if given, is only checked."""
         with unchanged_on_error(self):
             _prepared.pop(self, None)
             atoms = self._preparation().atoms
             signals = atoms if X is None else checked_rows(self, X, reset=True)
-            if X is not None and not np.isfinite([signals.min(), signals.max()]).all():
-                raise ValueError("X contains NaN or infinity")
+            if X is not None and known is None:  # With a mask, transform checks the observed values.
+                _require_finite(signals, "X")
             self._model = self._encoder_for(signals)
             self.n_features_in_ = atoms.shape[1]
+        return self
+
+    def fit_transform(
+        self, X: ArrayLike, y: object = None, known: ArrayLike | None = None
+    ) -> csr_array | Array:
+        """`fit`, then `transform`."""
+        return self.fit(X, known=known).transform(X, known=known)
+
+    def set_params(self, **params: Any) -> Self:
+        self.__dict__.pop("_model", None)  # A saved file must not give C++ the old dictionary or coder.
+        super().set_params(**params)
         return self
 
     @blockwise
@@ -123,6 +141,7 @@ class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         found = _prepared.get(self)
         if found is None or found.source is not self.dictionary or found.setting != setting:
             atoms = as_rows(self.dictionary, "dictionary").copy()
+            _require_finite(atoms, "dictionary")
             atoms.flags.writeable = False
             found = _prepared[self] = _Prepared(self.dictionary, setting, atoms)
         return found

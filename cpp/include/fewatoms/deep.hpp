@@ -11,28 +11,10 @@
 #include <vector>
 
 #include "fewatoms/coding.hpp"
+#include "fewatoms/shapes.hpp"
 #include "fewatoms/whitening.hpp"
 
 namespace fewatoms {
-
-struct Extent {
-  Index height = 1;
-  Index width = 1;
-};
-
-struct MapShape {
-  Index height = 1;
-  Index width = 1;
-  Index channels = 1;
-
-  Index size() const { return height * width * channels; }
-};
-
-enum class Pooling : std::uint8_t {
-  kMax,       ///< The signed maximum, zeros included.
-  kMean,      ///< The mean over the cell.
-  kBilinear,  ///< A mean in which each position is shared between the cells whose centres surround it.
-};
 
 /// The steps of a layer, in order. Before coding, windows are scaled to a mean length of 1 on the training
 /// data, so a coder's settings do not depend on the input's units.

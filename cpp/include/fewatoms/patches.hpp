@@ -6,35 +6,10 @@
 #include <cstdint>
 
 #include "fewatoms/execution.hpp"
+#include "fewatoms/shapes.hpp"
 #include "fewatoms/views.hpp"
 
 namespace fewatoms {
-
-/// Where the windows lie along one axis.
-struct PatchAxis {
-  Index size = 1;
-  Index window = 1;
-  Index stride = 1;
-  /// Adds a last window, flush with the end, where the stride would leave a remainder.
-  bool flush = false;
-
-  Index count() const {
-    const Index room = size - window;
-    return room / stride + (flush && room % stride != 0 ? 2 : 1);
-  }
-  Index start(Index i) const { return i * stride < size - window ? i * stride : size - window; }
-};
-
-/// Patches are numbered row by row. A series has time as its `down` axis, and the default `across`.
-struct PatchGrid {
-  PatchAxis down;
-  PatchAxis across;
-  Index channels = 1;
-
-  Index n_patches() const { return down.count() * across.count(); }
-  Index patch_size() const { return down.window * across.window * channels; }
-  Index image_size() const { return down.size * across.size * channels; }
-};
 
 /// Refuses sizes below 1, a window that does not fit, and counts that overflow.
 void validate(const PatchGrid& grid);

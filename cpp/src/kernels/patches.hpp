@@ -1,7 +1,7 @@
 // The patches of one image or series, on the calling thread. The grid must be valid.
 #pragma once
 
-#include "fewatoms/patches.hpp"
+#include "fewatoms/shapes.hpp"
 
 namespace fewatoms::detail {
 

@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "fewatoms/deep.hpp"
+#include "fewatoms/shapes.hpp"
+#include "fewatoms/sparse_codes.hpp"
 
 namespace fewatoms::detail {
 

@@ -173,6 +173,7 @@ SparseCodes<T> Encoder<T>::encode(const Samples& X, const Known& known, Job& job
   const Index wave = 256 * threads * tile;
   std::vector<Worker> workers(threads);
   std::vector<SparseCodes<T>*> outputs;
+  outputs.reserve(workers.size());
   for (Worker& worker : workers) outputs.push_back(threads == 1 ? &codes : &worker.codes);
   std::vector<Piece> pieces;
   for (Index start = 0; start < X.rows; start += wave) {

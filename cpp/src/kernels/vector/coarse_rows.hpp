@@ -54,6 +54,7 @@ class CoarseRows {
 
     std::int32_t* const panels = panels_.data();
     const Index step = panel_step_;
+    alignas(kCacheLine) std::int32_t unused[kPanel];
     const Index n_panels = gram_.cols / kPanel;
     // Alternate ends: the part that was read last is still in the nearest cache.
     const Index direction = size % 2 == 0 ? 1 : -1;
@@ -70,6 +71,7 @@ class CoarseRows {
             [&](auto v) { sums[v] = pinned(add_products(sums[v], both, load(row + v * kWidth))); });
       }
       const Pairs both = weights_of(earlier);
+      if (size % 2 == 1) row = unused;  // An incomplete pair is not worth the traffic of keeping it.
       unroll<kPanelVectors>([&](auto v) {
         const Pairs joined = join<v % 2>(even + first + v / 2 * 2 * kWidth, odd + first + v / 2 * 2 * kWidth);
         store(row + v * kWidth, joined);

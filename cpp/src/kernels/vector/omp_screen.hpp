@@ -22,6 +22,7 @@ using Integers = typename IntegersOf<T, Integer>::Type;
 
 /// A score is a correlation's size or, `ByResidual`, its square over the atom's squared distance from the
 /// support.
+/// Atoms are ranked by their bound or, for correlations, whose error is the same for all, by the size alone.
 template <class T, bool ByResidual>
 class Screen {
  public:
@@ -66,17 +67,21 @@ class Screen {
     top_ = passing ? bound_all<true>(support) : bound_all<false>(support);
   }
 
-  /// The highest bound.
-  float top() const { return top_; }
-  /// A value that the score of the atom with the highest bound certainly reaches.
-  float floor() const { return top_ - 2 * error_; }
-  float bound(Index atom) const { return bounds_[atom]; }
+  /// The floor that lets through the atom with the highest bound or, for correlations, all that could be the
+  /// best.
+  float first_floor() const { return ByResidual ? top_ : top_ - 2 * error_; }
+  float bound(Index atom) const {
+    if constexpr (ByResidual) return bounds_[atom];
+    return (positive_ ? correlations_[atom] : absolute(correlations_[atom])) + error_;
+  }
 
-  /// Lists the atoms whose bound is at least `floor` in passed(), in ascending order, and returns their
+  /// Lists the atoms whose rank is at least `floor` in passed(), in ascending order, and returns their
   /// number.
   Index collect(float floor) {
     std::int32_t* const panels = hit_panels_.data();
     std::int32_t* const passed = passed_.data();
+    const Sides<float> sides(positive_);
+    const float* const ranks = ByResidual ? bounds_.data() : correlations_.data();
     Index n_hits = 0;
     for (Index panel = 0, last = n_atoms_ / kPanel; panel < last; ++panel) {
       panels[n_hits] = static_cast<std::int32_t>(panel);
@@ -87,7 +92,8 @@ class Screen {
       const Index first = panels[hit] * kPanel;
       std::uint64_t bits = 0;
       unroll<kPanelVectors>([&](auto v) {
-        bits |= std::uint64_t{lane_bits(load(&bounds_[first + v * kWidth]) >= floor)} << (v * kWidth);
+        bits |= std::uint64_t{lane_bits(sides.size(load(ranks + first + v * kWidth)) >= floor)}
+                << (v * kWidth);
       });
       for (; bits != 0; bits &= bits - 1) {
         passed[count] = static_cast<std::int32_t>(first + __builtin_ctzll(bits));
@@ -207,15 +213,16 @@ class Screen {
         Floats bound = load(correlations + j);
         if (Passing) store(correlations + j, bound -= correlation_unit * sum);
         if (!Passing) largest = maximum(largest, magnitude(bound));
-        bound = sides.size(bound) + error;
+        bound = sides.size(bound);
         if constexpr (ByResidual) {
+          bound += error;
           const Floats projection = magnitude(sum) * projection_unit + projection_error;
           Floats distance = load(distances + j);
           if (Passing) store(distances + j, distance -= projection * projection);
           // Past float32's range a bound becomes infinite, which is still a bound.
           bound = bound * (bound / maximum(distance, broadcast(1e-35F)));
+          store(bounds + j, bound);
         }
-        store(bounds + j, bound);
         best[v % 2] = maximum(best[v % 2], bound);
       });
       store(panel_tops + first / kPanelVectors, maximum(best[0], best[1]));

@@ -51,11 +51,11 @@ class ScreenedSpace {
     Index leader = -1;
     if constexpr (ByResidual) {
       // A distance is only bounded from below, so the screen cannot say what score the leader reaches.
-      if (screen_.collect(screen_.top()) > 0) check(leader = screen_.passed()[0]);
+      if (screen_.collect(screen_.first_floor()) > 0) check(leader = screen_.passed()[0]);
     }
     const float floor = ByResidual
                             ? maximum(static_cast<float>(best_.value), std::numeric_limits<float>::min())
-                            : screen_.floor();
+                            : screen_.first_floor();
     for (Index i = 0, count = screen_.collect(floor); i < count; ++i) {
       const Index atom = screen_.passed()[i];
       if (atom == leader || screen_.bound(atom) < static_cast<float>(best_.value)) continue;

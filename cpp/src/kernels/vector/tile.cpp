@@ -18,6 +18,14 @@ T bring_to_unit_size(T* row, Index size) {
   return power;
 }
 
+template <class T>
+Vec<double> widened(const T* values) {
+#ifdef __AVX2__
+  if constexpr (std::is_same_v<T, float>) return _mm256_cvtps_pd(_mm_loadu_ps(values));  // GCC splits it up.
+#endif
+  return generate<double>([&](int lane) { return values[lane]; });
+}
+
 }  // namespace
 
 template <class Level, class T>
@@ -25,10 +33,11 @@ double TileKernels<Level, T>::normalise_atom(T* atom, Index size) {
   // In double, so that the length is one to the last bit however many features there are. No float overflows
   // there.
   const double power = std::is_same_v<T, double> ? bring_to_unit_size(atom, size) : 1;
-  const auto widened = [&](Index j) { return generate<double>([&](int lane) { return atom[j + lane]; }); };
   Vec<double> sums[2] = {};
   for (Index j = 0; j < size; j += 2 * kLanes<double>) {
-    unroll<2>([&](auto v) { sums[v] += widened(j + v * kLanes<double>) * widened(j + v * kLanes<double>); });
+    unroll<2>([&](auto v) {
+      sums[v] += widened(atom + j + v * kLanes<double>) * widened(atom + j + v * kLanes<double>);
+    });
   }
   const double squared = lane_sum(sums[0] + sums[1]);
   if (squared == 0) return 0;
