@@ -293,3 +293,19 @@ def test_plots(digits):
     assert_array_equal(drawn(fa.plot.entropy_map), model.entropy_map())
     assert drawn(fa.plot.imagined, n_per_class=2).shape == (10 * 9 - 1, 2 * 9 - 1)
     figure.draw_without_rendering()  # Labels that are not valid mathematics stay text.
+
+
+def test_the_type_of_the_classes_survives_later_batches():
+    rows = np.random.default_rng(0).normal(size=(40, 5))
+    model = fa.BidirectionalClassifier([(4, 4)]).fit(rows, np.arange(40, dtype=np.uint64) % 2)
+    with pytest.raises(ValueError, match="NaN"):
+        model.partial_fit(rows * np.nan, np.full(40, 5.0))
+    assert model.classes_.dtype == np.uint64
+    assert model.partial_fit(rows, np.full(40, -3)).classes_.dtype == np.int64
+    assert list(model.classes_) == [-3, 0, 1]
+
+
+def test_top_down_weights_follow_the_fitted_rule():
+    rows = np.random.default_rng(0).normal(size=(60, 5))
+    model = fa.BidirectionalClassifier([(5, 4), (3, 3)], rule="paper").fit(rows, np.arange(60) % 3)
+    assert model.set_params(rule="contrastive").top_down_weights().shape == (20, 9)

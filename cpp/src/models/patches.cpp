@@ -1,5 +1,7 @@
 #include "kernels/patches.hpp"
 
+#include "fewatoms/patches.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>

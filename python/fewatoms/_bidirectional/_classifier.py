@@ -146,11 +146,14 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         if classes is not None:
             _, known = numbered(checked_labels(classes, "classes"), known)
         numbers, known = numbered(labels, known)
-        if started:  # Ctrl-C can land just after the core has finished, and must not take its classes away.
-            self._arrivals = known
-        with unchanged_on_error(self):
-            self._arrivals = known
-            self._partial_fit(self._rows(X, reset=not started), numbers, len(known))
+        try:
+            with unchanged_on_error(self):
+                self._arrivals = known
+                self._partial_fit(self._rows(X, reset=not started), numbers, len(known))
+        finally:
+            # Ctrl-C can land just after the core has finished, and must not take its classes away.
+            if started and self._model.n_classes() == len(known):
+                self._arrivals = known
         return self
 
     @blockwise
@@ -176,7 +179,8 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
     def top_down_weights(self, layer: int = 0) -> Array:
         """(n_cells, n_classes), or (n_cells, cells above) in a lower layer under the paper's rule."""
         weights = self._fitted().top_down_weights(as_integer(layer, "layer"))
-        from_cells = self.rule == "paper" and layer < len(self.grids_) - 1
+        # The rule that was fitted, which set_params does not change.
+        from_cells = layer < len(self.grids_) - 1 and self._model.state()["options.rule"] == "paper"
         return weights if from_cells else self._sorted_by_class(weights)
 
     def class_probabilities(self, layer: int = 0) -> Array:

@@ -23,6 +23,15 @@ def _holds_text(labels: Array) -> bool:
     return isinstance(labels[0], str | bytes)
 
 
+def _joined(known: Array, new: Array) -> Array:
+    """Integer classes stay integers, where NumPy would make floats of uint64 and int64 together."""
+    joined = np.concatenate([known, new])
+    if known.dtype.kind in "iu" and joined.dtype.kind == "f":
+        exact = [int(label) for label in (*known, *new)]
+        return np.array(exact, np.int64 if max(exact) < 2**63 else object)
+    return joined
+
+
 def numbered(labels: Array, known: Array) -> tuple[Array, Array]:
     """The labels' places in `known`, and `known` with the new labels appended in order of appearance."""
     if len(labels) == 0:
@@ -39,4 +48,4 @@ def numbered(labels: Array, known: Array) -> tuple[Array, Array]:
     else:
         new = labels
     new = new[np.sort(np.unique(new, return_index=True)[1])]
-    return numbered(labels, np.concatenate([known, new]) if len(known) > 0 else new)
+    return numbered(labels, _joined(known, new) if len(known) > 0 else new)

@@ -185,7 +185,7 @@ template <class T>
 void Network<T>::require_room(Index n_classes) const {
   for (const Grid grid : options.grids) {
     require(!contrastive() || n_classes <= grid.cells(), "grids: ", grid.rows, " x ", grid.cols,
-            " cells cannot hold ", n_classes, " classes");
+            " cells cannot hold ", n_classes, " classes: fit again with larger grids");
   }
   require_memory(bytes_needed(*this, options.grids, n_classes), "a network with these grids");
 }
