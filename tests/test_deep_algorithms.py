@@ -97,7 +97,8 @@ def held_out_row(model, X, y, **options):
     losses = []
     for row in range(len(X)):
         weights, bias = reference.deep_head(np.delete(features, row, 0), np.delete(y, row, 0), model.ridge_)
-        losses.append(np.square(features[row] @ weights + bias - y[row]).sum() / 2 / y.var(axis=0).sum())
+        errors = (features[row] @ weights + bias - y[row]) / np.delete(y, row, 0).std(axis=0)
+        losses.append(np.square(errors).mean() / 2)
     return np.abs(np.array(losses) - loss).argmin()
 
 
@@ -121,7 +122,8 @@ def test_putback_matches_the_reference_step_for_step(layers, tmp_path):
         for number, layer in enumerate(expected):
             assert np.abs(layer.atoms - model.dictionaries_[number]).max() > 0.01
             assert_allclose(state[f"latest.layer{number}.atoms"], layer.atoms, atol=2e-5)
-        assert_allclose(state["latest.head.gain"][:, None] * state["latest.head.weights"], head[0], atol=1e-4)
+        weights = state["latest.head.gain"][:, None] * state["latest.head.weights"]
+        assert_allclose(weights * state["latest.head.spread"], head[0], atol=1e-4)
 
 
 @each_network

@@ -89,6 +89,18 @@ def test_regression_on_series_gains_from_fine_tuning():
     assert 1 - after < 0.9 * (1 - before)
 
 
+def test_the_units_of_each_output_do_not_matter():
+    pixels, targets = X.astype(np.float32), np.c_[y, y == 1]
+    scales, offsets = np.array([2.0**-20, 2.0**20]), np.array([0, 2.0**50])
+    model = fa.DeepSparseRegressor(PUBLISHED, mirror=False, random_state=0)
+    plain, converted = (
+        clone(model).fit(pixels, values).finetune(pixels, values, n_epochs=1)
+        for values in (targets, targets * scales + offsets)
+    )
+    assert_allclose(converted.history_["validation_loss"], plain.history_["validation_loss"], rtol=0.01)
+    assert_allclose((converted.predict(pixels) - offsets) / scales, plain.predict(pixels), atol=0.02)
+
+
 def test_a_saved_model_goes_on_as_the_original(fitted, tmp_path):
     names = np.array(["a", "b", "c"])[y]
     model = clone(fitted).fit(X, names).finetune(X, names, n_epochs=1)
@@ -164,7 +176,7 @@ def spoiled(value):
         ({"layers": [fa.Layer((3, 3), whiten="pca", n_components=19)]}, X, "n_components"),
         ({"layers": [fa.Layer((3, 3), pooling="sum")]}, X, "pooling"),
         ({"layers": [fa.Layer((3, 3), 10**9)]}, X, "n_atoms"),
-        ({"layers": [fa.Layer((3, 3), 4, fa.LassoCoder(50)), fa.Layer()]}, X, r"layers\[1\] has nothing"),
+        ({"layers": [fa.Layer((3, 3), 4, fa.LassoCoder(50)), fa.Layer()]}, X, r"layers\[0\].*code empty"),
         ({"layers": [fa.Layer((3,))]}, X, r"must be \(time,\)"),
         ({}, X.reshape(len(X), -1), "input_shape"),
         ({"input_shape": (2, 12, 12)}, X, "input_shape"),

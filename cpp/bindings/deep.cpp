@@ -147,7 +147,7 @@ void bind_precision(py::module_& module) {
   static constexpr auto kNetworkOf = [](const Self& self) {
     return self.read([](const Network& network) { return network; });
   };
-  const auto by_rows = [](Matrix<T> (Network::*method)(const Samples&, const Execution&) const) {
+  const auto by_rows = [](auto method) {
     return [method](const Self& self, const py::array& X, const py::tuple& run) {
       return to_array(
           self.read(run, [method, x = samples_of(X)](const Network& network, const Execution& how) {
@@ -190,6 +190,7 @@ void bind_precision(py::module_& module) {
            })
       .def("transform", by_rows(&Network::transform))
       .def("scores", by_rows(&Network::scores))
+      .def("precise_scores", by_rows(&Network::precise_scores))
       .def("probabilities", by_rows(&Network::probabilities))
       .def("describe", [](const Self& self) { return describe(kNetworkOf(self)); })
       .def("dictionary",

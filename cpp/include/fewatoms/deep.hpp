@@ -86,7 +86,7 @@ struct FinetuneOptions {
 };
 
 /// Entry 0 is the start, and entry i follows epoch i. Losses are the cross-entropy for classes, and half the
-/// squared error over the targets' variance otherwise.
+/// squared error over each target's variance, averaged over the targets, otherwise.
 struct FinetuneHistory {
   std::vector<double> training_loss;
   std::vector<double> validation_loss;
@@ -142,6 +142,8 @@ class DeepSparseNetwork {
   Matrix<T> transform(const Samples& X, const Execution& execution = {}) const;
   /// (X.rows, n_outputs): the regression's values, or one score per class, of which the largest wins.
   Matrix<T> scores(const Samples& X, const Execution& execution = {}) const;
+  /// The same in double precision, for a regression whose values lie far from zero for their spread.
+  Matrix<double> precise_scores(const Samples& X, const Execution& execution = {}) const;
   /// The softmax of the scores, at a temperature that was fitted on held-out rows.
   Matrix<T> probabilities(const Samples& X, const Execution& execution = {}) const;
   LossGradient<T> gradient(const Samples& X, const Targets& targets, const Execution& execution = {}) const;

@@ -245,7 +245,8 @@ class DeepSparseRegressor(MultiOutputMixin, RegressorMixin, DeepSparsePredictor)
     """A deep sparse-coded network under a linear regression with one or more outputs.
 
     The parameters and attributes are those of :class:`DeepSparseClassifier`, with outputs in place of
-    classes. The losses in ``history_`` are half the squared error over the variance of y.
+    classes. The losses in ``history_`` are half the squared error over the variance of y, averaged
+    over the outputs.
 
     Examples
     --------
@@ -259,8 +260,8 @@ class DeepSparseRegressor(MultiOutputMixin, RegressorMixin, DeepSparsePredictor)
 
     @blockwise
     def predict(self, X: ArrayLike) -> Array:
-        """Values shaped like the rows of y."""
-        values = self._apply(self._network().scores, X)
+        """Values shaped like the rows of y, in float64 whatever the type of X."""
+        values = self._apply(self._network().precise_scores, X)
         return values[:, 0] if self._flat_output else values
 
     def _encode(self, y: ArrayLike, reset: bool) -> tuple[Array, int]:

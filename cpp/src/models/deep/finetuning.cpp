@@ -55,10 +55,10 @@ EpochReport Tuning<T>::report(MatrixView<const float> features) const {
 template <class T>
 void Tuning<T>::retrain_head(MatrixView<const float> features) {
   Head& head = predictor.head;
-  const double sharpness = head.sharpness;
+
   head = fit_head(features.middle_rows(0, n_train), examples.targets(0, n_train), head.has_classes,
                   head.ridge, job);
-  head.sharpness = sharpness;  // A regression's losses stay comparable.
+
   const Index n_held = examples.size() - n_train;
   head.calibrate(head.score_rows(features.middle_rows(n_train, n_held), job),
                  examples.targets(n_train, n_held));

@@ -140,8 +140,12 @@ Geometry::Geometry(const LayerOptions& options, const MapShape& input, Index num
   }
   require(volume(output()) <= kLargest && volume({read.height, read.width, options.n_atoms}) <= kLargest,
           name, "n_atoms times the number of cells must be at most ", kLargest);
-  require_memory(8 * static_cast<double>(options.n_atoms) * static_cast<double>(window_size()),
-                 "a layer's dictionary");
+  // Learning a layer takes square matrices: two of its atoms, and a few of its window to whiten it.
+  const auto atoms = static_cast<double>(options.n_atoms);
+  const auto values = static_cast<double>(window_size());
+  require_memory(8 * atoms * (atoms + values), join(name, "a dictionary with this n_atoms").c_str());
+  if (options.whitening)
+    require_memory(48 * values * values, join(name, "the matrix to whiten this window").c_str());
 }
 
 Extent Geometry::corner(Index position) const {

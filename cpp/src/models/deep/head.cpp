@@ -58,7 +58,7 @@ double Head::differentiate(double* scores, const double* target) const {
     for (Index c = 0; c < width; ++c) scores[c] -= target[c];
   } else {
     for (Index c = 0; c < width; ++c) {
-      scores[c] = sharpness * (scores[c] - target[c]);
+      scores[c] = sharpness * (scores[c] - target[c]) / spread[c];
       loss += scores[c] * scores[c] / 2;
     }
   }
@@ -80,7 +80,7 @@ Score Head::evaluate(const Matrix<double>& scores, MatrixView<const double> targ
   for (Index i = 0; i < scores.rows; ++i) {
     for (Index c = 0; c < width; ++c) {
       row[c] = scores(i, c);
-      sum.squared_error += (row[c] - targets(i, c)) * (row[c] - targets(i, c));
+      sum.squared_error += std::pow((row[c] - targets(i, c)) / spread[c], 2);
     }
     if (has_classes) sum.accuracy += targets(i, largest(row.data(), width));
     sum.loss += differentiate(row.data(), targets.row(i));
@@ -118,6 +118,7 @@ State Head::state() const {
   state.put_vector("gain", gain);
   state.put_matrix("weights", weights);
   state.put_vector("bias", bias);
+  state.put_vector("spread", spread);
   state.put_scalar("sharpness", sharpness);
   state.put_scalar("ridge", ridge);
   state.put_scalar("has_classes", has_classes);
@@ -131,12 +132,16 @@ Head Head::from_state(const State& state, Index n_features) {
   head.gain = state.vector<double>("gain", n_features);
   head.weights = state.matrix<double>("weights", n_features);
   head.bias = state.vector<double>("bias", head.n_outputs());
+  head.spread = state.vector<double>("spread", head.n_outputs());
   head.sharpness = state.scalar<double>("sharpness");
   head.ridge = state.scalar<double>("ridge");
   head.has_classes = state.scalar<bool>("has_classes");
   head.is_tuned = state.scalar<bool>("is_tuned");
-  require(head.sharpness > 0 && head.ridge > 0 && head.n_outputs() >= (head.has_classes ? 2 : 1),
-          "the saved model's 'head' is out of range");
+  const bool spreads_out =
+      std::all_of(head.spread.begin(), head.spread.end(), [](double s) { return s > 0; });
+  require(
+      spreads_out && head.sharpness > 0 && head.ridge > 0 && head.n_outputs() >= (head.has_classes ? 2 : 1),
+      "the saved model's 'head' is out of range");
   return head;
 }
 

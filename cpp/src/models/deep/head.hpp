@@ -29,13 +29,15 @@ struct Score {
   }
 };
 
-/// scores = ((features − mean) · gain) · weights + bias. It is small, and so always in double precision.
+/// scores = (((features − mean) · gain) · weights + bias) · spread. It is small, and so in double precision.
 struct Head {
   std::vector<double> mean;
   std::vector<double> gain;
   Matrix<double> weights;  ///< (n_features, n_outputs)
   std::vector<double> bias;
-  /// Turns scores into logits, or a regression's errors into standard deviations of its targets.
+  /// Of each target of a regression, so that outputs in any units train alike. Ones for classes.
+  std::vector<double> spread;
+  /// Turns scores into logits, or makes a regression's loss a mean over its outputs.
   double sharpness = 1;
   double ridge = 1;
   bool has_classes = false;
@@ -54,9 +56,10 @@ struct Head {
       const double* row = weights.row(j);
       for (Index c = 0; c < width; ++c) scores[c] += value * row[c];
     }
+    for (Index c = 0; c < width; ++c) scores[c] *= spread[c];
   }
 
-  /// result = factor · by_scores · (the derivative of the scores by the features)
+  /// result = factor · by_scores · (the derivative of scores / spread by the features)
   template <class T>
   void send_down(const double* by_scores, double factor, T* result) const {
     for (Index j = 0; j < n_features(); ++j) {
@@ -68,7 +71,7 @@ struct Head {
 
   /// In place. Returns the logarithm of the softmax's denominator.
   double to_probabilities(double* scores) const;
-  /// Returns the loss, and replaces the scores by its derivative by sharpness · scores.
+  /// Returns the loss, and replaces the scores by its derivative by sharpness · scores / spread.
   double differentiate(double* scores, const double* target) const;
 
   Matrix<double> score_rows(MatrixView<const float> features, Job& job) const;

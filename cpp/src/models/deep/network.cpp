@@ -77,12 +77,12 @@ struct DeepSparseNetwork<T>::Impl {
   }
 
   // Calls fill(features, row of the result) for each row of X.
-  template <class Fill>
-  Matrix<T> map_rows(const Samples& X, Index width, const Execution& execution, const Fill& fill) const {
+  template <class Value, class Fill>
+  Matrix<Value> map_rows(const Samples& X, Index width, const Execution& execution, const Fill& fill) const {
     detail::require_width(X, options.input.size(), "X");
-    detail::require_memory(static_cast<double>(X.rows) * static_cast<double>(width) * sizeof(T),
+    detail::require_memory(static_cast<double>(X.rows) * static_cast<double>(width) * sizeof(Value),
                            "the result");
-    Matrix<T> result(X.rows, width);
+    Matrix<Value> result(X.rows, width);
     Job job(execution);
     job.begin("coding", X.rows);
     predictor.stack.for_each_features(X, nullptr, X.rows, {}, job,
@@ -90,8 +90,9 @@ struct DeepSparseNetwork<T>::Impl {
     return result;
   }
 
-  Matrix<T> predict(const Samples& X, bool as_probabilities, const Execution& execution) const {
-    return map_rows(X, head().n_outputs(), execution, [&](const T* features, T* row) {
+  template <class Value>
+  Matrix<Value> predict(const Samples& X, bool as_probabilities, const Execution& execution) const {
+    return map_rows<Value>(X, head().n_outputs(), execution, [&](const T* features, Value* row) {
       std::vector<double> scores(predictor.head.n_outputs());
       predictor.head.score(features, scores.data());
       if (as_probabilities) predictor.head.to_probabilities(scores.data());
@@ -147,19 +148,24 @@ DeepSparseNetwork<T> DeepSparseNetwork<T>::finetuned(const Samples& X, const Tar
 template <class T>
 Matrix<T> DeepSparseNetwork<T>::transform(const Samples& X, const Execution& execution) const {
   const Index width = n_features();
-  return impl_->map_rows(X, width, execution,
-                         [&](const T* features, T* row) { std::copy_n(features, width, row); });
+  return impl_->template map_rows<T>(X, width, execution,
+                                     [&](const T* features, T* row) { std::copy_n(features, width, row); });
 }
 
 template <class T>
 Matrix<T> DeepSparseNetwork<T>::scores(const Samples& X, const Execution& execution) const {
-  return impl_->predict(X, false, execution);
+  return impl_->template predict<T>(X, false, execution);
+}
+
+template <class T>
+Matrix<double> DeepSparseNetwork<T>::precise_scores(const Samples& X, const Execution& execution) const {
+  return impl_->template predict<double>(X, false, execution);
 }
 
 template <class T>
 Matrix<T> DeepSparseNetwork<T>::probabilities(const Samples& X, const Execution& execution) const {
   require(impl_->head().has_classes, "a regression has no probabilities");
-  return impl_->predict(X, true, execution);
+  return impl_->template predict<T>(X, true, execution);
 }
 
 template <class T>
@@ -202,9 +208,9 @@ LinearHead<T> DeepSparseNetwork<T>::head() const {
   const Head& head = impl_->head();
   LinearHead<T> result{{head.n_features(), head.n_outputs()}, {}, head.ridge};
   for (Index c = 0; c < head.n_outputs(); ++c) {
-    double bias = head.bias[c];
+    double bias = head.bias[c] * head.spread[c];
     for (Index j = 0; j < head.n_features(); ++j) {
-      const double weight = head.gain[j] * head.weights(j, c);
+      const double weight = head.gain[j] * head.weights(j, c) * head.spread[c];
       result.weights(j, c) = static_cast<T>(weight);
       bias -= head.mean[j] * weight;
     }

@@ -68,6 +68,11 @@ Layer<T> learn_layer(const Stack<T>& stack, const Geometry& geometry, const Samp
   options.seed = random.next();
   DictionaryLearner<T> learner(options);
   learner.fit(sample, execution);
+  const std::vector<double> usage = learner.usage();
+  require(
+      *std::max_element(usage.begin(), usage.end()) > 0, "layers[", geometry.number,
+      "]: the coder leaves every code empty. Windows have a mean length of 1, so alpha or max_squared_error "
+      "must be well below that");
   return {std::move(windows), learner.dictionary(), job};
 }
 

@@ -122,13 +122,15 @@ class PutbackRule final : public Rule<T> {
     const Head& head = tuning_.predictor.head;
     double squares = 0;
     for (Index j = 0; j < head.n_features(); ++j) {
-      for (Index c = 0; c < head.n_outputs(); ++c) squares += std::pow(head.gain[j] * head.weights(j, c), 2);
+      for (Index c = 0; c < head.n_outputs(); ++c)
+        squares += std::pow(head.gain[j] * head.weights(j, c) * head.spread[c], 2);
     }
     const double share = tuning_.options.head_rate.value_or(kHeadRate);
     const double alpha = squares > 0 ? share * static_cast<double>(head.n_outputs()) / squares : 0;
     Matrix<double> errors = head.score_rows(features_.middle_rows(0, tuning_.n_train), job_);
     for (std::size_t i = 0; i < errors.values.size(); ++i) {
-      errors.values[i] = alpha * (examples_.outputs.values.values[i] - errors.values[i]);
+      const double spread = head.spread[i % head.spread.size()];  // Which send_down leaves out.
+      errors.values[i] = alpha * spread * (examples_.outputs.values.values[i] - errors.values[i]);
     }
     return errors;
   }

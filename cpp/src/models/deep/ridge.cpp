@@ -6,6 +6,7 @@
 
 #include "kernels/product.hpp"
 #include "models/deep/head.hpp"
+#include "runtime/check.hpp"
 #include "runtime/machine.hpp"
 
 namespace fewatoms::detail::deep {
@@ -29,7 +30,8 @@ Head blank_head(MatrixView<const float> features, MatrixView<const double> targe
   Head head{std::vector<double>(width),
             std::vector<double>(width),
             {width, targets.cols},
-            std::vector<double>(targets.cols)};
+            std::vector<double>(targets.cols),
+            std::vector<double>(targets.cols, 1)};
   head.has_classes = has_classes;
   std::vector<double> variances(width);
   constexpr Index kBand = 256;
@@ -53,13 +55,18 @@ Head blank_head(MatrixView<const float> features, MatrixView<const double> targe
       kVarianceFloor * std::accumulate(variances.begin(), variances.end(), 0.0) / static_cast<double>(width);
   for (Index j = 0; j < width; ++j) head.gain[j] = floor > 0 ? 1 / std::sqrt(variances[j] + floor) : 0;
 
-  double variance = 0;
   for (Index c = 0; c < targets.cols; ++c) {
-    for (Index i = 0; i < targets.rows; ++i) head.bias[c] += targets(i, c) / count;
-    for (Index i = 0; i < targets.rows; ++i) variance += std::pow(targets(i, c) - head.bias[c], 2) / count;
+    double offset = 0;
+    for (Index i = 0; i < targets.rows; ++i) offset += (targets(i, c) - targets(0, c)) / count;
+    const double mean = targets(0, c) + offset;
+    double variance = 0;
+    for (Index i = 0; i < targets.rows; ++i) variance += std::pow(targets(i, c) - mean, 2) / count;
+    require(std::isfinite(variance), "the values of y are too large: rescale them");
+    if (!has_classes && variance > 0) head.spread[c] = std::sqrt(variance);
+    head.bias[c] = mean / head.spread[c];
   }
   constexpr double kUsualSharpness = 8;  // For classes, until held-out rows say better.
-  head.sharpness = has_classes ? kUsualSharpness : variance > 0 ? 1 / std::sqrt(variance) : 1;
+  head.sharpness = has_classes ? kUsualSharpness : 1 / std::sqrt(static_cast<double>(targets.cols));
   return head;
 }
 
@@ -77,11 +84,12 @@ class RidgePath {
         by_feature_(targets.cols, features.cols),
         outputs_(targets.cols) {
     for (Index c = 0; c < targets.cols; ++c) {
+      const auto centred = [&](Index i) { return targets(i, c) / blank_.spread[c] - blank_.bias[c]; };
       double squares = 0;
-      for (Index i = 0; i < targets.rows; ++i) squares += std::pow(targets(i, c) - blank_.bias[c], 2);
+      for (Index i = 0; i < targets.rows; ++i) squares += centred(i) * centred(i);
       outputs_[c].length = squares > 0 ? std::sqrt(squares) : 1;
       for (Index i = 0; i < targets.rows; ++i) {
-        by_row_(i, c) = static_cast<float>((targets(i, c) - blank_.bias[c]) / outputs_[c].length);
+        by_row_(i, c) = static_cast<float>(centred(i) / outputs_[c].length);
       }
     }
     multiply_transposed();

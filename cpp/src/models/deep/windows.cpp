@@ -63,8 +63,8 @@ Windows<T>::Windows(const Geometry& geometry, Matrix<T>& sample, const Execution
   const auto count = static_cast<double>(sample.rows);
   const auto require_variation = [&](bool varies) {
     require(varies, "layers[", geometry.number, "] has nothing to learn from: ",
-            geometry.number == 0 ? "the windows of X" : "the pooled codes of the layer below",
-            " do not vary, in ", sample.rows, " sample(s)");
+            geometry.number == 0 ? "the windows of X" : "the pooled codes of the layer below", " do not vary",
+            sample.rows == 1 ? ", as there is only 1 sample" : "");
   };
   if (options.contrast_floor) {
     for (Index i = 0; i < sample.rows; ++i) epsilon_ += spread_of(sample.row(i), sample.cols).variance;
