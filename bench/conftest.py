@@ -5,6 +5,7 @@ at the end compares the sides of each row.
 """
 
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,8 @@ def measure(benchmark, request):
 
     def run(call, *, table, row, side, items, threads=1, rounds=None):
         benchmark.group = f"{table}: {row}"
+        if threads > 1:
+            time.sleep(0.3)  # Idle BLAS and OpenMP threads of the last side spin for a while, on our cores.
         with threadpool_limits(threads):
             result = benchmark.pedantic(call, rounds=rounds or request.config.getoption("--rounds"))
         notes = benchmark.extra_info
