@@ -19,7 +19,7 @@ struct BlockWorkspace {
   Buffer<T> left;
 
   void multiply_block(Operand<T> a, Operand<T> b, MatrixView<T> c, Update update, Job& job) {
-    for (Index first = 0; first == 0 || first < a.cols; first += kSliceDepth) {
+    for (Index first = 0; first < a.cols; first += kSliceDepth) {
       const Index depth = std::min(kSliceDepth, a.cols - first);
       right.pack(b.block(first, depth, 0, b.cols));
       multiply(compact(a.block(0, a.rows, first, depth)), right, c, update);
@@ -38,6 +38,12 @@ struct BlockWorkspace {
   }
 };
 
+// A product of no terms is zero, and its operands may be null pointers.
+template <class T>
+void write_empty_sum(MatrixView<T> c, Update update) {
+  for (Index i = 0; update == Update::kAssign && i < c.rows; ++i) std::fill_n(c.row(i), c.cols, T{0});
+}
+
 template <class T>
 double product_flops(Operand<T> a, Index cols) {
   return 2 * static_cast<double>(a.rows) * static_cast<double>(a.cols) * static_cast<double>(cols);
@@ -55,12 +61,20 @@ void PackedMatrix<T>::pack(Operand<T> matrix) {
 
 template <class T>
 void multiply(Operand<T> a, const PackedMatrix<T>& b, MatrixView<T> c, Update update, Index first_col) {
+  if (a.cols == 0) {
+    write_empty_sum(c, update);
+    return;
+  }
   dispatch(
       [&](auto level) { ProductKernels<decltype(level), T>::multiply(a, b.panel(first_col), c, update); });
 }
 
 template <class T>
 void multiply(Operand<T> a, Operand<T> b, MatrixView<T> c, Job& job, Update update) {
+  if (a.cols == 0) {
+    write_empty_sum(c, update);
+    return;
+  }
   std::vector<BlockWorkspace<T>> workspaces(job.threads());
   const Index across = ceil_div(c.cols, kBlockCols);
   const Index n_blocks = ceil_div(c.rows, kBlockRows) * across;
@@ -76,6 +90,10 @@ void multiply(Operand<T> a, Operand<T> b, MatrixView<T> c, Job& job, Update upda
 
 template <class T>
 void multiply_by_transpose(Operand<T> a, MatrixView<T> c, Job& job, Update update) {
+  if (a.cols == 0) {
+    write_empty_sum(c, update);
+    return;
+  }
   std::vector<BlockWorkspace<T>> workspaces(job.threads());
   // Blocks on the diagonal are computed whole, so a small result gets small blocks.
   const Index side = std::clamp<Index>(round_up(c.rows / 6, 48), 48, kBlockCols);

@@ -120,7 +120,7 @@ void ProductKernels<Level, T>::multiply(Operand<T> a, const T* panels, MatrixVie
     for (Index col = 0; col < c.cols; col += cols_per_pass) {
       const MatrixView<T> block =
           c.middle_rows(row, rows).middle_cols(col, minimum(cols_per_pass, c.cols - col));
-      for (Index first = 0; first == 0 || first < a.cols; first += kDepth) {
+      for (Index first = 0; first < a.cols; first += kDepth) {
         multiply_rows<kTileRows>(a.block(row, rows, first, minimum(kDepth, a.cols - first)),
                                  panels + col * a.cols + first * kWidth, a.cols * kWidth, block,
                                  first > 0 && update == Update::kAssign ? Update::kAdd : update);
