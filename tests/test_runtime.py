@@ -144,8 +144,6 @@ def test_ctrl_c_stops_the_call_and_leaves_the_model_as_it_was(models, case):
         pressed.append(time.process_time())
         signal.raise_signal(signal.SIGINT)
 
-    # A background job starts with the signal ignored.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.25, press)  # It can only run because the call has released the GIL.
     timer.start()
     try:
@@ -153,7 +151,6 @@ def test_ctrl_c_stops_the_call_and_leaves_the_model_as_it_was(models, case):
             call(model)
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, previous)
     # Processor time, of two threads, so that a busy machine does not fail the test.
     assert time.process_time() - pressed[0] < 2
     if model is not None:
