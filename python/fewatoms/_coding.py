@@ -14,8 +14,9 @@ from ._validation import (
     Array,
     as_choice,
     as_flag,
-    as_integer,
     as_number,
+    as_optional_integer,
+    as_optional_number,
     as_real_array,
     as_rows,
     needs_float64,
@@ -173,8 +174,8 @@ def lasso_path(
 
 def omp_options(n_nonzero: object, max_squared_error: object, positive: object, select: object) -> OmpOptions:
     return OmpOptions(
-        None if n_nonzero is None else as_integer(n_nonzero, "n_nonzero"),
-        None if max_squared_error is None else as_number(max_squared_error, "max_squared_error"),
+        as_optional_integer(n_nonzero, "n_nonzero"),
+        as_optional_number(max_squared_error, "max_squared_error"),
         as_flag(positive, "positive"),
         as_choice(select, "select", ("correlation", "residual")) == "residual",
     )

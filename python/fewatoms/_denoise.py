@@ -7,7 +7,15 @@ from numpy.typing import ArrayLike
 
 from ._core import denoise as _core
 from ._runtime import run_with_progress
-from ._validation import Array, as_flag, as_integer, as_number, as_real_array, needs_float64
+from ._validation import (
+    Array,
+    as_flag,
+    as_integer,
+    as_optional_integer,
+    as_optional_number,
+    as_real_array,
+    needs_float64,
+)
 
 _WRITTEN_BY_CORE = (np.uint8, np.uint16, np.float32, np.float64)
 
@@ -96,8 +104,8 @@ def denoise(
         used = _core.denoise(
             lines,
             lines.shape[1] // array.shape[1],
-            None if sigma is None else as_number(sigma, "sigma"),
-            None if patch_size is None else as_integer(patch_size, "patch_size"),
+            as_optional_number(sigma, "sigma"),
+            as_optional_integer(patch_size, "patch_size"),
             as_integer(stride, "stride"),
             as_flag(refine, "refine"),
             result,

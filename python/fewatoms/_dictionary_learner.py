@@ -13,14 +13,19 @@ from ._lazy import blockwise
 from ._runtime import run_on, run_with_progress
 from ._sparse import decode, to_csr
 from ._streaming import StreamingTransformer
-from ._validation import Array, as_choice, as_flag, as_integer, as_number, as_rows, needs_float64
+from ._validation import (
+    Array,
+    as_choice,
+    as_flag,
+    as_integer,
+    as_number,
+    as_optional_integer,
+    as_rows,
+    needs_float64,
+)
 
 if TYPE_CHECKING:
     from ._core.learning import _Learner, _Statistics
-
-
-def _optional_integer(value: object, name: str) -> int | None:
-    return None if value is None else as_integer(value, name)
 
 
 class DictionaryLearner(StreamingTransformer):
@@ -222,12 +227,12 @@ class DictionaryLearner(StreamingTransformer):
         as_flag(self.sparse_output, "sparse_output")
         return (DictionaryLearner64 if needs_float64(rows) else DictionaryLearner32)(
             None if self.init is None else as_rows(self.init, "init"),
-            n_atoms=_optional_integer(self.n_atoms, "n_atoms"),
+            n_atoms=as_optional_integer(self.n_atoms, "n_atoms"),
             coder=core_options(OMPCoder() if self.coder is None else self.coder),
             ksvd=as_choice(self.method, "method", ("online", "ksvd")) == "ksvd",
-            batch_size=_optional_integer(self.batch_size, "batch_size"),
+            batch_size=as_optional_integer(self.batch_size, "batch_size"),
             n_epochs=as_integer(self.n_epochs, "n_epochs"),
-            max_batches=_optional_integer(self.max_batches, "max_batches"),
+            max_batches=as_optional_integer(self.max_batches, "max_batches"),
             tol=as_number(self.tol, "tol"),
             forgetting=as_number(self.forgetting, "forgetting"),
             positive_atoms=as_flag(self.positive_atoms, "positive_atoms"),

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
@@ -38,6 +39,12 @@ def checked_rows(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Arra
     elif not plain or rows.shape[1] != getattr(estimator, "n_features_in_", None):
         validate_data(estimator, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True)
     return rows
+
+
+def require_fitted(estimator: BaseEstimator) -> None:
+    """In place of check_is_fitted, which takes longer than transforming a row."""
+    if not estimator.__sklearn_is_fitted__():
+        raise NotFittedError(f"This {type(estimator).__name__} instance is not fitted yet: call fit first.")
 
 
 @contextmanager

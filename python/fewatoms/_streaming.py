@@ -4,10 +4,9 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from ._estimator import checked_rows, unchanged_on_error
+from ._estimator import checked_rows, require_fitted, unchanged_on_error
 from ._lazy import is_dask_array
 from ._runtime import run_with_progress
 from ._validation import Array
@@ -52,9 +51,7 @@ class StreamingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self._model: Any = model
 
     def _require_fitted(self) -> None:
-        # check_is_fitted takes longer than transforming a row.
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet: call fit first.")
+        require_fitted(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)

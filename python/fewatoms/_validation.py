@@ -64,6 +64,14 @@ def as_number(value: object, name: str) -> float:
     return float(value)
 
 
+def as_optional_integer(value: object, name: str) -> int | None:
+    return None if value is None else as_integer(value, name)
+
+
+def as_optional_number(value: object, name: str) -> float | None:
+    return None if value is None else as_number(value, name)
+
+
 def as_flag(value: object, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, got {value!r}")

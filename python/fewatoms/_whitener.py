@@ -10,7 +10,14 @@ from ._estimator import checked_rows
 from ._lazy import blockwise
 from ._runtime import run_on
 from ._streaming import StreamingTransformer
-from ._validation import Array, as_choice, as_integer, as_number, as_rows, needs_float64
+from ._validation import (
+    Array,
+    as_choice,
+    as_number,
+    as_optional_integer,
+    as_rows,
+    needs_float64,
+)
 
 if TYPE_CHECKING:
     from ._core.whitening import _Whitener
@@ -123,7 +130,7 @@ class Whitener(StreamingTransformer):
     def _new_model(self, rows: Array) -> "_Whitener":
         return (Whitener64 if needs_float64(rows) else Whitener32)(
             as_choice(self.method, "method", ("zca", "pca")) == "pca",
-            None if self.n_components is None else as_integer(self.n_components, "n_components"),
+            as_optional_integer(self.n_components, "n_components"),
             as_number(self.regularization, "regularization"),
             as_number(self.power, "power"),
         )

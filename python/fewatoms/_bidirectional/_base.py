@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
 from .._core.bidirectional import Network32, Network64
-from .._estimator import RandomState, checked_rows, seed_from
+from .._estimator import RandomState, checked_rows, require_fitted, seed_from
 from .._lazy import blockwise
 from .._runtime import run_on, run_with_progress
 from .._validation import Array, as_flag, as_integer, as_number, as_real_array, needs_float64
@@ -93,8 +92,7 @@ class NetworkEstimator(BaseEstimator):
         return "_model" in vars(self)
 
     def _fitted(self) -> "_Network":
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet: call fit first.")
+        require_fitted(self)
         return self._model
 
     def _summary(self, layer: int) -> list[Array]:

@@ -12,16 +12,21 @@ from sklearn.utils.validation import column_or_1d
 from .._estimator import RandomState, unchanged_on_error
 from .._lazy import blockwise
 from .._runtime import run_with_progress
-from .._validation import Array, as_choice, as_flag, as_integer, as_number, as_real_array, as_rows
+from .._validation import (
+    Array,
+    as_choice,
+    as_flag,
+    as_integer,
+    as_number,
+    as_optional_number,
+    as_real_array,
+    as_rows,
+)
 from .base import DeepSparseBase
 from .checkpoints import Folder, Store
 from .layer import Layer
 
 _RULES = ("gradient", "putback")
-
-
-def _optional_number(value: object, name: str) -> float | None:
-    return None if value is None else as_number(value, name)
 
 
 class DeepSparsePredictor(DeepSparseBase):
@@ -53,7 +58,7 @@ class DeepSparsePredictor(DeepSparseBase):
         if not isinstance(self.mirror, bool | np.bool_) and self.mirror != "auto":
             raise ValueError(f"mirror must be True, False or 'auto', got {self.mirror!r}")
         mirror = None if self.mirror == "auto" else bool(self.mirror)
-        ridge = _optional_number(self.ridge, "ridge")
+        ridge = as_optional_number(self.ridge, "ridge")
         with unchanged_on_error(self):
             rows = self._training_rows(X)
             self._fit_network(rows, *self._targets(y, reset=True), checkpoint, mirror=mirror, ridge=ridge)
@@ -106,8 +111,8 @@ class DeepSparsePredictor(DeepSparseBase):
         options = {
             "rule": _RULES.index(as_choice(rule, "rule", _RULES)),
             "n_epochs": as_integer(n_epochs, "n_epochs"),
-            "learning_rate": _optional_number(learning_rate, "learning_rate"),
-            "head_rate": _optional_number(head_rate, "head_rate"),
+            "learning_rate": as_optional_number(learning_rate, "learning_rate"),
+            "head_rate": as_optional_number(head_rate, "head_rate"),
             "batch_size": as_integer(batch_size, "batch_size"),
             "flip": as_flag(flip, "flip"),
             "shift": as_integer(shift, "shift"),
