@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
-#include <fstream>
 #include <iomanip>
-#include <limits>
 
 #ifdef _WIN32
 #define NOMINMAX
@@ -15,25 +13,15 @@
 #include <unistd.h>
 #endif
 
+#include "runtime/cgroups.hpp"
 #include "runtime/check.hpp"
 
 namespace fewatoms::detail {
 namespace {
 
-constexpr double kUnlimited = std::numeric_limits<double>::infinity();
-
-// A missing file, "max" and -1 all mean that there is no limit.
-double read_limit(std::istream&& file) {
-  double value = 0;
-  return file >> value && value > 0 ? value : kUnlimited;
-}
-
-double cgroup_processors() {
-  double quota = 0;
-  double period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) return quota / period;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period)) return kUnlimited;
-  return read_limit(std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us")) / period;
+const CgroupLimits& cgroup() {
+  static const CgroupLimits limits = cgroup_limits();
+  return limits;
 }
 
 double physical_memory() {
@@ -55,15 +43,10 @@ double address_space() {
 
 }  // namespace
 
-int processor_quota() {
-  static const int quota = static_cast<int>(std::min<double>(std::ceil(cgroup_processors()), INT_MAX));
-  return quota;
-}
+int processor_quota() { return static_cast<int>(std::min<double>(std::ceil(cgroup().processors), INT_MAX)); }
 
 double memory_limit() {
-  static const double fixed =
-      std::min({physical_memory(), read_limit(std::ifstream("/sys/fs/cgroup/memory.max")),
-                read_limit(std::ifstream("/sys/fs/cgroup/memory/memory.limit_in_bytes"))});
+  static const double fixed = std::min(physical_memory(), cgroup().bytes);
   return std::min(fixed, address_space());
 }
 
