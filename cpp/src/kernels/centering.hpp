@@ -1,4 +1,4 @@
-// Shifting rows by a vector, as whitening does before and after its products.
+// The passes that whitening makes over rows, before and after its products.
 #pragma once
 
 #include "fewatoms/views.hpp"
@@ -7,10 +7,11 @@ namespace fewatoms::detail {
 
 template <class Level, class T>
 struct CenteringKernels {
-  /// Each row becomes (row + sign · shift) · scale.
-  static void shift(MatrixView<T> rows, T sign, const T* shift, T scale);
-  /// Adds the rows, whose width is whole vectors, to `sums`. Returns their largest magnitude.
-  static T add_up(MatrixView<const T> rows, T* sums);
+  /// target = rows + sign · shift. The two may be the same.
+  static void shift(MatrixView<const T> rows, T sign, const T* shift, MatrixView<T> target);
+  /// Writes (rows − origin) · scale as the panels of a PackedMatrix, adds it to `sums`, and returns its
+  /// largest magnitude. `origin` and `sums` are padded with zeros to whole panels.
+  static T pack(MatrixView<const T> rows, const T* origin, T scale, T* panels, T* sums);
 };
 
 }  // namespace fewatoms::detail

@@ -51,6 +51,12 @@ double product_flops(Operand<T> a, Index cols) {
 
 }  // namespace
 
+Lookahead::Lookahead(const Samples& X, Index first, Index count) {
+  if (first >= X.rows || X.row_bytes <= 0 || X.row_bytes != X.cols * element_size(X.type)) return;
+  next = static_cast<const char*>(X.middle_rows(first, 1).data);
+  end = next + std::min(count, X.rows - first) * X.row_bytes;
+}
+
 template <class T>
 void PackedMatrix<T>::pack(Operand<T> matrix) {
   T* panels = values_.reserve(matrix.rows * padded<T>(matrix.cols));
@@ -65,8 +71,10 @@ void multiply(Operand<T> a, const PackedMatrix<T>& b, MatrixView<T> c, Update up
     write_empty_sum(c, update);
     return;
   }
-  dispatch(
-      [&](auto level) { ProductKernels<decltype(level), T>::multiply(a, b.panel(first_col), c, update); });
+  Lookahead none;
+  dispatch([&](auto level) {
+    ProductKernels<decltype(level), T>::multiply(a, b.panel(first_col), c, update, none);
+  });
 }
 
 template <class T>

@@ -72,11 +72,21 @@ class PackedMatrix {
   Index cols_ = 0;
 };
 
+/// Memory that the caller reads next. A product fetches it a little at a time, behind its own arithmetic.
+struct Lookahead {
+  const char* next = nullptr;
+  const char* end = nullptr;
+
+  Lookahead() = default;
+  /// Up to `count` rows of X from `first` on, unless they are scattered.
+  Lookahead(const Samples& X, Index first, Index count);
+};
+
 template <class Level, class T>
 struct ProductKernels {
   static void pack(Operand<T> matrix, T* panels);
   static void mirror(MatrixView<const T> source, MatrixView<T> target);
-  static void multiply(Operand<T> a, const T* panels, MatrixView<T> c, Update update);
+  static void multiply(Operand<T> a, const T* panels, MatrixView<T> c, Update update, Lookahead& ahead);
 };
 
 /// c = a · b on the calling thread, for the c.cols columns of b from `first_col`, a multiple of the panel

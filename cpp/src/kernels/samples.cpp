@@ -1,9 +1,9 @@
 #include "kernels/samples.hpp"
 
 #include <algorithm>
+#include <cstdint>
 #include <vector>
 
-#include "runtime/buffer.hpp"
 #include "runtime/check.hpp"
 #include "runtime/level.hpp"
 #include "runtime/machine.hpp"
@@ -24,13 +24,35 @@ void refuse_row(const Samples& source, Index row, const char* name) {
 }
 
 template <class T>
-void read_rows(const Samples& source, Index first, MatrixView<T> target, const char* name) {
-  if (convert_rows(source.middle_rows(first, target.rows), target)) return;
-  for (Index i = 0; i < target.rows; ++i) {
-    if (!convert_rows(source.middle_rows(first + i, 1), target.middle_rows(i, 1))) {
-      refuse_row<T>(source, first + i, name);
-    }
+void require_finite_rows(const Samples& source, Index first, Index count, const char* name) {
+  Matrix<T> values(1, source.cols);
+  for (Index row = first; row < first + count; ++row) {
+    if (!convert_rows(source.middle_rows(row, 1), values.view())) refuse_row<T>(source, row, name);
   }
+}
+
+template <class T>
+void read_rows(const Samples& source, Index first, MatrixView<T> target, const char* name) {
+  if (!convert_rows(source.middle_rows(first, target.rows), target)) {
+    require_finite_rows<T>(source, first, target.rows, name);
+  }
+}
+
+template <class T>
+MatrixView<const T> unchecked_rows(const Samples& source, Buffer<T>& scratch) {
+  const bool aligned = (reinterpret_cast<std::uintptr_t>(source.data) | source.row_bytes) % sizeof(T) == 0;
+  if (source.type == element_type_of<T>() && source.col_bytes == sizeof(T) && aligned) {
+    return {static_cast<const T*>(source.data), source.rows, source.cols,
+            source.row_bytes / Index{sizeof(T)}};
+  }
+  const MatrixView<T> copy(scratch.reserve(source.rows * source.cols), source.rows, source.cols);
+  convert_rows(source, copy);
+  return copy;
+}
+
+template <class T>
+bool all_finite(MatrixView<const T> rows) {
+  return dispatch([&](auto level) { return SampleKernels<decltype(level), T>::all_finite(rows); });
 }
 
 template <class T>
@@ -56,8 +78,9 @@ void require_finite(const Samples& source, const char* name, Job& job) {
   const double flops = 4 * static_cast<double>(source.rows) * static_cast<double>(source.cols);
   job.parallel_blocks(source.rows, ceil_div(kBlockValues, source.cols), flops,
                       [&](Index first, Index count, int worker) {
-                        T* block = scratch[worker].reserve(count * source.cols);
-                        read_rows(source, first, MatrixView<T>(block, count, source.cols), name);
+                        if (!all_finite(unchecked_rows(source.middle_rows(first, count), scratch[worker]))) {
+                          require_finite_rows<T>(source, first, count, name);
+                        }
                       });
 }
 
@@ -82,6 +105,9 @@ void require_width(const Samples& source, Index n_features, const char* name) {
   template bool convert_rows(const Samples&, MatrixView<T>);                           \
   template void refuse_row<T>(const Samples&, Index, const char*);                     \
   template void read_rows(const Samples&, Index, MatrixView<T>, const char*);          \
+  template void require_finite_rows<T>(const Samples&, Index, Index, const char*);     \
+  template MatrixView<const T> unchecked_rows(const Samples&, Buffer<T>&);             \
+  template bool all_finite(MatrixView<const T>);                                       \
   template void gather_rows(const Samples&, const Index*, MatrixView<T>, const char*); \
   template Matrix<T> read_all(const Samples&, const char*);                            \
   template void require_finite<T>(const Samples&, const char*, Job&);

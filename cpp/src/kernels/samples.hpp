@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fewatoms/views.hpp"
+#include "runtime/buffer.hpp"
 #include "runtime/job.hpp"
 
 namespace fewatoms::detail {
@@ -9,6 +10,7 @@ namespace fewatoms::detail {
 template <class Level, class T>
 struct SampleKernels {
   static bool convert(const Samples& source, MatrixView<T> target);
+  static bool all_finite(MatrixView<const T> rows);
 };
 
 /// Converts all of `source` into `target`, and says whether every value is finite as a T.
@@ -19,6 +21,14 @@ bool convert_rows(const Samples& source, MatrixView<T> target);
 /// row.
 template <class T>
 void read_rows(const Samples& source, Index first, MatrixView<T> target, const char* name);
+
+/// The rows where they lie, if they are already rows of T, or else converted into `scratch`. Unlike read_rows
+/// it checks no value, so it is for callers that would see NaN or infinity in their results.
+template <class T>
+MatrixView<const T> unchecked_rows(const Samples& source, Buffer<T>& scratch);
+
+template <class T>
+bool all_finite(MatrixView<const T> rows);
 
 /// Like read_rows, for the target.rows rows listed in `rows`.
 template <class T>
@@ -40,6 +50,10 @@ void require_rows(const Samples& source, const char* name);
 
 /// require_valid, and exactly `n_features` columns.
 void require_width(const Samples& source, Index n_features, const char* name);
+
+/// Refuses the first of `count` rows from `first` on that is not finite as a T, if there is one.
+template <class T>
+void require_finite_rows(const Samples& source, Index first, Index count, const char* name);
 
 /// Refuses the non-finite value that `row` of `source` holds as a T.
 template <class T>

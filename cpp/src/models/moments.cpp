@@ -51,7 +51,7 @@ class BlockMeter {
   void add(const Samples& X, Index first, Index count, Moments& total, Job& job) {
     width_ = detail::padded<T>(X.cols);
     stride_ = width_ | kPanel;  // Odd lines use every cache set.
-    slice_.grow(std::min(kSliceRows, count) * stride_);
+    panels_.reserve(std::min(kSliceRows, count) * width_);
     choose_origin(X, first, std::min(kSliceRows, count));
     double scale = 1;
     const T largest = count > 1 ? measure(X, first, count, 1, job) : 0;
@@ -61,7 +61,7 @@ class BlockMeter {
       scale = std::ldexp(1.0, -std::clamp(std::ilogb(largest), -120, 120));  // Keeps the squares in range.
       measure(X, first, count, static_cast<T>(scale), job);
     }
-    std::vector<double> mean(origin_.begin(), origin_.end());
+    std::vector<double> mean(origin_.begin(), origin_.begin() + X.cols);
     if (largest == 0) {
       merge(total, count, mean, [](Index, Index) { return 0.0; });
       return;
@@ -83,20 +83,21 @@ class BlockMeter {
  private:
   static constexpr Index kPanel = detail::PackedMatrix<T>::kPanelWidth;
 
-  // Leaves (row − origin) · scale in the slice, adds it to the sums, and returns its largest magnitude.
+  // Packs (row − origin) · scale into the panels, adds it to the sums, and returns its largest magnitude.
   T read(const Samples& X, Index first, Index count, T scale) {
-    const MatrixView<T> rows(slice_.data(), count, X.cols, stride_);
-    detail::read_rows(X, first, rows, "X");
-    return detail::dispatch([&](auto level) {
-      using Kernels = detail::CenteringKernels<decltype(level), T>;
-      Kernels::shift(rows, -1, origin_.data(), scale);
-      return Kernels::add_up({rows.data, count, width_, stride_}, sums_.data());
+    const MatrixView<const T> rows = detail::unchecked_rows(X.middle_rows(first, count), converted_);
+    const T largest = detail::dispatch([&](auto level) {
+      return detail::CenteringKernels<decltype(level), T>::pack(rows, origin_.data(), scale, panels_.data(),
+                                                                sums_.data());
     });
+    if (!detail::all_finite<T>({sums_.data(), 1, width_}))
+      detail::require_finite_rows<T>(X, first, count, "X");
+    return largest;
   }
 
   // Summing differences from the first row makes the mean of a constant feature exact.
   void choose_origin(const Samples& X, Index first, Index count) {
-    origin_.resize(X.cols);
+    origin_.resize(width_);
     detail::read_rows(X, first, MatrixView<T>(origin_.data(), 1, X.cols), "X");
     sums_.assign(width_, 0);
     read(X, first, count, T{1} / static_cast<T>(count));
@@ -114,13 +115,21 @@ class BlockMeter {
     for (Index done = 0; done < count; done += kSliceRows) {
       const Index depth = std::min(kSliceRows, count - done);
       largest = std::max(largest, read(X, first + done, depth, scale));
-      packed_.pack(MatrixView<T>(slice_.data(), depth, width_, stride_));
+      const detail::Update update = done == 0 ? detail::Update::kAssign : detail::Update::kAdd;
+      const Index next = first + done + depth;
       job.parallel_blocks(
           X.cols, kPanel, static_cast<double>(depth * width_ * width_), [&](Index col, Index cols, int) {
-            const MatrixView<const T> panel(packed_.panel(col), depth, cols, kPanel);
-            detail::multiply<T>(detail::transposed(panel), packed_,
-                                products.middle_rows(col, cols).middle_cols(col, width_ - col),
-                                done == 0 ? detail::Update::kAssign : detail::Update::kAdd, col);
+            // Each panel fetches the share of the next slice that matches its share of the triangle.
+            const auto rows_before = [&](Index j) {
+              return kSliceRows * j * (2 * X.cols - j) / (X.cols * X.cols);
+            };
+            detail::Lookahead ahead(X, next + rows_before(col), rows_before(col + cols) - rows_before(col));
+            const T* panel = panels_.data() + col * depth;
+            detail::dispatch([&](auto level) {
+              detail::ProductKernels<decltype(level), T>::multiply(
+                  detail::transposed(MatrixView<const T>(panel, depth, cols, kPanel)), panel,
+                  products.middle_rows(col, cols).middle_cols(col, width_ - col), update, ahead);
+            });
           });
     }
     return largest;
@@ -131,8 +140,8 @@ class BlockMeter {
   T largest_ = 0;
   std::vector<T> origin_;
   std::vector<T> sums_;
-  Buffer<T> slice_;
-  detail::PackedMatrix<T> packed_;
+  Buffer<T> converted_;
+  Buffer<T> panels_;
   Buffer<T> products_;
 };
 

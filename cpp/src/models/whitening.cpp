@@ -54,29 +54,40 @@ std::vector<double> component_scales(const std::vector<double>& variances, const
 
 // Multiplies blocks of rows by a matrix, after subtracting `before` or before adding `after`.
 template <class T>
-void map_rows(const Samples& X, const char* name, const T* before, const PackedMatrix<T>& matrix,
-              const T* after, MatrixView<T> result, const Execution& execution) {
-  detail::require_width(X, matrix.rows(), name);
+void map_rows(const Samples& X, const T* before, const PackedMatrix<T>& matrix, const T* after,
+              MatrixView<T> result, const Execution& execution) {
+  detail::require_width(X, matrix.rows(), "X");
   detail::require_shape(result, X.rows, matrix.cols(), "result");
   constexpr Index kBlockRows = 96;
+  constexpr Index kTaskProducts = Index{1} << 24U;
   Job job(execution);
   std::vector<detail::Buffer<T>> scratch(job.threads());
   const double flops = 2 * static_cast<double>(X.rows) * static_cast<double>(X.cols * result.cols);
-  job.parallel_blocks(X.rows, kBlockRows, flops, [&](Index first, Index count, int worker) {
-    // Whole panels spare the product its slow edge, and the copy from them finds any overflow.
-    const Index width = detail::padded<T>(result.cols);
-    const MatrixView<T> panels(scratch[worker].reserve(count * (width + X.cols)), count, width);
-    const MatrixView<T> mapped = panels.middle_cols(0, result.cols);
-    const MatrixView<T> rows(panels.row(count), count, X.cols);
-    detail::read_rows(X, first, rows, name);
-    detail::dispatch([&](auto level) {
-      using Kernels = detail::CenteringKernels<decltype(level), T>;
-      if (before) Kernels::shift(rows, -1, before, 1);
-      detail::multiply<T>(rows, matrix, panels);
-      if (after) Kernels::shift(mapped, 1, after, 1);
-    });
-    require(detail::convert_rows(mapped, result.middle_rows(first, count)), name,
-            " has values so large that the result overflows float", 8 * sizeof(T));
+  // A task is several blocks, so that one thread fetches the next while it multiplies the last.
+  const Index task_blocks = std::clamp<Index>(kTaskProducts / (kBlockRows * X.cols * result.cols), 1, 32);
+  job.parallel_blocks(X.rows, task_blocks * kBlockRows, flops, [&](Index start, Index size, int worker) {
+    for (Index first = start; first < start + size; first += kBlockRows) {
+      const Index count = std::min(kBlockRows, start + size - first);
+      const MatrixView<T> mapped = result.middle_rows(first, count);
+      const MatrixView<T> rows(scratch[worker].reserve(count * X.cols), count, X.cols);
+      const Samples block = X.middle_rows(first, count);
+      detail::Lookahead ahead(X, first + count, kBlockRows);
+      detail::dispatch([&](auto level) {
+        using Centering = detail::CenteringKernels<decltype(level), T>;
+        if (before) {
+          Centering::shift(detail::unchecked_rows(block, scratch[worker]), -1, before, rows);
+        } else {
+          detail::convert_rows(block, rows);
+        }
+        detail::ProductKernels<decltype(level), T>::multiply(rows, matrix.panel(0), mapped,
+                                                             detail::Update::kAssign, ahead);
+        if (after) Centering::shift(mapped, 1, after, mapped);
+      });
+      // NaN or infinity in a row spreads to its result, so one check serves for both.
+      if (detail::all_finite<T>(mapped)) continue;
+      detail::require_finite_rows<T>(X, first, count, "X");
+      detail::refuse("X has values so large that the result overflows float", 8 * sizeof(T));
+    }
   });
 }
 
@@ -146,7 +157,7 @@ Whitening<T>::Whitening(const Moments& moments, const WhiteningOptions& options,
 
 template <class T>
 void Whitening<T>::transform(const Samples& X, MatrixView<T> result, const Execution& execution) const {
-  map_rows<T>(X, "X", impl_->mean.data(), impl_->forward, nullptr, result, execution);
+  map_rows<T>(X, impl_->mean.data(), impl_->forward, nullptr, result, execution);
 }
 
 template <class T>
@@ -156,7 +167,7 @@ void Whitening<T>::inverse_transform(const Samples& Y, MatrixView<T> result,
     Job job(execution);
     return PackedMatrix<T>(impl_->compose(true, job).view());
   });
-  map_rows<T>(Y, "X", nullptr, backward, impl_->mean.data(), result, execution);
+  map_rows<T>(Y, nullptr, backward, impl_->mean.data(), result, execution);
 }
 
 template <class T>

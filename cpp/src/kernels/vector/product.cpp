@@ -1,6 +1,6 @@
 #include "kernels/product.hpp"
 
-#include "kernels/vector/simd.hpp"
+#include "kernels/vector/short_runs.hpp"
 
 namespace fewatoms::detail {
 namespace {
@@ -53,25 +53,33 @@ template <int Rows, int Panels, class T>
     store(&edge[n / kVectors][n % kVectors * kLanes<T>], sums[n / kVectors][n % kVectors]);
   });
   for (Index i = 0; i < Rows; ++i) {
-    for (Index j = 0; j < c.cols; ++j) {
-      c(i, j) = update == Update::kAssign ? edge[i][j] : c(i, j) + sign * edge[i][j];
-    }
+    for (Index j = 0; update != Update::kAssign && j < c.cols; ++j) edge[i][j] = c(i, j) + sign * edge[i][j];
+    copy_run(edge[i], c.cols, c.row(i));
   }
+}
+
+// Few enough lines for the memory to deliver them during one tile of this depth.
+void fetch_some(Lookahead& ahead, Index depth) {
+  const Index bytes = minimum<Index>(ahead.end - ahead.next, (depth / 8 + 1) * kCacheLine);
+  for (Index i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(ahead.next + i, 0, 2);
+  ahead.next += bytes;
 }
 
 // Takes the rows of a in groups of `Rows`, and those left over in a smaller group.
 template <int Rows, class T>
 void multiply_rows(const Operand<T>& a, const T* panels, Index panel_step, const MatrixView<T>& c,
-                   Update update) {
+                   Update update, Lookahead& ahead) {
   constexpr Index kWidth = PackedMatrix<T>::kPanelWidth;
   constexpr int kPanels = maximum(1, minimum(kTileRows / Rows, 4));  // Fewer rows leave room for more panels.
   const Index whole = a.rows / Rows * Rows;
   for (Index col = 0; whole > 0 && col < c.cols;) {
-    const bool wide = c.cols - col >= kPanels * kWidth;
-    const Index cols = wide ? kPanels * kWidth : minimum(kWidth, c.cols - col);
+    const Index cols = minimum(kPanels * kWidth, c.cols - col);
     auto* tile = &multiply_tile<Rows, 1, T>;
-    if (wide) tile = &multiply_tile<Rows, kPanels, T>;
+    unroll<kPanels>([&](auto n) {
+      if (cols > n * kWidth) tile = &multiply_tile<Rows, n + 1, T>;
+    });
     for (Index row = 0; row < whole; row += Rows) {
+      if (ahead.next != ahead.end) fetch_some(ahead, a.cols);
       tile(a.block(row, Rows, 0, a.cols), panels + col / kWidth * panel_step, panel_step,
            c.middle_rows(row, Rows).middle_cols(col, cols), update);
     }
@@ -81,7 +89,7 @@ void multiply_rows(const Operand<T>& a, const T* panels, Index panel_step, const
     const Index rest = a.rows - whole;
     if (rest > 0) {
       multiply_rows<Rows - 1>(a.block(whole, rest, 0, a.cols), panels, panel_step, c.middle_rows(whole, rest),
-                              update);
+                              update, ahead);
     }
   }
 }
@@ -111,7 +119,8 @@ void ProductKernels<Level, T>::mirror(MatrixView<const T> source, MatrixView<T> 
 }
 
 template <class Level, class T>
-void ProductKernels<Level, T>::multiply(Operand<T> a, const T* panels, MatrixView<T> c, Update update) {
+void ProductKernels<Level, T>::multiply(Operand<T> a, const T* panels, MatrixView<T> c, Update update,
+                                        Lookahead& ahead) {
   constexpr Index kWidth = PackedMatrix<T>::kPanelWidth;
   // Blocks of c small enough to stay in the cache from one slice of the depth to the next.
   const Index cols_per_pass = a.cols > kDepth ? 16 * kWidth : maximum<Index>(c.cols, 1);
@@ -123,7 +132,7 @@ void ProductKernels<Level, T>::multiply(Operand<T> a, const T* panels, MatrixVie
       for (Index first = 0; first < a.cols; first += kDepth) {
         multiply_rows<kTileRows>(a.block(row, rows, first, minimum(kDepth, a.cols - first)),
                                  panels + col * a.cols + first * kWidth, a.cols * kWidth, block,
-                                 first > 0 && update == Update::kAssign ? Update::kAdd : update);
+                                 first > 0 && update == Update::kAssign ? Update::kAdd : update, ahead);
       }
     }
   }

@@ -47,15 +47,6 @@ template <class Source, class T>
   return bits_as<T>(not_finite) == 0;
 }
 
-template <class T>
-T zero_if_finite(const T* values, Index count) {
-  Vec<T> zeros = {};
-  Index j = 0;
-  for (; j + kLanes<T> <= count; j += kLanes<T>) zeros += load(values + j) * 0;
-  for (; j < count; ++j) zeros += values[j] * 0;
-  return lane_sum(zeros);
-}
-
 template <class Source, class T>
 bool convert_from(const Samples& source, MatrixView<T> target) {
   const auto* bytes = static_cast<const char*>(source.data);
@@ -71,9 +62,7 @@ bool convert_from(const Samples& source, MatrixView<T> target) {
         (reinterpret_cast<std::uintptr_t>(bytes) | source.col_bytes) % sizeof(T) == 0) {
       const Index stride = source.col_bytes / Index{sizeof(T)};
       copy_transposed<T>({static_cast<const T*>(source.data), source.cols, source.rows, stride}, target);
-      T zero = 0;
-      for (Index i = 0; i < source.rows; ++i) zero += zero_if_finite(target.row(i), source.cols);
-      return zero == 0;
+      return SampleKernels<ThisLevel, T>::all_finite(target);
     }
   }
   // A few columns at a time: in Fortran order the next row then finds their cache lines loaded.
@@ -100,6 +89,21 @@ bool SampleKernels<Level, T>::convert(const Samples& source, MatrixView<T> targe
       convert_from<std::uint32_t, T>, convert_from<std::uint64_t, T>,
   };
   return kConverters[static_cast<int>(source.type)](source, target);
+}
+
+template <class Level, class T>
+bool SampleKernels<Level, T>::all_finite(MatrixView<const T> rows) {
+  if (rows.stride == rows.cols) rows = {rows.data, 1, rows.rows * rows.cols};
+  // A finite value times zero leaves at most the sign bit.
+  Vec<LaneInt<T>> bits{};
+  T rest = 0;
+  for (Index i = 0; i < rows.rows; ++i) {
+    const T* values = rows.row(i);
+    Index j = 0;
+    for (; j + kLanes<T> <= rows.cols; j += kLanes<T>) bits |= bits_as<Vec<LaneInt<T>>>(load(values + j) * 0);
+    for (; j < rows.cols; ++j) rest += values[j] * 0;
+  }
+  return lane_sum(bits_as<Vec<T>>(bits)) + rest == 0;
 }
 
 template struct SampleKernels<ThisLevel, float>;

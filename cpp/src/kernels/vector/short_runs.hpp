@@ -1,4 +1,4 @@
-// Copying the lines of a patch.
+// Copying a few values, such as a line of a patch.
 #pragma once
 
 #include "kernels/vector/simd.hpp"
