@@ -5,6 +5,7 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -127,6 +128,37 @@ def test_an_interrupt_changes_nothing():
     with pytest.raises(KeyboardInterrupt):
         whitener.partial_fit(np.broadcast_to(X[0], (10**12, 13)))
     assert whitener.n_samples_seen_ == len(X)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("method", ["fit", "partial_fit", "transform", "inverse_transform"])
+@pytest.mark.parametrize("row", [0, 1, 300, 2999])
+def test_the_first_bad_row_is_named(row, method, bad, dtype):
+    X = correlated(3000).astype(dtype)
+    X[:, -1] = 1  # The matrix ignores this feature, but its values are checked all the same.
+    whitener = fa.Whitener(regularization=0).fit(X)
+    X[[row, -1], -1] = bad
+    with pytest.raises(ValueError, match=f"X contains NaN or infinity in row {row}$"):
+        getattr(whitener, method)(X)
+
+
+def test_rows_read_in_place_give_the_bits_of_a_copy():
+    X = correlated(700, 21).astype(np.float32)
+    unaligned = np.frombuffer(b"." + X.tobytes(), np.float32, offset=1).reshape(X.shape)
+    for view in (X[::-1], X[::2, 1:20], X[:, ::2], unaligned):
+        assert_array_equal(fa.Whitener().fit_transform(view), fa.Whitener().fit_transform(view.copy()))
+
+
+def test_plain_arrays_get_the_checks_and_output_settings_too():
+    X = correlated(n_features=3)
+    with sklearn.config_context(transform_output="pandas"):
+        assert isinstance(fa.Whitener().fit(X).transform(X), pd.DataFrame)
+    assert isinstance(fa.Whitener().set_output(transform="pandas").fit(X).transform(X), pd.DataFrame)
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        fa.Whitener().fit(pd.DataFrame(X, columns=["a", "b", "c"])).transform(X)
+    with pytest.raises(ValueError, match="n_threads"):
+        fa.Whitener().fit(X).set_params(n_threads=0).transform(X)
 
 
 def test_names_its_outputs():

@@ -47,8 +47,13 @@ void bind_precision(py::module_& module) {
              return py::make_tuple(to_array(whitening.mean()), to_array(whitening.matrix()),
                                    to_array(whitening.components()), to_array(whitening.variances()));
            })
-      .def("count", [](const Self& self) {
-        return self.read([](const Model& model) { return model.moments().count; });
+      .def("summary", [](const Self& self) {
+        return self.read([](const Model& model) {
+          const bool pca = model.options().method == WhiteningMethod::kPca;
+          const auto n_features = static_cast<Index>(model.moments().mean.size());
+          return std::tuple(model.moments().count, pca,
+                            pca ? model.options().n_components.value_or(n_features) : n_features);
+        });
       });
 }
 

@@ -17,10 +17,16 @@ class Run(NamedTuple):
     report: Callable[[str, int, int], None] | None = None
 
 
+# Making a Run takes as long as whitening a row.
+_USUAL_RUNS = [Run(count) for count in range(65)]
+
+
 def run_on(n_threads: int | None) -> Run:
     """A silent run. None and -1 both mean every processor that this process may use."""
     if n_threads is None:
-        return Run(0)
+        return _USUAL_RUNS[0]
+    if type(n_threads) is int and 0 < n_threads < len(_USUAL_RUNS):
+        return _USUAL_RUNS[n_threads]
     count = as_integer(n_threads, "n_threads")
     if count < 1 and count != -1:
         raise ValueError(f"n_threads must be at least 1, or None for all processors, got {count}")

@@ -9,6 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 Array: TypeAlias = NDArray[Any]
 
 _INT64_MAX = 2**63 - 1
+# Building a union takes longer than testing against it.
+_INTEGER = int | np.integer
+_REAL = float | numbers.Real
+_FLAG = bool | np.bool_
 
 
 def as_real_array(values: ArrayLike, name: str) -> Array:
@@ -51,7 +55,7 @@ def needs_float64(*arrays: Array) -> bool:
 
 
 def as_integer(value: object, name: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+    if isinstance(value, bool) or not isinstance(value, _INTEGER):
         raise ValueError(f"{name} must be an integer, got {value!r}")
     if abs(int(value)) > _INT64_MAX:
         raise ValueError(f"{name} is too large: {value}")
@@ -59,7 +63,7 @@ def as_integer(value: object, name: str) -> int:
 
 
 def as_number(value: object, name: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, float | numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, _REAL):
         raise ValueError(f"{name} must be a number, got {value!r}")
     return float(value)
 
@@ -73,7 +77,7 @@ def as_optional_number(value: object, name: str) -> float | None:
 
 
 def as_flag(value: object, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, _FLAG):
         raise ValueError(f"{name} must be True or False, got {value!r}")
     return bool(value)
 

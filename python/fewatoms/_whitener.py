@@ -1,12 +1,16 @@
 """ZCA and PCA whitening."""
 
+import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin
 
 from ._core.whitening import Moments, Whitener32, Whitener64
-from ._estimator import checked_rows
+from ._estimator import checked_rows, require_fitted
 from ._lazy import blockwise
 from ._runtime import run_on
 from ._streaming import StreamingTransformer
@@ -83,18 +87,18 @@ class Whitener(StreamingTransformer):
     @blockwise
     def transform(self, X: ArrayLike) -> Array:
         """Whiten X of shape (n_samples, n_features), giving (n_samples, n_outputs)."""
-        self._require_fitted()
+        require_fitted(self)
         return self._model.apply(checked_rows(self, X, reset=False), False, run_on(self.n_threads))
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Undo :meth:`transform`, apart from the components that were dropped."""
-        self._require_fitted()
+        require_fitted(self)
         return self._model.apply(as_rows(X, "X"), True, run_on(self.n_threads))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Any:
         """The input's names for ZCA, and numbered ones for PCA."""
-        self._require_fitted()
-        if not self._model.state()["pca"]:  # `method` may have been set since.
+        require_fitted(self)
+        if not self._model.summary()[1]:  # `method` may have been set since.
             return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return super().get_feature_names_out(input_features)
 
@@ -116,15 +120,16 @@ class Whitener(StreamingTransformer):
 
     @property
     def n_samples_seen_(self) -> int:
-        self._require_fitted()
-        return self._model.count()
+        require_fitted(self)
+        return self._model.summary()[0]
 
     @property
     def _n_features_out(self) -> int:
-        return int(self.matrix_.shape[1])
+        require_fitted(self)
+        return self._model.summary()[2]
 
     def _parts(self) -> tuple[Array, Array, Array, Array]:
-        self._require_fitted()
+        require_fitted(self)
         return self._model.parts(run_on(self.n_threads))
 
     def _new_model(self, rows: Array) -> "_Whitener":
@@ -150,3 +155,28 @@ class Whitener(StreamingTransformer):
 
     def _update(self, statistics: Moments) -> None:
         self._model.update(statistics, run_on(self.n_threads))
+
+
+def _with_shortcut(general: Callable[[Whitener, Any], Array]) -> Callable[[Whitener, Any], Array]:
+    """Send plain arrays straight to the core: scikit-learn's wrapper takes as long as whitening a row."""
+    floats = (np.dtype(np.float32), np.dtype(np.float64))
+
+    @functools.wraps(general)
+    def transform(self: Whitener, X: Any) -> Array:
+        attributes = self.__dict__
+        if (
+            type(X) is np.ndarray
+            and X.dtype in floats
+            and X.shape[1:] == (attributes.get("n_features_in_"),)
+            and "feature_names_in_" not in attributes
+            and "_sklearn_output_config" not in attributes  # Left by set_output.
+            and get_config()["transform_output"] == "default"
+        ):
+            return self._model.apply(X, False, run_on(self.n_threads))
+        return general(self, X)
+
+    return transform
+
+
+# scikit-learn wraps the method when the class is made, so a decorator would end up inside its wrapper.
+Whitener.transform = _with_shortcut(Whitener.transform)  # type: ignore[method-assign, assignment]
