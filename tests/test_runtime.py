@@ -74,9 +74,22 @@ def test_threadpoolctl_limits_the_default():
         assert fa.get_config()["default_threads"] == 1
 
 
-def test_coding_does_not_import_scikit_learn():
-    result = run_python("import sys, fewatoms as fa; fa.omp([[1]], [[1]]); print('sklearn' in sys.modules)")
+def test_the_functions_do_not_import_scikit_learn():
+    calls = "fa.omp([[1]], [[1]]); fa.patches.sample([[1]], 1, 1); fa.denoise([[1]])"
+    result = run_python(f"import sys, fewatoms as fa; {calls}; print('sklearn' in sys.modules)")
     assert result.stdout == "False\n"
+
+
+def test_random_state_is_read_as_scikit_learn_reads_it():
+    def draw(random_state):
+        return fa.patches.sample(IMAGES, 2, 20, random_state=random_state)
+
+    assert_array_equal(draw(np.int8(5)), draw(np.random.RandomState(5)))
+    np.random.seed(5)  # noqa: NPY002
+    assert_array_equal(draw(None), draw(5))
+    for bad in (-1, 2**32, 1.5, "5"):
+        with pytest.raises(ValueError, match="random_state must be"):
+            draw(bad)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

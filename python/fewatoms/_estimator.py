@@ -1,29 +1,18 @@
-"""What the estimators share: scikit-learn's conventions for inputs, seeds and failed fits."""
+"""What the estimators share: scikit-learn's conventions for inputs, parameters and failed fits."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
+from ._seeds import RandomState as RandomState
+from ._seeds import seed_from as seed_from
 from ._validation import Array, as_rows
-
-RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
-
-
-def seed_from(random_state: RandomState) -> int:
-    """A seed for the core's generator."""
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**63))
-    try:
-        return int(check_random_state(random_state).randint(2**63, dtype=np.int64))
-    except ValueError as error:
-        raise ValueError(f"random_state is not valid: {error}") from None
 
 
 def checked_rows(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Array:
@@ -45,6 +34,22 @@ def require_fitted(estimator: BaseEstimator) -> None:
     """In place of check_is_fitted, which takes longer than transforming a row."""
     if not estimator.__sklearn_is_fitted__():
         raise NotFittedError(f"This {type(estimator).__name__} instance is not fitted yet: call fit first.")
+
+
+def with_default_coder(
+    estimator: BaseEstimator, params: dict[str, Any], default: BaseEstimator
+) -> dict[str, Any]:
+    """Arguments for set_params in which options such as ``coder__n_nonzero`` reach the `default` for None."""
+    options = [name.removeprefix("coder__") for name in params if name.startswith("coder__")]
+    if not options or params.get("coder", estimator.coder) is not None:
+        return params
+    for option in options:
+        if option not in default.get_params():
+            raise ValueError(
+                f"cannot set coder__{option}: coder is None, which stands for {default!r}, and that has only "
+                f"{', '.join(default.get_params())}. Pass a coder that has {option}."
+            )
+    return params | {"coder": default}
 
 
 @contextmanager

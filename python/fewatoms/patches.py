@@ -10,17 +10,15 @@ float64.
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._core import patches as _core
 from ._runtime import run_on
+from ._seeds import RandomState, seed_from
 from ._validation import Array, as_flag, as_integer, as_number, as_real_array, as_rows, needs_float64
-
-if TYPE_CHECKING:
-    from ._estimator import RandomState
 
 __all__ = ["extract", "normalize_contrast", "rebuild", "sample"]
 
@@ -108,7 +106,7 @@ def sample(
     stride: Extent = 1,
     *,
     flush: bool = False,
-    random_state: "RandomState" = None,
+    random_state: RandomState = None,
     n_threads: int | None = None,
 ) -> Array:
     """Draw patches at random, without replacement. Only the drawn pixels are read.
@@ -130,8 +128,6 @@ def sample(
     >>> sample(np.zeros((10, 32, 32, 3)), (6, 6), 500, random_state=0).shape
     (500, 108)
     """
-    from ._estimator import seed_from  # Nothing else here needs scikit-learn, which is slow to import.
-
     array = as_real_array(images, "images")
     count, grid = _layout(array.shape, window, stride, flush)
     if not 0 <= as_integer(n_patches, "n_patches") <= count * grid.n_patches:
