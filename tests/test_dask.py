@@ -101,7 +101,7 @@ def test_mistakes_are_reported_at_the_call():
     with pytest.raises(ValueError, match="at least one row"):
         learner().fit(da.zeros((0, 4)))
     with pytest.raises(ValueError, match="online"):
-        learner(method="ksvd").fit(da.from_array(ROWS))
+        learner(method="ksvd").fit(never_computed((5, 4)))
 
 
 def test_whitening_matches_a_local_fit(workers, signals):
@@ -143,6 +143,24 @@ def test_the_limits_end_a_fit(signals):
     model = learner(tol=0.5).fit(X)
     assert model.converged_
     assert model.n_samples_seen_ < 12 * len(X)
+
+
+def test_rounds_grow_unless_their_size_is_given(signals):
+    X = da.from_array(signals[0], chunks=(1500, 16))
+    assert learner(n_epochs=2, tol=0, batch_size=750).fit(X).n_batches_ == 32
+    assert 16 < learner(n_epochs=2, tol=0).fit(X).n_batches_ < 26
+
+
+def test_an_array_that_fits_is_computed_once(signals):
+    computed = []
+
+    def note(block):
+        computed.append(len(block))
+        return block
+
+    X = da.from_array(signals[0], chunks=(3000, 16))
+    learner(n_epochs=2, batch_size=6000).fit(X.map_blocks(note, meta=X._meta))
+    assert computed == [3000] * 4
 
 
 def test_killing_a_worker_midway_changes_nothing(workers, signals, monkeypatch):

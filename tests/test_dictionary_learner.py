@@ -316,3 +316,14 @@ def test_verbose_shows_progress(capsys):
         if time.monotonic() - start > 0.5:
             break
     assert "learning atoms" in capsys.readouterr().err
+
+
+def test_options_of_the_default_coder_can_be_set():
+    learner = fa.DictionaryLearner()
+    with pytest.raises(ValueError, match=r"coder__alpha: coder is None, which stands for OMPCoder\(\)"):
+        learner.set_params(n_atoms=3, coder__alpha=0.1)
+    assert learner.get_params() == fa.DictionaryLearner().get_params()
+    assert learner.set_params(coder__n_nonzero=2).coder == fa.OMPCoder(2)
+    assert learner.set_params(coder__positive=True).coder == fa.OMPCoder(2, positive=True)
+    assert learner.set_params(coder=None, coder__n_nonzero=3).coder == fa.OMPCoder(3)
+    assert fa.DictionaryLearner().set_params(coder=fa.LassoCoder(), coder__alpha=2).coder == fa.LassoCoder(2)

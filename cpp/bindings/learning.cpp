@@ -35,8 +35,7 @@ void bind_precision(py::module_& module) {
   using Model = DictionaryLearner<T>;
   using Self = Shared<Model>;
   using Statistics = BlockStatistics<T>;
-  bind_statistics<Statistics>(module, "BlockStatistics" + std::to_string(8 * sizeof(T)))
-      .def_readonly("objective", &Statistics::objective);
+  bind_statistics<Statistics>(module, "BlockStatistics" + std::to_string(8 * sizeof(T)));
   bind_model<T, Model>(module, "DictionaryLearner")
       .def(py::init([](const OptionalArray& initial, const py::kwargs& given) {
         const LearnerOptions options = options_of(given);
@@ -52,6 +51,13 @@ void bind_precision(py::module_& module) {
               const py::tuple& run) {
              self.change(
                  run, [&](Model& model, const Execution& how) { model.update(statistics, epoch_rows, how); });
+           })
+      .def("check_convergence",
+           [](Self& self, const py::array& probe, Index epoch_rows, StoppingRecord& record,
+              const py::tuple& run) {
+             return self.change(run, [&, x = samples_of(probe)](Model& model, const Execution& how) {
+               return model.check_convergence(x, epoch_rows, record, how);
+             });
            })
       .def("encode",
            [](const Self& self, const py::array& X, const OptionalArray& known, const py::tuple& run) {
@@ -84,6 +90,7 @@ void bind_precision(py::module_& module) {
 }
 
 void bind(py::module_& module) {
+  py::class_<StoppingRecord>(module, "StoppingRecord").def(py::init());
   bind_precision<float>(module);
   bind_precision<double>(module);
 }

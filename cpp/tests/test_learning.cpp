@@ -60,6 +60,26 @@ TEST_CASE("patches are cut, whitened, learned from and rebuilt") {
   }
 }
 
+TEST_CASE("training in steps stops where fit does") {
+  const Matrix<float> rows = stripes(5);
+  LearnerOptions options;
+  options.n_atoms = 5;
+  options.tol = 0.05;
+  DictionaryLearner<float> whole(options);
+  whole.fit(rows);
+  REQUIRE(whole.converged());
+
+  DictionaryLearner<float> stepped(options);
+  stepped.start(rows);
+  StoppingRecord record;
+  while (stepped.n_batches() < options.n_epochs && !stepped.check_convergence(rows, rows.rows, record)) {
+    stepped.update(stepped.statistics(rows), rows.rows);
+  }
+  CHECK(stepped.converged());
+  CHECK(stepped.n_rows_seen() == whole.n_rows_seen());
+  CHECK_THROWS_AS(stepped.check_convergence(Matrix<float>(2, 2), 1, record), std::invalid_argument);
+}
+
 TEST_CASE("an image is denoised") {
   const Matrix<float> clean = stripes(0);
   Matrix<std::uint8_t> result(kSide, kSide);

@@ -7,23 +7,23 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import dask
 import numpy as np
 from tqdm.auto import tqdm
 
-from ._estimator import seed_from
+from ._core.learning import StoppingRecord
 from ._lazy import by_rows, for_workers
-from ._validation import Array, as_integer
+from ._seeds import seed_from
+from ._validation import Array
 
-# A round costs a trip through the scheduler, so its batch is larger than a local one, unless X is small.
-_ROUND_ROWS = 4096
+_FIRST_ROUND_ROWS = 4096
 _MIN_ROUND_ROWS = 256
-_MIN_ROUNDS_PER_EPOCH = 16
+_MIN_ROUNDS_PER_EPOCH = 8
 _PIECES_PER_ROUND = 8
-_MAX_PIECE_ROWS = 2048
+_MAX_PIECE_ROWS = 8192
 _WINDOW_BYTES = 2**31
 _SUMMED_AT_ONCE = 16
 _SAMPLE_ROWS = 4096
@@ -81,76 +81,75 @@ def _sample(blocks: list[Any], sizes: Array, count: int, random: np.random.Gener
 
 
 def _deal(
-    blocks: list[Any], sizes: Array, batch: int, random: np.random.Generator | None
+    blocks: list[Any], sizes: Array, round_rows: Callable[[], int], random: np.random.Generator | None
 ) -> Iterator[_Pieces]:
-    """All rows of the blocks, about `batch` at a time. Each block is spread evenly over the rounds."""
-    piece_rows = min(_MAX_PIECE_ROWS, math.ceil(batch / min(_PIECES_PER_ROUND, len(blocks))))
-    pieces: _Pieces = []
-    lengths, times = [], []
-    for block, size in zip(blocks, sizes, strict=True):
-        count = math.ceil(size / piece_rows)
-        for i, rows in enumerate(
-            np.array_split(random.permutation(size) if random else np.arange(size), count)
-        ):
-            pieces.append((block, rows))
-            lengths.append(len(rows))
-            times.append((i + (random.random() if random else 0)) / count)
-    order = np.argsort(times, kind="stable")
-    rounds = (np.cumsum(np.take(lengths, order)) - 1) * math.ceil(sizes.sum() / batch) // sizes.sum()
-    for chosen in np.split(order, np.flatnonzero(np.diff(rounds)) + 1):
-        yield [pieces[i] for i in chosen]
+    """All rows of the blocks, about `round_rows()` at a time. Each block is spread evenly over the rounds."""
+    orders = [random.permutation(size) if random else np.arange(size) for size in sizes]
+    left = sizes.copy()
+    while left.any():
+        wanted = _even_share(left.sum(), round_rows())
+        piece_rows = min(_MAX_PIECE_ROWS, math.ceil(wanted / min(_PIECES_PER_ROUND, len(blocks))))
+        pieces: _Pieces = []
+        while left.any() and wanted > (piece_rows / 2 if pieces else 0):
+            # The block that is furthest behind, give or take a piece.
+            lead = piece_rows * random.random(len(blocks)) if random else 0
+            i = np.argmax(np.where(left > 0, (left - lead) / sizes, -np.inf))
+            count = _even_share(left[i], piece_rows)
+            pieces.append((blocks[i], orders[i][sizes[i] - left[i] :][:count]))
+            left[i] -= count
+            wanted -= count
+        yield pieces
+
+
+def _even_share(total: int, usual: int) -> int:
+    """The size of equal parts of `total` that are nearest to the `usual` size."""
+    return math.ceil(total / max(1, round(total / usual)))
 
 
 def _windows(
-    blocks: list[Any], sizes: Array, row_bytes: int, n_epochs: int, random: np.random.Generator | None
+    blocks: list[Any], sizes: Array, n_windows: int, n_epochs: int, random: np.random.Generator | None
 ) -> Iterator[tuple[list[Any], Array]]:
     """Groups of blocks, each held by the workers while it is in use, so that X need not fit in memory."""
-    n_windows = min(math.ceil(int(sizes.sum()) * row_bytes / _WINDOW_BYTES), len(blocks) // _PIECES_PER_ROUND)
-    if n_windows <= 1:
-        yield from itertools.repeat((list(dask.persist(*blocks)), sizes), n_epochs)
-        return
     for _ in range(n_epochs):
         order = random.permutation(len(blocks)) if random else np.arange(len(blocks))
         for window in np.array_split(order, n_windows):
             yield list(dask.persist(*(blocks[i] for i in window))), sizes[window]
 
 
-class _Plateau:
-    """The stopping rule of a local fit, on a sample that the caller keeps."""
+def _round_rows(learner: Any, n_atoms: int, n_rows: int) -> int:
+    """A round costs a trip through the scheduler, so it is as large as the learning can bear.
 
-    def __init__(self, sample: Array) -> None:
-        self._sample = sample
-        self._next_check = 4.0 * len(sample)
-        self._best = np.full(2, np.inf)
-        self._n_level = 0
-
-    def is_reached(self, learner: Any) -> bool:
-        if learner.tol == 0 or learner.n_samples_seen_ < self._next_check:
-            return False
-        self._next_check = math.sqrt(2) * learner.n_samples_seen_
-        quiet = for_workers(learner)
-        # With an error target the objective hardly moves: it is the codes that get shorter.
-        has_target = getattr(learner.coder, "max_squared_error", None) is not None
-        nonzeros = np.sum((quiet.transform(self._sample) != 0).sum()) if has_target else 0
-        measures = np.array([quiet.objective(self._sample), nonzeros])
-        self._n_level = 0 if (measures < (1 - learner.tol) * self._best).any() else self._n_level + 1
-        self._best = np.minimum(self._best, measures)
-        return self._n_level == 2
+    The learner remembers about the last 1 / (1 + forgetting) of its rows, and rounds grow with that memory.
+    """
+    if learner.batch_size is not None:
+        return int(learner.batch_size)
+    largest = n_rows // _MIN_ROUNDS_PER_EPOCH
+    memory = int(learner.n_samples_seen_ / (1 + learner.forgetting))
+    return max(_MIN_ROUND_ROWS, n_atoms, min(_FIRST_ROUND_ROWS, largest // 2), min(memory, largest))
 
 
 def fit_learner(learner: Any, X: Any) -> None:
     blocks, sizes = _blocks(X)
     n_rows = int(sizes.sum())
-    n_atoms = X.shape[1] if learner.n_atoms is None else as_integer(learner.n_atoms, "n_atoms")
+    learner._start(np.ones((1, X.shape[1]), X.dtype))  # Refuses bad options before any block is computed.
+    n_atoms = len(learner.usage_)
     random = np.random.default_rng(seed_from(learner.random_state))
+    mixer = random if learner.shuffle else None
+
+    n_bytes = n_rows * X.shape[1] * X.dtype.itemsize
+    n_windows = min(math.ceil(n_bytes / _WINDOW_BYTES), len(blocks) // _PIECES_PER_ROUND)
+    windows: Iterator[tuple[list[Any], Array]]
+    if n_windows > 1:
+        windows = _windows(blocks, sizes, n_windows, learner.n_epochs, mixer)
+    else:
+        blocks = list(dask.persist(*blocks))
+        windows = itertools.repeat((blocks, sizes), learner.n_epochs)
     sample = _sample(blocks, sizes, max(_SAMPLE_ROWS, 2 * n_atoms), random)
     learner._start(sample)
 
-    usual = max(_MIN_ROUND_ROWS, n_atoms, min(_ROUND_ROWS, n_rows // _MIN_ROUNDS_PER_EPOCH))
-    mixer = random if learner.shuffle else None
-    windows = _windows(blocks, sizes, sample[0].nbytes, learner.n_epochs, mixer)
-    rounds = (pieces for window in windows for pieces in _deal(*window, learner.batch_size or usual, mixer))
-    plateau = _Plateau(sample)
+    round_rows = functools.partial(_round_rows, learner, n_atoms, n_rows)
+    rounds = (pieces for window in windows for pieces in _deal(*window, round_rows, mixer))
+    record = StoppingRecord()
     with tqdm(
         desc="learning atoms", total=learner.n_epochs * n_rows, unit="", disable=not learner.verbose
     ) as bar:
@@ -158,7 +157,5 @@ def fit_learner(learner: Any, X: Any) -> None:
             statistics = _summed_statistics(learner, pieces)
             learner._update(statistics, n_rows)
             bar.update(statistics.count)
-            if plateau.is_reached(learner):
-                model = learner._model
-                learner._model = model.from_state(model.state() | {"converged": np.array(True)})
+            if learner._has_converged(sample, n_rows, record):
                 break

@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from ._coders import Coder, OMPCoder, core_options
 from ._coding import as_mask
-from ._core.learning import DictionaryLearner32, DictionaryLearner64
-from ._estimator import RandomState, checked_rows, seed_from
+from ._core.learning import DictionaryLearner32, DictionaryLearner64, StoppingRecord
+from ._estimator import checked_rows, require_fitted, with_default_coder
 from ._lazy import blockwise
 from ._runtime import run_on, run_with_progress
+from ._seeds import RandomState, seed_from
 from ._sparse import decode, to_csr
 from ._streaming import StreamingTransformer
 from ._validation import (
@@ -130,6 +131,10 @@ class DictionaryLearner(StreamingTransformer):
         self.n_threads = n_threads
         self.verbose = verbose
 
+    def set_params(self, **params: Any) -> Self:
+        super().set_params(**with_default_coder(self, params, OMPCoder()))
+        return self
+
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn afresh from X of shape (n_samples, n_features), a batch at a time. y is ignored."""
         super().fit(X)
@@ -146,7 +151,7 @@ class DictionaryLearner(StreamingTransformer):
 
         `known`, shaped like X, is True where a value was observed.
         """
-        self._require_fitted()
+        require_fitted(self)
         rows = checked_rows(self, X, reset=False)
         codes = to_csr(self._model.encode(rows, as_mask(known, rows), run_on(self.n_threads)))
         return codes if as_flag(self.sparse_output, "sparse_output") else codes.toarray()
@@ -157,7 +162,7 @@ class DictionaryLearner(StreamingTransformer):
 
     def objective(self, X: ArrayLike) -> float:
         """The mean objective of the rows of X: lower is better."""
-        self._require_fitted()
+        require_fitted(self)
         with run_with_progress(self.n_threads, self.verbose) as run:
             return self._model.objective(checked_rows(self, X, reset=False), run)
 
@@ -174,7 +179,7 @@ class DictionaryLearner(StreamingTransformer):
             Indices into X, by falling magnitude of the coefficient; −1 where too few rows use the atom.
         coefficients : array of shape (n_atoms, n_samples)
         """
-        self._require_fitted()
+        require_fitted(self)
         with run_with_progress(self.n_threads, self.verbose) as run:
             return self._model.top_samples(
                 checked_rows(self, X, reset=False), as_integer(n_samples, "n_samples"), run
@@ -182,12 +187,12 @@ class DictionaryLearner(StreamingTransformer):
 
     @property
     def components_(self) -> Array:
-        self._require_fitted()
+        require_fitted(self)
         return self._model.dictionary()
 
     @property
     def history_(self) -> dict[str, Array]:
-        self._require_fitted()
+        require_fitted(self)
         return dict(zip(("n_samples", "objective", "nonzeros"), self._model.history(), strict=True))
 
     @property
@@ -196,7 +201,7 @@ class DictionaryLearner(StreamingTransformer):
 
     @property
     def usage_(self) -> Array:
-        self._require_fitted()
+        require_fitted(self)
         return self._model.usage()
 
     @property
@@ -220,7 +225,7 @@ class DictionaryLearner(StreamingTransformer):
         return len(self.usage_)
 
     def _progress(self) -> tuple[int, int, int, bool]:
-        self._require_fitted()
+        require_fitted(self)
         return self._model.progress()
 
     def _new_model(self, rows: Array) -> "_Learner":
@@ -256,3 +261,6 @@ class DictionaryLearner(StreamingTransformer):
 
     def _update(self, statistics: "_Statistics", epoch_rows: int | None = None) -> None:
         self._model.update(statistics, epoch_rows, run_on(self.n_threads))
+
+    def _has_converged(self, probe: Array, epoch_rows: int, record: StoppingRecord) -> bool:
+        return self._model.check_convergence(probe, epoch_rows, record, run_on(self.n_threads))

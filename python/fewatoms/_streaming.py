@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from ._estimator import checked_rows, require_fitted, unchanged_on_error
+from ._estimator import checked_rows, unchanged_on_error
 from ._lazy import is_dask_array
 from ._runtime import run_with_progress
 from ._validation import Array
@@ -49,9 +49,6 @@ class StreamingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         with run_with_progress(self.n_threads, self.verbose) as run:
             getattr(model, method)(rows, run)
         self._model: Any = model
-
-    def _require_fitted(self) -> None:
-        require_fitted(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)

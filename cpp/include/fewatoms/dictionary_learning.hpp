@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -61,6 +62,14 @@ struct BlockStatistics {
   static BlockStatistics from_state(const State& state);
 };
 
+/// What the stopping rule remembers from one check to the next.
+struct StoppingRecord {
+  double next_check = 0;  ///< In rows seen.
+  double best_objective = std::numeric_limits<double>::max();
+  double best_nonzeros = std::numeric_limits<double>::max();
+  int n_level = 0;  ///< Checks in a row that gained less than `tol`.
+};
+
 /// For each atom, the rows with the largest coefficients in magnitude, largest first.
 template <class T>
 struct TopSamples {
@@ -89,6 +98,10 @@ class DictionaryLearner {
   BlockStatistics<T> statistics(const Samples& X, const Execution& execution = {}) const;
   void update(const BlockStatistics<T>& statistics, std::optional<Index> epoch_rows = {},
               const Execution& execution = {});
+  /// The stopping rule of fit, to be called after each update with the same few thousand rows as `probe` and
+  /// the same record. It codes them when a check is due, and returns converged().
+  bool check_convergence(const Samples& probe, Index epoch_rows, StoppingRecord& record,
+                         const Execution& execution = {});
 
   /// Codes X with the coder of the training.
   SparseCodes<T> encode(const Samples& X, const Known& known = {}, const Execution& execution = {}) const;

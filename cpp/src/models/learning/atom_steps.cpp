@@ -167,8 +167,7 @@ void refit_atoms(CodedBatch<T>& batch, const LearnerOptions& options, std::vecto
     if (uses.size == 0) continue;
     job.checkpoint();
     for (Index i = 0; i < uses.size; ++i) energies[index] += double{uses.values[i]} * uses.values[i];
-    require(energies[index] < std::numeric_limits<T>::max() / 16,
-            "X has values too large to square in this precision: rescale it");
+    require(energies[index] < std::numeric_limits<T>::max() / 16, kTooLargeToSquare);
     T* atom = dictionary.row(index);
     std::copy_n(atom, size, moved.data());
     for (Index i = 0; i < uses.size; i += kRun) {

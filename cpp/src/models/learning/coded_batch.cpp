@@ -66,7 +66,7 @@ void CodedBatch<T>::measure(Index first, Index count, const Matrix<T>& dictionar
       squares += Kernels::squared_length(residuals_.row(i), rows_.cols);
     }
   });
-  require(std::isfinite(squares), "X has values too large to square in this precision: rescale it");
+  require(std::isfinite(squares), kTooLargeToSquare);
   Tile& tile = tiles_[first / kTileRows];
   tile.objective = squares / 2;
   if (const auto* lasso = std::get_if<LassoOptions>(&coder)) {
@@ -121,8 +121,7 @@ void CodedBatch<T>::add_products(T keep, Matrix<T>& code_products, Matrix<T>& da
         const T value = users.values[i];
         for (Index k = 0; k < code.size; ++k) products[code.indices[k]] += value * code.values[k];
       }
-      require(products[atom] < std::numeric_limits<T>::max() / 16,
-              "X has values too large to square in this precision: rescale it");
+      require(products[atom] < std::numeric_limits<T>::max() / 16, kTooLargeToSquare);
       dispatch([&](auto level) {
         T* target = data_products.row(atom);
         AtomKernels<decltype(level), T>::combine(keep, target, 1, users, rows_, target);

@@ -10,6 +10,8 @@
 
 namespace fewatoms::detail {
 
+constexpr const char* kTooLargeToSquare = "X has values too large to square in this precision: rescale it";
+
 /// Whether every code has at most one atom, which makes dictionary learning a kind of clustering.
 bool is_clustering(const Coder& coder, Index n_features);
 

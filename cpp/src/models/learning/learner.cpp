@@ -23,6 +23,7 @@ using detail::require;
 using detail::Training;
 
 constexpr Index kKeptCandidates = 256;
+constexpr Index kMostIndexed = std::numeric_limits<std::int32_t>::max();
 
 void require_count(std::optional<Index> count, const char* name,
                    Index most = std::numeric_limits<Index>::max()) {
@@ -102,7 +103,6 @@ struct DictionaryLearner<T>::Trained {
 
 template <class T>
 DictionaryLearner<T>::DictionaryLearner(const LearnerOptions& options) : options_(options) {
-  constexpr Index kMostIndexed = std::numeric_limits<std::int32_t>::max();
   validate(options.coder);
   require(options.method <= LearningMethod::kKsvd, "method is not a learning method");
   require_count(options.n_atoms, "n_atoms", kMostIndexed);
@@ -182,6 +182,23 @@ void DictionaryLearner<T>::update(const BlockStatistics<T>& statistics, std::opt
   Training<T> training = trained().training;
   training.update(statistics, epoch_rows, job);
   trained_ = std::make_shared<const Trained>(std::move(training));
+}
+
+template <class T>
+bool DictionaryLearner<T>::check_convergence(const Samples& probe, Index epoch_rows, StoppingRecord& record,
+                                             const Execution& execution) {
+  detail::require_rows(probe, "probe");
+  detail::require_width(probe, dictionary().cols, "probe");
+  require_count(probe.rows, "the number of rows in probe", kMostIndexed);
+  require_count(epoch_rows, "epoch_rows");
+  if (trained().training.is_check_due(record, probe.rows, epoch_rows)) {
+    Job job(execution);
+    Training<T> training = trained().training;
+    CodedBatch<T> batch;
+    training.check(probe, nullptr, probe.rows, epoch_rows, record, batch, job);
+    trained_ = std::make_shared<const Trained>(std::move(training));
+  }
+  return converged();
 }
 
 template <class T>

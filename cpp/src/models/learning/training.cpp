@@ -14,41 +14,6 @@
 namespace fewatoms::detail {
 namespace {
 
-// The same rows are coded again whenever the work has grown by a fixed factor, or by five epochs. Unlike the
-// batches' own objectives, theirs differ only because the dictionary does.
-class Probe {
- public:
-  Probe(Index n_rows, Index first_check, Random& random)
-      : rows_(std::min<Index>(n_rows, 4096)), longest_wait_(5 * static_cast<double>(n_rows)) {
-    const Shuffle order(n_rows, random);
-    for (Index i = 0; i < size(); ++i) rows_[i] = order[i];
-    next_check_ = static_cast<double>(std::max(first_check, 4 * size()));
-  }
-
-  Index size() const { return static_cast<Index>(rows_.size()); }
-  const Index* rows() const { return rows_.data(); }
-  bool is_due(std::int64_t rows_seen) const { return static_cast<double>(rows_seen) >= next_check_; }
-
-  // True at the second check in a row at which neither measure has gained `tol` on its best.
-  bool is_level(double objective, double nonzeros, double tol, std::int64_t rows_seen) {
-    const auto seen = static_cast<double>(rows_seen);
-    next_check_ = std::min(std::sqrt(2.0) * seen, seen + longest_wait_);
-    const bool gained = objective < (1 - tol) * best_objective_ || nonzeros < (1 - tol) * best_nonzeros_;
-    best_objective_ = std::min(best_objective_, objective);
-    best_nonzeros_ = std::min(best_nonzeros_, nonzeros);
-    n_level_ = gained ? 0 : n_level_ + 1;
-    return n_level_ == 2;
-  }
-
- private:
-  std::vector<Index> rows_;
-  double longest_wait_;
-  double next_check_;
-  double best_objective_ = std::numeric_limits<double>::max();
-  double best_nonzeros_ = std::numeric_limits<double>::max();
-  int n_level_ = 0;
-};
-
 // With an error target the objective hardly moves: it is the codes that get shorter.
 bool has_error_target(const Coder& coder) {
   const auto* omp = std::get_if<OmpOptions>(&coder);
@@ -169,6 +134,29 @@ void Training<T>::code(const Samples& X, Index first, const Index* order, Index 
 }
 
 template <class T>
+bool Training<T>::is_check_due(const StoppingRecord& stopping, Index probe_rows, Index epoch_rows) const {
+  return options_.tol > 0 && rows_seen_ >= std::max(stretch_rows(epoch_rows), 4 * probe_rows) &&
+         static_cast<double>(rows_seen_) >= stopping.next_check;
+}
+
+// Checks come whenever the work has grown by a fixed factor, or by five epochs. Training has converged at the
+// second in a row at which neither measure has gained `tol` on its best.
+template <class T>
+void Training<T>::check(const Samples& X, const Index* order, Index count, Index epoch_rows,
+                        StoppingRecord& stopping, CodedBatch<T>& batch, Job& job) {
+  code(X, 0, order, count, batch, job);
+  job.advance(-count);
+  const auto nonzeros = static_cast<double>(has_error_target(options_.coder) ? batch.n_nonzeros() : 0);
+  const bool gained = batch.objective() < (1 - options_.tol) * stopping.best_objective ||
+                      nonzeros < (1 - options_.tol) * stopping.best_nonzeros;
+  const auto seen = static_cast<double>(rows_seen_);
+  stopping = {std::min(std::sqrt(2.0) * seen, seen + 5 * static_cast<double>(epoch_rows)),
+              std::min(stopping.best_objective, batch.objective()),
+              std::min(stopping.best_nonzeros, nonzeros), gained ? 0 : stopping.n_level + 1};
+  converged_ = stopping.n_level >= 2;
+}
+
+template <class T>
 void Training<T>::run_epochs(const Samples& X, Job& job) {
   // Batches are of equal size, to within a row: a small last one would make a poor update.
   const Index per_epoch = ceil_div(X.rows, std::min(batch_rows(), X.rows));
@@ -178,25 +166,24 @@ void Training<T>::run_epochs(const Samples& X, Job& job) {
   job.begin("learning atoms", static_cast<std::int64_t>(planned / static_cast<double>(per_epoch) *
                                                         static_cast<double>(X.rows)));
   Random random{~options_.seed};
-  Probe probe(X.rows, stretch_rows(X.rows), random);
+  const Index probe_rows = std::min<Index>(X.rows, 4096);
+  std::vector<Index> probe(probe_rows);
+  Shuffle(X.rows, random).fill(0, probe_rows, probe.data());
+  StoppingRecord stopping;
   CodedBatch<T> batch;
   std::vector<Index> rows;
-  while (static_cast<double>(n_batches_) < planned && !converged_) {
+  const auto goes_on = [&] { return static_cast<double>(n_batches_) < planned && !converged_; };
+  while (goes_on()) {
     const Shuffle order(X.rows, random);
-    for (Index i = 0, first = 0; i < per_epoch && static_cast<double>(n_batches_) < planned && !converged_;
-         ++i) {
+    for (Index i = 0, first = 0; i < per_epoch && goes_on(); ++i) {
       const Index count = X.rows / per_epoch + (i < X.rows % per_epoch ? 1 : 0);
       rows.resize(options_.shuffle && per_epoch > 1 ? count : 0);
-      for (Index k = 0; k < static_cast<Index>(rows.size()); ++k) rows[k] = order[first + k];
+      order.fill(first, static_cast<Index>(rows.size()), rows.data());
       code(X, first, rows.empty() ? nullptr : rows.data(), count, batch, job);
       learn(batch, X.rows, job);
       first += count;
-      if (options_.tol > 0 && probe.is_due(rows_seen_)) {
-        code(X, 0, probe.rows(), probe.size(), batch, job);
-        job.advance(-probe.size());
-        const Index nonzeros = has_error_target(options_.coder) ? batch.n_nonzeros() : 0;
-        converged_ =
-            probe.is_level(batch.objective(), static_cast<double>(nonzeros), options_.tol, rows_seen_);
+      if (is_check_due(stopping, probe_rows, X.rows)) {
+        check(X, probe.data(), probe_rows, X.rows, stopping, batch, job);
       }
     }
   }

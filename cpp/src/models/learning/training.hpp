@@ -27,6 +27,13 @@ class Training {
   void run_stream(const Samples& X, Job& job);
   void update(const BlockStatistics<T>& statistics, std::optional<Index> epoch_rows, Job& job);
 
+  /// The stopping rule codes the same few rows, its probe, again and again. Unlike the batches' own
+  /// objectives, theirs differ only because the dictionary does.
+  bool is_check_due(const StoppingRecord& stopping, Index probe_rows, Index epoch_rows) const;
+  /// Codes `count` rows of X, which are listed in `order` if it is given, and decides converged().
+  void check(const Samples& X, const Index* order, Index count, Index epoch_rows, StoppingRecord& stopping,
+             CodedBatch<T>& batch, Job& job);
+
   LearningHistory history() const;
   std::vector<double> usage() const;
 
