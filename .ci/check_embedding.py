@@ -3,8 +3,6 @@
 import os
 import subprocess
 import sys
-import time
-import timeit
 
 import numpy as np
 from sklearn.datasets import load_digits
@@ -12,8 +10,6 @@ from sklearn.datasets import load_digits
 import fewatoms as fa
 from fewatoms._core.model_file import read_state, write_state
 from fewatoms._runtime import run_on
-
-ROUNDS = 7
 
 
 def run(*command):
@@ -36,19 +32,13 @@ def check_predictions():
 
 def check_omp():
     random = np.random.default_rng(0)
-    X, D = (random.standard_normal((rows, 64), np.float32) for rows in (20_000, 256))
-    write_state({"X": X, "D": D, "n_nonzero": np.int64(10), "rounds": np.int64(ROUNDS)}, "omp", run_on(1))
+    X, D = (random.standard_normal((rows, 64), np.float32) for rows in (2000, 256))
+    write_state({"X": X, "D": D, "n_nonzero": np.int64(10)}, "omp", run_on(1))
     run("./code_with_omp", "omp")
     found = read_state("omp", run_on(1))
-
-    def code():
-        return fa.omp(X, D, n_nonzero=10, n_threads=1)
-
     assert found["simd"] == fa.get_config()["simd"], found["simd"]
-    np.testing.assert_array_equal(found["values"], code().data)
-    # Shown, not required: the same level and the same bits mean the same code, and timings here are noisy.
-    ratio = found["seconds"] / min(timeit.repeat(code, timer=time.process_time, number=1, repeat=ROUNDS))
-    print(f"OMP: the same bits on the {found['simd']} path, in {ratio:.2f} of Python's processor time")
+    np.testing.assert_array_equal(found["values"], fa.omp(X, D, n_nonzero=10).data)
+    print(f"OMP: the same bits on the {found['simd']} path")
 
 
 os.chdir(sys.argv[1])

@@ -10,7 +10,9 @@ commands = {entry["file"]: entry for entry in json.loads((build / "compile_comma
 
 # The embedding projects are built apart, and are checked with the options of the library's own files.
 model = next(entry for file, entry in commands.items() if file.endswith("runtime/job.cpp"))
-for path in [*Path.cwd().glob("examples/**/*.cpp"), *Path.cwd().glob(".ci/**/*.cpp")]:
+for path in (
+    path for folder in ("examples", "bench", ".ci") for path in Path.cwd().glob(f"{folder}/**/*.cpp")
+):
     commands[str(path)] = model | {
         "file": str(path),
         "command": model["command"].replace(model["file"], str(path)),
