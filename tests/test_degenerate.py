@@ -69,13 +69,17 @@ def encode(rng, x, D, coder, known):
     return solve(x[None], D, known=known, **vars(coder)).toarray()[0]
 
 
+def draw_l2(rng, D):
+    return np.square(D, dtype=float).sum(axis=1).max() * 10 ** rng.uniform(-16, 1) * (rng.random() < 0.25)
+
+
 def lasso_case(seed):
     rng, x, D, options = degenerate_problem(seed)
     top = abs(D.astype(float) @ x).max()
     alpha = top * rng.choice(
         [0, 1, 0.5, 0.25, rng.random(), 10 ** rng.uniform(-3, 0), 10 ** rng.uniform(-12, 0)]
     )
-    l2 = np.square(D, dtype=float).sum(axis=1).max() * 10 ** rng.uniform(-16, 1) * (rng.random() < 0.25)
+    l2 = draw_l2(rng, D)
     y = encode(rng, x, D, fa.LassoCoder(alpha, l2=l2, positive=options["positive"]), options["known"])
     return lasso_violation(x, D, y, alpha, l2, **options)
 
@@ -90,8 +94,9 @@ def omp_case(seed):
 
 
 def path_case(seed):
-    _, x, D, options = degenerate_problem(seed)
+    rng, x, D, options = degenerate_problem(seed)
     x, D = x.astype(float), D[:400].astype(float)
+    options["l2"] = draw_l2(rng, D)
     alphas, path = fa.lasso_path(x, D, **options)
     assert (np.diff(alphas) < 0).all()
     assert alphas[-1] == 0

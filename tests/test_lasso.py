@@ -103,6 +103,24 @@ def test_path_matches_the_reference(options, alpha_min):
             assert_allclose(path.toarray(), expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("options", [{}, {"positive": True}, {"l2": 0.01}], ids=str)
+def test_long_path_matches_the_reference_where_atoms_come_and_go(options):
+    # Smooth atoms resemble each other, so shortlists often miss one and the path must step back.
+    X, D = (np.cumsum(part, axis=1) for part in problem(3, 300, 40))
+    for x in X:
+        alphas, path = fa.lasso_path(x, D, 0.1, **options)
+        expected_alphas, expected = fa.reference.lasso_path(x, D, 0.1, **options)
+        assert len(alphas) > path[-1:].nnz + 10
+        assert_allclose(alphas, expected_alphas, rtol=1e-7)
+        assert_allclose(path.toarray(), expected, atol=1e-8)
+
+
+def test_path_takes_more_tied_atoms_than_a_shortlist_holds():
+    alphas, path = fa.lasso_path(np.r_[np.ones(150), np.full(50, 0.5)], np.eye(200))
+    assert_allclose(alphas, [1, 0.5, 0])
+    assert list(np.diff(path.indptr)) == [0, 150, 200]
+
+
 def test_path_is_linear_between_knots_with_ties_and_missing_values():
     rng = np.random.default_rng(0)
     D, x = rng.integers(-1, 2, (40, 9)).astype(float), rng.integers(-2, 3, 9).astype(float)

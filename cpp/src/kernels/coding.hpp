@@ -109,23 +109,6 @@ struct LassoRule {
   bool positive = false;
 };
 
-/// A point of a lasso path, with its code in the units of the input and its atoms in ascending order.
-struct Knot {
-  double alpha = 0;
-  Index count = 0;
-  const std::int32_t* atoms = nullptr;
-  const double* values = nullptr;
-  /// Distances from the optimality conditions, in units of eps · (‖x‖ + Σ|yᵢ|‖dᵢ‖).
-  double violation = 0;
-  double violation_halfway = 0;
-};
-
-/// Receives the knots of a lasso path.
-struct KnotListener {
-  void* context;
-  void (*knot)(void* context, const Knot& knot);
-};
-
 template <class Level, class T>
 struct TileKernels {
   /// Scales a row of whole vectors to unit length, and returns the length it had.
@@ -150,14 +133,6 @@ template <class Level, class T>
 struct LassoKernels {
   static void solve(const Tile<T>& tile, const LassoRule& rule, Scratch& scratch, Solutions& solutions,
                     Job& job);
-};
-
-template <class Level>
-struct LassoPathKernels {
-  /// Follows the path of the tile's first signal. The knots are not checked, and may end before rule.alpha.
-  static void trace(const Tile<double>& tile, const LassoRule& rule, KnotListener listener, Job& job);
-  /// Checks each knot, and the point halfway from the one before.
-  static void check(const Tile<double>& tile, const LassoRule& rule, Knot* knots, Index count, Job& job);
 };
 
 }  // namespace fewatoms::detail

@@ -1,8 +1,8 @@
-// The lasso path: the knots that LARS visits, each checked, and so is the line between them.
-#include <algorithm>
+// The lasso path: the knots that LARS visits, with a repair for each knot or line that fails its check.
 #include <vector>
 
 #include "fewatoms/coding.hpp"
+#include "kernels/lasso_path.hpp"
 #include "models/tile_coder.hpp"
 #include "runtime/check.hpp"
 #include "runtime/level.hpp"
@@ -33,77 +33,50 @@ class PathBuilder {
   }
 
   LassoPath build() {
-    const KnotListener listener{
-        this, [](void* self, const Knot& knot) { static_cast<PathBuilder*>(self)->offer(knot); }};
+    const KnotListener listener{this, [](void* self, const Knot& knot, KnotVerdict verdict) {
+                                  static_cast<PathBuilder*>(self)->add(knot, verdict);
+                                }};
     dispatch([&](auto level) { LassoPathKernels<decltype(level)>::trace(tile_, rule_, listener, job_); });
-    if (batch_.empty() || batch_.back().alpha > rule_.alpha) batch_.push_back(solve_at(rule_.alpha));
-    flush();
+    if (path_.alphas.empty() || path_.alphas.back() > rule_.alpha) add(Knot{rule_.alpha}, KnotVerdict{});
     return std::move(path_);
   }
 
  private:
-  // In units of eps · (‖x‖ + Σ|yᵢ|‖dᵢ‖). Halving finds a missed knot only approximately, so lines get more
-  // room.
-  static constexpr double kKnotAllowance = 6 * kRoundingAllowance;
-  static constexpr double kLineAllowance = 1e6;
   static constexpr int kMaxHalvings = 40;
 
-  void offer(const Knot& knot) {
-    if (!batch_.empty() && !(knot.alpha < batch_.back().alpha)) return;  // Tied atoms enter at one knot.
-    batch_.push_back(
-        {knot.alpha, {knot.atoms, knot.atoms + knot.count}, {knot.values, knot.values + knot.count}});
-    if (batch_.size() == kTileSignals) flush();
-    // Each step without a Gram matrix costs a row of it, at about a quarter of a matrix product's speed.
-    constexpr Index kMaxGramAtoms = 8192;
-    const Index n_atoms = tile_.atoms.count;
-    if (++steps_ == n_atoms / 32 + 1 && n_atoms <= kMaxGramAtoms && !known_) {
-      dictionary_.add_gram(/*coarse=*/false, job_);
-      tile_.atoms.gram = dictionary_.atoms().gram;
-    }
+  void add(Knot knot, KnotVerdict verdict) {
+    const bool after_replaced = std::exchange(replaced_, !verdict.at_knot);
+    Point replacement;
+    if (replaced_) knot = (replacement = solve_at(knot.alpha)).view();
+    if (!path_.alphas.empty() && (replaced_ || after_replaced || !verdict.halfway)) bridge(knot, 0);
+    store(knot);
   }
 
-  // Checks and stores the batch. Its last knot stays behind, as the start of the next line.
-  void flush() {
-    std::vector<Knot> knots;
-    knots.reserve(batch_.size());
-    for (const Point& point : batch_) knots.push_back(point.view());
-    check(knots);
-    bool replaced = false;
-    for (std::size_t i = path_.alphas.empty() ? 0 : 1; i < batch_.size(); ++i) {
-      const bool after_replaced = std::exchange(replaced, !(knots[i].violation <= kKnotAllowance));
-      if (replaced) batch_[i] = solve_at(batch_[i].alpha);
-      if (i > 0 && (replaced || after_replaced || !(knots[i].violation_halfway <= kLineAllowance))) {
-        bridge(batch_[i - 1], batch_[i], 0);
-      }
-      store(batch_[i]);
-    }
-    batch_.erase(batch_.begin(), batch_.end() - 1);
-  }
-
-  // Stores any knots that LARS missed between these two.
-  void bridge(const Point& from, const Point& to, int halvings) {  // NOLINT(misc-no-recursion)
+  // Stores any knots that LARS missed between the last one and `to`.
+  void bridge(const Knot& to, int halvings) {  // NOLINT(misc-no-recursion)
+    const Knot from = last();
     const double middle = from.alpha / 2 + to.alpha / 2;
     if (halvings == kMaxHalvings || middle >= from.alpha || middle <= to.alpha) return;
-    std::vector<Knot> ends{from.view(), to.view()};
-    check(ends);
-    if (ends[1].violation_halfway <= kLineAllowance) return;
+    if (dispatch([&](auto level) {
+          return LassoPathKernels<decltype(level)>::is_optimal_halfway(tile_, rule_, from, to, job_);
+        }))
+      return;
     const Point between = solve_at(middle);
-    bridge(from, between, halvings + 1);
-    store(between);
-    bridge(between, to, halvings + 1);
+    bridge(between.view(), halvings + 1);
+    store(between.view());
+    bridge(to, halvings + 1);
   }
 
-  void check(std::vector<Knot>& knots) {
-    dispatch([&](auto level) {
-      LassoPathKernels<decltype(level)>::check(tile_, rule_, knots.data(), static_cast<Index>(knots.size()),
-                                               job_);
-    });
+  Knot last() const {
+    const SparseCodes<double>& codes = path_.codes;
+    const Index first = codes.starts[codes.rows() - 1];
+    return {path_.alphas.back(), codes.atoms.size() - first, codes.atoms.data() + first,
+            codes.values.data() + first};
   }
 
-  void store(const Point& point) {
-    append_row(point.atoms.data(), point.values.data(), static_cast<Index>(point.atoms.size()), 0,
-               path_.codes);
-    path_.alphas.push_back(point.alpha);
+  void store(const Knot& knot) {
+    append_row(knot.atoms, knot.values, knot.count, 0, path_.codes);
+    path_.alphas.push_back(knot.alpha);
   }
 
   Point solve_at(double alpha) {
@@ -119,10 +92,9 @@ class PathBuilder {
   LassoRule rule_;
   PreparedDictionary<double> dictionary_;
   TileLoader<double> loader_;
-  Tile<double>& tile_;
+  const Tile<double>& tile_;
   TileCoder<double> coder_;
-  Index steps_ = 0;
-  std::vector<Point> batch_;
+  bool replaced_ = false;  // The last knot is not the one that LARS found.
   LassoPath path_;
 };
 
