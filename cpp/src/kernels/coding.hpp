@@ -18,6 +18,9 @@ constexpr Index kTileSignals = 48;
 /// loops.
 constexpr Index kAtomPadding = 64;
 
+/// Atoms that are read and normalised together, while they are in the cache.
+constexpr Index kAtomBlock = 32;
+
 /// A correlation within this many eps · (‖x‖ + Σ|yᵢ|‖dᵢ‖) of its bound counts as meeting it.
 constexpr int kRoundingAllowance = 4;
 
@@ -111,8 +114,9 @@ struct LassoRule {
 
 template <class Level, class T>
 struct TileKernels {
-  /// Scales a row of whole vectors to unit length, and returns the length it had.
-  static double normalise_atom(T* atom, Index size);
+  /// Scales up to kAtomBlock rows, padded with zeros to their stride, to unit length. Gives the lengths they
+  /// had.
+  static void normalise_atoms(MatrixView<T> atoms, double* lengths);
   /// Rounds a Gram row to 16 bits, and returns its squared length. The entries of each two vectors of floats
   /// alternate, so that shifts and masks can part them.
   static T coarsen(const T* gram_row, Index size, std::int16_t* target);

@@ -6,6 +6,7 @@
 
 #include "kernels/samples.hpp"
 #include "runtime/check.hpp"
+#include "runtime/lazy.hpp"
 #include "runtime/level.hpp"
 #include "runtime/machine.hpp"
 
@@ -51,18 +52,18 @@ PreparedDictionary<T>::PreparedDictionary(const Samples& D, const double* length
   inverse_lengths_.assign_zeros(padded_count);
   relative_lengths_.assign_zeros(padded_count);
 
+  for (Index first = 0; first < D.rows; first += kAtomBlock) {
+    const MatrixView<T> block = unit.middle_rows(first, std::min(kAtomBlock, D.rows - first));
+    read_rows(D, first, block, "D");
+    dispatch([&](auto level) { TileKernels<decltype(level), T>::normalise_atoms(block, &lengths_[first]); });
+  }
   double longest = std::numeric_limits<double>::min();
-  constexpr Index kBlock = 32;  // Normalised while still in the cache.
   for (Index j = 0; j < D.rows; ++j) {
-    if (j % kBlock == 0) read_rows(D, j, unit.middle_rows(j, std::min(kBlock, D.rows - j)), "D");
-    double length = dispatch(
-        [&](auto level) { return TileKernels<decltype(level), T>::normalise_atom(unit.row(j), width); });
-    if (lengths != nullptr) length *= lengths[j];
-    if (length == 0) continue;
-    require(std::isnormal(length), "the length of row ", j, " of D is outside the range of float64");
-    lengths_[j] = length;
-    inverse_lengths_[j] = 1 / length;
-    longest = std::max(longest, length);
+    if (lengths != nullptr) lengths_[j] *= lengths[j];
+    if (lengths_[j] == 0) continue;
+    require(std::isnormal(lengths_[j]), "the length of row ", j, " of D is outside the range of float64");
+    inverse_lengths_[j] = 1 / lengths_[j];
+    longest = std::max(longest, lengths_[j]);
   }
   for (Index j = 0; j < D.rows; ++j) {
     const auto relative = static_cast<T>(lengths_[j] / longest);
@@ -107,16 +108,14 @@ void PreparedDictionary<T>::add_gram(bool coarse, Job& job) {
 
 template <class T>
 const PackedMatrix<T>& PreparedDictionary<T>::squares() const {
-  const std::scoped_lock lock(first_use_);
-  if (!squares_) {
+  return get_or_make(squares_, [&] {
     Matrix<T> squared(atoms_.padded_count, atoms_.n_features);
     for (Index j = 0; j < atoms_.count; ++j) {
       std::transform(atoms_.unit.row(j), atoms_.unit.row(j) + squared.cols, squared.row(j),
                      [](T v) { return v * v; });
     }
-    squares_ = std::make_unique<PackedMatrix<T>>(transposed(squared.view()));
-  }
-  return *squares_;
+    return PackedMatrix<T>(transposed(squared.view()));
+  });
 }
 
 template <class T>
@@ -124,12 +123,11 @@ const PreparedDictionary<double>& PreparedDictionary<T>::widened() const {
   if constexpr (std::is_same_v<T, double>) {
     return *this;
   } else {
-    const std::scoped_lock lock(first_use_);
-    if (!widened_) {
-      widened_ = std::make_unique<PreparedDictionary<double>>(atoms_.unit.middle_rows(0, atoms_.count),
-                                                              lengths_.data());
-    }
-    return *widened_;
+    // Behind a pointer, because atoms_ points into the object.
+    return *get_or_make(widened_, [&] {
+      return std::make_unique<PreparedDictionary<double>>(atoms_.unit.middle_rows(0, atoms_.count),
+                                                          lengths_.data());
+    });
   }
 }
 

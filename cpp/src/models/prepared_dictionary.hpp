@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "fewatoms/coding.hpp"
 #include "kernels/coding.hpp"
@@ -20,6 +19,9 @@ class PreparedDictionary {
  public:
   /// Atom j is row j of D, times lengths[j] if those are given.
   explicit PreparedDictionary(const Samples& D, const double* lengths = nullptr);
+
+  PreparedDictionary(const PreparedDictionary&) = delete;
+  PreparedDictionary& operator=(const PreparedDictionary&) = delete;
 
   /// With `coarse`, also its 16-bit copy.
   void add_gram(bool coarse, Job& job);
@@ -43,9 +45,8 @@ class PreparedDictionary {
   Buffer<double> inverse_lengths_;
   Buffer<T> relative_lengths_;
 
-  mutable std::mutex first_use_;
-  mutable std::unique_ptr<PackedMatrix<T>> squares_;
-  mutable std::unique_ptr<PreparedDictionary<double>> widened_;
+  mutable std::shared_ptr<const PackedMatrix<T>> squares_;
+  mutable std::shared_ptr<const std::unique_ptr<PreparedDictionary<double>>> widened_;
 };
 
 /// Converts, checks and normalises up to kTileSignals rows at a time.

@@ -26,25 +26,43 @@ Vec<double> widened(const T* values) {
   return generate<double>([&](int lane) { return values[lane]; });
 }
 
+template <class T>
+void store_narrowed(T* target, Vec<double> values) {
+  using Narrow [[gnu::vector_size(kLanes<double> * sizeof(T))]] = T;
+  const auto narrow = __builtin_convertvector(values, Narrow);
+  std::memcpy(target, &narrow, sizeof(narrow));
+}
+
 }  // namespace
 
 template <class Level, class T>
-double TileKernels<Level, T>::normalise_atom(T* atom, Index size) {
-  // In double, so that the length is one to the last bit however many features there are. No float overflows
-  // there.
-  const double power = std::is_same_v<T, double> ? bring_to_unit_size(atom, size) : 1;
-  Vec<double> sums[2] = {};
-  for (Index j = 0; j < size; j += 2 * kLanes<double>) {
-    unroll<2>([&](auto v) {
-      sums[v] += widened(atom + j + v * kLanes<double>) * widened(atom + j + v * kLanes<double>);
-    });
+void TileKernels<Level, T>::normalise_atoms(MatrixView<T> atoms, double* lengths) {
+  // In double, so that a length is one to the last bit however many features there are. No float overflows
+  // there. Each stage takes all the atoms, because within one atom the stages wait on each other.
+  const Index size = atoms.stride;
+  double powers[kAtomBlock];
+  double inverses[kAtomBlock];
+  for (Index i = 0; i < atoms.rows; ++i) {
+    T* atom = atoms.row(i);
+    powers[i] = std::is_same_v<T, double> ? bring_to_unit_size(atom, size) : 1;
+    Vec<double> sums[2] = {};
+    for (Index j = 0; j < size; j += 2 * kLanes<double>) {
+      unroll<2>([&](auto v) {
+        sums[v] += widened(atom + j + v * kLanes<double>) * widened(atom + j + v * kLanes<double>);
+      });
+    }
+    lengths[i] = lane_sum(sums[0] + sums[1]);
   }
-  const double squared = lane_sum(sums[0] + sums[1]);
-  if (squared == 0) return 0;
-  const double length = square_root(squared);
-  const double inverse = 1 / length;
-  for (Index j = 0; j < size; ++j) atom[j] = static_cast<T>(atom[j] * inverse);
-  return length * power;
+  for (Index i = 0; i < atoms.rows; ++i) {
+    const double length = square_root(lengths[i]);
+    inverses[i] = 1 / maximum(length, std::numeric_limits<double>::min());
+    lengths[i] = length * powers[i];
+  }
+  for (Index i = 0; i < atoms.rows; ++i) {
+    for (T* values = atoms.row(i); values < atoms.row(i) + size; values += kLanes<double>) {
+      store_narrowed(values, widened(values) * inverses[i]);
+    }
+  }
 }
 
 template <class Level, class T>
