@@ -93,11 +93,19 @@ def test_a_lazy_result_is_that_of_the_model_at_the_call():
     np.testing.assert_array_equal(lazy.compute(), expected)
 
 
+def test_lazy_sparse_codes_can_be_decoded():
+    model = fitted("online")
+    lazy = model.transform(da.from_array(ROWS, chunks=(25, 36)))
+    np.testing.assert_array_equal(model.inverse_transform(lazy), model.inverse_transform(lazy.compute()))
+
+
 def test_mistakes_are_reported_at_the_call():
     with pytest.raises(NotFittedError):
         unfitted("whitener").transform(never_computed((5, 36)))
     with pytest.raises(ValueError, match="X has 4 features"):
         fitted("whitener").transform(never_computed((5, 4)))
+    with pytest.raises(ValueError, match="set_output"):
+        fitted("whitener").set_output(transform="pandas").transform(never_computed((5, 36)))
     with pytest.raises(ValueError, match="at least one row"):
         learner().fit(da.zeros((0, 4)))
     with pytest.raises(ValueError, match="online"):

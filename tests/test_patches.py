@@ -92,6 +92,7 @@ IMAGES = np.zeros((2, 6, 6))
         (lambda: patches.extract(np.zeros((9, 9, 3)), 8), r"image\[None\]"),
         (lambda: patches.sample(IMAGES + np.nan, 2, 3), "images contains NaN"),
         (lambda: patches.normalize_contrast(np.float32([[3e38, -3e38]])), "too large"),
+        (lambda: patches.rebuild(np.float32([[0, 3e38], [-3e38, 0]]), (3,), (2,)), "too large"),
         (lambda: patches.extract(IMAGES, (0, 2)), "window"),
         (lambda: patches.extract(IMAGES, (2, 2, 2)), "window"),
         (lambda: patches.extract(IMAGES[None, None], 2), "dimensions"),

@@ -65,6 +65,8 @@ def _map_blocks(estimator: Any, name: str, X: Any, options: dict[str, Any]) -> A
 
     # One sample shows the result's type and width, and raises at once what every block would raise later.
     example = call(np.ones((1, *X.shape[1:]), X.dtype))
+    if hasattr(example, "columns"):
+        raise ValueError("a Dask array cannot give a data frame: use set_output(transform='default')")
     if known is not None:
         known = da.asarray(known)
         if known.shape != X.shape:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, issparse
 
+from ._lazy import is_dask_array
 from ._validation import Array, as_rows
 
 # values, atoms, row starts, n_atoms, and the number of signals that needed repair
@@ -39,7 +40,11 @@ def _empty_attributes(shape: tuple[int, int]) -> dict[str, Any]:
 
 def decode(codes: csr_array | ArrayLike, atoms: Array) -> Array:
     """The signals that sparse or dense `codes` stand for."""
-    rows: Any = codes if issparse(codes) else as_rows(codes, "codes")
+    rows: Any = codes
+    if is_dask_array(rows):
+        rows = rows.compute()  # NumPy cannot convert sparse blocks.
+    if not issparse(rows):
+        rows = as_rows(rows, "codes")
     if rows.ndim != 2 or rows.shape[1] != len(atoms):
         raise ValueError(f"codes has shape {rows.shape}, but there are {len(atoms)} atoms")
     signals = np.asarray(rows @ atoms)

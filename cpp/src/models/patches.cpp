@@ -27,6 +27,7 @@ using detail::require;
 constexpr Index kTaskValues = 65536;
 constexpr Index kCachedValues = 4096;  // What stays in the first-level cache.
 constexpr double kMaxCount = 0x1p60;
+constexpr const char* kTooLargeToSubtract = "patches has values too large to subtract";
 
 template <class T>
 double copying_cost(MatrixView<T> matrix) {
@@ -177,6 +178,7 @@ class Averager {
       const auto count = static_cast<T>(n_down * n_across);
       for (Index c = 0; c < grid_.channels; ++c, ++line, ++differences) {
         *line = count > 0 ? *line + *differences / count : std::numeric_limits<T>::quiet_NaN();
+        require(count == 0 || std::isfinite(*line), kTooLargeToSubtract);
       }
     }
   }
@@ -289,15 +291,14 @@ void normalize_contrast(const Samples& patches, double epsilon, MatrixView<T> re
   require(epsilon >= 0 && std::isfinite(epsilon), "epsilon must be finite and not negative, got ", epsilon);
   Job job(execution);
   std::vector<Buffer<T>> scratch(job.threads());
-  job.parallel_blocks(result.rows, ceil_div(kCachedValues, result.cols), copying_cost(result),
-                      [&](Index first, Index count, int worker) {
-                        const MatrixView<T> rows(scratch[worker].reserve(count * result.cols), count,
-                                                 result.cols);
-                        detail::read_rows(patches, first, rows, "patches");
-                        detail::normalize_patches(rows, epsilon);
-                        require(detail::convert_rows(rows, result.middle_rows(first, count)),
-                                "patches has values too large to subtract");
-                      });
+  job.parallel_blocks(
+      result.rows, ceil_div(kCachedValues, result.cols), copying_cost(result),
+      [&](Index first, Index count, int worker) {
+        const MatrixView<T> rows(scratch[worker].reserve(count * result.cols), count, result.cols);
+        detail::read_rows(patches, first, rows, "patches");
+        detail::normalize_patches(rows, epsilon);
+        require(detail::convert_rows(rows, result.middle_rows(first, count)), kTooLargeToSubtract);
+      });
 }
 
 #define FEWATOMS_INSTANTIATE(T)                                                                     \
