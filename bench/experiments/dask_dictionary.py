@@ -43,14 +43,17 @@ def main(folder):
         learner.fit(rows)
         seconds = time.perf_counter() - start
         objective = learner.objective(held_out)
-        print(f"{name}: objective {objective:.5f} after {learner.n_samples_seen_} rows and {seconds:.1f} s")
+        work = f"{learner.n_samples_seen_} rows, {learner.n_batches_} updates and {seconds:.1f} s"
+        print(f"{name}: objective {objective:.5f} after {work}")
 
     report("local", fa.DictionaryLearner(**options), X)
+    blocks = da.from_array(X, chunks=(10_000, 64))
+    report("Dask's threads", fa.DictionaryLearner(**options), blocks)
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
-        blocks = da.from_array(X, chunks=(10_000, 64))
-        report("Dask", fa.DictionaryLearner(**options), blocks)
+        client.run(lambda: fa.DictionaryLearner())  # A worker imports scikit-learn only once.
+        report("cluster", fa.DictionaryLearner(**options), blocks)
         Disturbed.victim = min(client.run(os.getpid).values())
-        report("Dask, one worker killed", Disturbed(**options), blocks)
+        report("cluster, one worker killed", Disturbed(**options), blocks)
 
 
 if __name__ == "__main__":
