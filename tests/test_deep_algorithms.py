@@ -149,6 +149,19 @@ def test_the_gradient_matches_finite_differences(layers, estimator, mirror):
             assert np.vdot(gradient, step) == pytest.approx(slope, rel=1e-4, abs=0)
 
 
+@each_network
+def test_the_gradient_matches_the_reference(layers):
+    model = classifier(layers).fit(*gratings(45))
+    X, y = gratings(4, seed=1)
+    sharpness = np.ptp(np.log(model.predict_proba(X[:1]))) / np.ptp(model.decision_function(X[:1]))
+    head = sharpness * model.coef_.T, sharpness * model.intercept_
+    expected_loss, expected = reference.deep_gradient(X, np.eye(3)[y], reference.deep_layers(model), head)
+    loss, gradients = model.loss_gradient(X, y)
+    assert loss == pytest.approx(expected_loss)
+    for gradient, twin in zip(gradients, expected, strict=True):
+        assert_allclose(gradient, twin, atol=1e-7 * np.abs(twin).max())
+
+
 def test_the_gradient_rule_beats_frozen_dictionaries():
     (X, y), test = gratings(600, noise=1.5), gratings(600, seed=1, noise=1.5)
     start = classifier().fit(X, y)

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
 import fewatoms as fa
@@ -61,6 +62,23 @@ def test_the_presets_have_the_published_sizes(coder, first):
     assert model.fit_transform(images).shape == (2, 3456)
     assert [atoms.shape for atoms in model.dictionaries_] == [(432, 108), (864, 432)]
     assert fa.reference.deep_layers(model)[0].cut(images).shape == (2, 144, 108)
+
+
+def test_input_shape_confirms_many_channels():
+    series = X[:6, None, :, :, 0]
+    assert fa.DeepSparseEncoder(input_shape=(1, 12, 12)).fit(series).patterns_[0].shape[-1] == 12
+
+
+def test_a_grid_search_reaches_into_a_layer():
+    layers = [fa.Layer((3, 3), 8, pool=5), fa.Layer((1, 1), 6, pool=2)]
+    grid = {"layers__0__coder__alpha": [0.2], "layers__1__n_atoms": [9]}
+    best = GridSearchCV(classifier(layers), grid, cv=2).fit(X, y).best_estimator_
+    assert (best.layers_[0].coder.alpha, best.layers_[1].n_atoms) == (0.2, 9)
+    classifier(layers).set_params(layers__1__n_atoms=7)
+    assert (layers[0].coder, layers[1].n_atoms) == (None, 6)
+    for given, name, message in (None, "layers__0__pool", "is None"), (layers, "layers__2__pool", "0 to 1"):
+        with pytest.raises(ValueError, match=message):
+            classifier(given).set_params(**{name: 2})
 
 
 def test_types_layouts_and_units_do_not_matter():
@@ -180,6 +198,8 @@ def spoiled(value):
         ({"layers": [fa.Layer((3,))]}, X, r"must be \(time,\)"),
         ({}, X.reshape(len(X), -1), "input_shape"),
         ({"input_shape": (2, 12, 12)}, X, "input_shape"),
+        ({}, np.ones((60, 3, 12, 10)), "channels come last"),
+        ({"layers": None}, X[:, None, :, :, 0], "channels come last"),
         ({"ridge": 0}, X, "ridge"),
         ({"mirror": "yes"}, X, "mirror"),
         ({}, spoiled(np.nan), "NaN"),

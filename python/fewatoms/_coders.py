@@ -8,16 +8,18 @@ from ._coding import lasso_options, omp_options
 from ._core.coding import LassoOptions, OmpOptions
 
 
-class _CoderValue(BaseEstimator):
+class OptionsValue(BaseEstimator):
+    """Options that are equal when their parameters are."""
+
     def __eq__(self, other: Any) -> bool:
         return type(other) is type(self) and bool(other.get_params() == self.get_params())
 
     def __hash__(self) -> int:
-        # set_params changes a coder in place, so only its type can be hashed.
+        # set_params changes them in place, so only their type can be hashed.
         return hash(type(self))
 
 
-class OMPCoder(_CoderValue):
+class OMPCoder(OptionsValue):
     """Orthogonal matching pursuit, for estimators that take a ``coder``.
 
     The parameters are those of :func:`omp`. A grid search reaches them as ``coder__n_nonzero`` and so on.
@@ -37,7 +39,7 @@ class OMPCoder(_CoderValue):
         self.select = select
 
 
-class LassoCoder(_CoderValue):
+class LassoCoder(OptionsValue):
     """The lasso by LARS, for estimators that take a ``coder``.
 
     The parameters are those of :func:`lasso`. A grid search reaches them as ``coder__alpha`` and so on.

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from ._coders import Coder, OMPCoder, core_options
 from ._coding import as_mask
 from ._core.coding import SparseEncoder32, SparseEncoder64
-from ._estimator import checked_rows, unchanged_on_error
+from ._estimator import checked_rows, unchanged_on_error, with_default_coder
 from ._lazy import blockwise
 from ._runtime import run_on
 from ._sparse import decode, to_csr
@@ -100,7 +100,7 @@ class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def set_params(self, **params: Any) -> Self:
         self.__dict__.pop("_model", None)  # A saved file must not give C++ the old dictionary or coder.
-        super().set_params(**params)
+        super().set_params(**with_default_coder(self, params, OMPCoder()))
         return self
 
     @blockwise

@@ -10,11 +10,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.deep import DeepSparseNetwork32, DeepSparseNetwork64, paper_layers
-from .._estimator import RandomState, checked_rows, seed_from
+from .._estimator import checked_rows
 from .._runtime import Run, run_with_progress
+from .._seeds import RandomState, seed_from
 from .._validation import Array, as_choice, as_integer, as_real_array, needs_float64
 from .checkpoints import Folder, Store
-from .layer import Layer, core_layers, layers_from_core
+from .layer import Layer, core_layers, layers_from_core, with_layer_options
 
 if TYPE_CHECKING:
     from .._core.deep import _DeepSparseNetwork
@@ -42,6 +43,15 @@ def _map_shape(shape: tuple[int, ...], n_axes: int) -> tuple[int, ...]:
     return ((1,) * (2 - n_axes) + shape + (1,))[:3]
 
 
+def _refuse_channels_first(shape: tuple[int, ...]) -> None:
+    # One line of several channels is how a series is given, so only a square one is taken for a grey image.
+    if len(shape) == 3 and min(shape[1:]) >= 8 and (shape[0] in (3, 4) or shape == (1, shape[1], shape[1])):
+        raise ValueError(
+            f"the samples of X are {shape}, like (channels, height, width), but channels come last: "
+            f"pass np.moveaxis(X, 1, -1). If there really are {shape[2]} channels, set input_shape={shape}."
+        )
+
+
 class DeepSparseBase(BaseEstimator):
     layers: Sequence[Layer] | None
     input_shape: Sequence[int] | None
@@ -59,6 +69,11 @@ class DeepSparseBase(BaseEstimator):
         layers = layers_from_core(paper_layers(as_choice(coder, "coder", ("lars", "omp")) == "omp"), 2)
         published: dict[str, Any] = {"layers": layers, "input_shape": (32, 32, 3), "mirror": False}
         return cls(**published | params)
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. Names such as ``layers__0__n_atoms`` reach into one layer."""
+        super().set_params(**with_layer_options(self.layers, params))
+        return self
 
     @property
     def layers_(self) -> tuple[Layer, ...]:
@@ -102,6 +117,8 @@ class DeepSparseBase(BaseEstimator):
                     f"input_shape is {given}, but the samples of X are {shape or rows.shape[1:]}"
                 )
             shape = given
+        elif shape is not None:
+            _refuse_channels_first(shape)
         self.input_shape_: tuple[int, ...] = shape or rows.shape[1:]
         return rows
 

@@ -6,8 +6,9 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from .._estimator import RandomState, unchanged_on_error
+from .._estimator import unchanged_on_error
 from .._lazy import blockwise
+from .._seeds import RandomState
 from .._validation import Array, as_flag
 from .base import DeepSparseBase
 from .checkpoints import Folder

@@ -1,9 +1,12 @@
 """A layer's options, and their translation to and from the core's."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
-from .._coders import Coder, LassoCoder, OMPCoder, _CoderValue, core_options
+from sklearn.base import clone
+
+from .._coders import Coder, LassoCoder, OMPCoder, OptionsValue, core_options
+from .._estimator import with_default_coder
 from .._validation import as_choice, as_flag, as_integer, as_number
 
 Sizes: TypeAlias = int | Sequence[int]
@@ -13,7 +16,7 @@ _WHITENINGS = ("zca", "pca")
 _EXTENTS = ("window", "stride", "blocks", "pool", "readout")
 
 
-class Layer(_CoderValue):
+class Layer(OptionsValue):
     """A layer of a deep network: it codes the windows of a map, and pools the codes into the next map.
 
     Before they are coded, windows are scaled to a mean length of 1 on the training data, so the coder's
@@ -91,6 +94,36 @@ class Layer(_CoderValue):
         self.readout = readout
         self.n_windows = n_windows
 
+    def set_params(self, **params: Any) -> Self:
+        super().set_params(**with_default_coder(self, params, _default_coder()))
+        return self
+
+
+def _default_coder() -> LassoCoder:
+    return LassoCoder(0.1)
+
+
+def with_layer_options(layers: Sequence[Layer] | None, params: dict[str, Any]) -> dict[str, Any]:
+    """Arguments for set_params, with those such as ``layers__0__n_atoms`` applied to copies of the layers."""
+    names = [name for name in params if name.startswith("layers__")]
+    if not names:
+        return params
+    layers = params.get("layers", layers)
+    if layers is None:
+        raise ValueError(
+            f"cannot set {names[0]}: layers is None. Pass layers, such as a fitted network's layers_."
+        )
+    options: dict[str, dict[str, Any]] = {str(number): {} for number in range(len(layers))}
+    for name in names:
+        number, _, option = name.removeprefix("layers__").partition("__")
+        if number not in options or not option:
+            raise ValueError(
+                f"cannot set {name}: write layers__N__option, with N from 0 to {len(layers) - 1}"
+            )
+        options[number][option] = params[name]
+    changed = [clone(layer).set_params(**own) for layer, own in zip(layers, options.values(), strict=True)]
+    return {name: value for name, value in params.items() if name not in names} | {"layers": changed}
+
 
 def _extent(sizes: object, n_axes: int, name: str) -> tuple[int, ...]:
     """(height, width), where a series has height 1."""
@@ -118,7 +151,7 @@ def _core_layer(layer: Layer, n_axes: int) -> dict[str, Any]:
         raise ValueError("n_components needs whiten='pca' or 'zca'")
     return entries | {
         "n_atoms": as_integer(layer.n_atoms, "n_atoms"),
-        "coder": core_options(LassoCoder(0.1) if layer.coder is None else layer.coder),
+        "coder": core_options(_default_coder() if layer.coder is None else layer.coder),
         "whiten_power": as_number(layer.whiten_power, "whiten_power"),
         "whiten_regularization": as_number(layer.whiten_regularization, "whiten_regularization"),
         "pooling": _POOLINGS.index(as_choice(layer.pooling, "pooling", _POOLINGS)),

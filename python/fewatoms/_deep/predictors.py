@@ -9,9 +9,10 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from .._estimator import RandomState, unchanged_on_error
+from .._estimator import unchanged_on_error
 from .._lazy import blockwise
 from .._runtime import run_with_progress
+from .._seeds import RandomState
 from .._validation import (
     Array,
     as_choice,

@@ -12,7 +12,8 @@ from .deep import deep_features as deep_features
 from .deep import deep_head as deep_head
 from .deep import deep_layers as deep_layers
 from .deep import deep_pretrain as deep_pretrain
-from .deep import deep_putback as deep_putback
+from .deep_tuning import deep_gradient as deep_gradient
+from .deep_tuning import deep_putback as deep_putback
 from .dictionary_learning import ksvd_dictionary as ksvd_dictionary
 from .dictionary_learning import online_dictionary as online_dictionary
 from .whitening import whitening as whitening

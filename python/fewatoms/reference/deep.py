@@ -4,7 +4,7 @@ Windows and codes have the shape (n, positions, values). A series is a map of he
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeAlias
 
@@ -25,7 +25,7 @@ def _pair(sizes: Any) -> tuple[int, ...]:
     return (sizes, sizes) if isinstance(sizes, int) else (1, *sizes)[-2:]
 
 
-def _unit(rows: Array) -> Array:
+def unit(rows: Array) -> Array:
     scaled: Array = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     return scaled
 
@@ -118,8 +118,22 @@ class DeepLayer:
         target = self.activate(z) + correction.reshape(z.shape)
         if self.options.sqrt:
             target *= np.abs(target) + 2 * _KNEE
+        return self.unpool(y, shares, target - z)
+
+    def differentiate_pool(self, y: Array, shares: Array, by_map: Array) -> Array:
+        """∂loss/∂y, from the derivative by the activated map."""
+        z = self.pool(y, shares)
+        by_z = by_map.reshape(z.shape)
+        if self.options.sqrt:
+            by_z = by_z / (2 * np.sqrt(np.abs(z) + _KNEE**2))
+        if self.options.pooling != "max":
+            by_z = by_z / shares.sum(axis=2, keepdims=True)
+        return self.unpool(y, shares, by_z)
+
+    def unpool(self, y: Array, shares: Array, changes: Array) -> Array:
+        """Hands each cell's change to its first maximum, or to all its members by their shares."""
         groups = shares.reshape(-1, y.shape[1])
-        changes = (target - z).reshape(len(y), len(groups), -1)
+        changes = changes.reshape(len(y), len(groups), -1)
         if self.options.pooling != "max":
             spread: Array = groups.T @ changes
             return spread
@@ -136,10 +150,29 @@ class DeepLayer:
         if self.matrix is not None:
             changes = changes @ np.linalg.pinv(self.matrix, rcond=1e-10)
         changes = changes * self.contrast(self.cut(maps))
-        indices, size = self.indices(maps.shape[1:]).ravel(), maps[0].size
-        sums = np.array([np.bincount(indices, change.ravel(), size) for change in changes])
-        averages: Array = sums / np.maximum(np.bincount(indices, minlength=size), 1)
+        coverage = np.bincount(self.indices(maps.shape[1:]).ravel(), minlength=maps[0].size)
+        averages: Array = self.overlap(maps, changes) / np.maximum(coverage, 1)
         return averages
+
+    def differentiate_signals(self, maps: Array, by_signals: Array) -> Array:
+        """∂loss/∂maps."""
+        by_windows = by_signals * self.scale
+        if self.matrix is not None:
+            by_windows = by_windows @ self.matrix.T
+        if self.options.contrast_floor is not None:
+            windows = self.cut(maps)
+            deviations = self.contrast(windows)
+            normalised = (windows - windows.mean(axis=2, keepdims=True)) / deviations
+            along = (by_windows * normalised).mean(axis=2, keepdims=True)
+            by_windows = (
+                by_windows - by_windows.mean(axis=2, keepdims=True) - along * normalised
+            ) / deviations
+        return self.overlap(maps, by_windows)
+
+    def overlap(self, maps: Array, windows: Array) -> Array:
+        """The sum of `windows`, each in its place in a flattened map."""
+        indices = self.indices(maps.shape[1:]).ravel()
+        return np.array([np.bincount(indices, values.ravel(), maps[0].size) for values in windows])
 
 
 def deep_layers(model: Any) -> list[DeepLayer]:
@@ -166,28 +199,33 @@ def deep_pretrain(maps: Array, layers: Sequence[Any], n_epochs: int = 3, seed: i
         layer.scale = 1 / float(np.linalg.norm(layer.signals(maps), axis=2).mean())
         x = rng.permutation(np.concatenate(layer.signals(maps)))
         batches = np.array_split(x, -(-len(x) // 256)) * n_epochs
-        layer.atoms = online_dictionary(batches, _unit(x[x.any(axis=1)][: options.n_atoms]), layer.code)
+        layer.atoms = online_dictionary(batches, unit(x[x.any(axis=1)][: options.n_atoms]), layer.code)
         learned.append(layer)
         maps = _map_above(layer, maps, layer.encode(maps))
     return learned
 
 
-def _forward(maps: Array, layers: Sequence[DeepLayer]) -> list[tuple[Array, Array, Array]]:
+def step_up(layer: DeepLayer, maps: Array, is_last: bool) -> tuple[Array, Array, Array]:
+    """The layer's codes, its features, and the input of the next layer."""
+    y = layer.encode(maps)
+    is_read = layer.options.readout is not None or is_last
+    z = _map_above(layer, maps, y, readout=True) if is_read else y[:, :0]
+    return y, z.reshape(len(y), -1), y[:, :0] if is_last else _map_above(layer, maps, y)
+
+
+def forward(maps: Array, layers: Sequence[DeepLayer]) -> list[tuple[Array, Array, Array]]:
     """For each layer: its input, its codes and its features."""
     steps = []
     for layer in layers:
-        y = layer.encode(maps)
-        is_read = layer.options.readout is not None or layer is layers[-1]
-        z = _map_above(layer, maps, y, readout=True) if is_read else y[:, :0]
-        steps.append((maps, y, z.reshape(len(y), -1)))
-        if layer is not layers[-1]:
-            maps = _map_above(layer, maps, y)
+        y, z, above = step_up(layer, maps, is_last=layer is layers[-1])
+        steps.append((maps, y, z))
+        maps = above
     return steps
 
 
 def deep_features(maps: Array, layers: Sequence[DeepLayer], mirror: bool = False) -> Array:
     """φ, of shape (n, n_features)."""
-    features = np.hstack([z for _, _, z in _forward(maps, layers)])
+    features = np.hstack([z for _, _, z in forward(maps, layers)])
     return (features + deep_features(maps[:, :, ::-1], layers)) / 2 if mirror else features
 
 
@@ -196,45 +234,9 @@ def deep_head(features: Array, targets: Array, ridge: float) -> Head:
     mean, variances = features.mean(axis=0), features.var(axis=0)
     gain = 1 / np.sqrt(variances + 0.1 * variances.mean())
     z = (features - mean) * gain
-    weights = gain[:, None] * np.linalg.solve(z.T @ z + ridge * np.eye(len(mean)), z.T @ targets)
+    if len(z) < len(mean):  # The dual system is the smaller.
+        solution = z.T @ np.linalg.solve(z @ z.T + ridge * np.eye(len(z)), targets - targets.mean(axis=0))
+    else:
+        solution = np.linalg.solve(z.T @ z + ridge * np.eye(len(mean)), z.T @ targets)
+    weights = gain[:, None] * solution
     return weights, targets.mean(axis=0) - mean @ weights
-
-
-def deep_putback(
-    maps: Array,
-    targets: Array,
-    layers: Sequence[DeepLayer],
-    head: Head,
-    ridge: float,
-    learning_rate: float,
-    head_rate: float,
-) -> tuple[list[DeepLayer], Head]:
-    """One round of Algorithm 1. The rates α, β and γ are scaled as in ``DeepSparseClassifier.finetune``."""
-    weights, bias = head
-    steps = _forward(maps, layers)
-    features = [z for _, _, z in steps]
-
-    # Down-propagation.
-    alpha = head_rate * len(bias) / np.square(weights).sum()
-    correction = alpha * (targets - np.hstack(features) @ weights - bias) @ weights.T  # Eq. 3
-    by_layer = np.split(correction, np.cumsum([z.shape[1] for z in features])[:-1], axis=1)
-    differences: list[Array] = []
-    from_above = None
-    for layer, (below, y, _), from_head in reversed(list(zip(layers, steps, by_layer, strict=True))):
-        difference = np.zeros_like(y)
-        if from_head.size:
-            difference += layer.put_back(y, layer.shares(below.shape[1:], True), from_head)
-        if from_above is not None:
-            difference += layer.put_back(y, layer.shares(below.shape[1:], False), from_above)
-        differences.insert(0, difference)
-        from_above = layer.correct_map(below, (y + difference) @ layer.atoms - layer.signals(below))
-
-    # Up-propagation.
-    tuned, below = [], maps
-    for layer, (_, y, _), difference in zip(layers, steps, differences, strict=True):
-        residuals = (y + difference) @ layer.atoms - layer.signals(below)
-        gradient = np.concatenate(difference).T @ np.concatenate(residuals)  # Eq. 6 and 7
-        beta = learning_rate * np.sqrt(len(gradient)) / np.linalg.norm(gradient)
-        tuned.append(replace(layer, atoms=_unit(layer.atoms - beta * gradient)))  # Eq. 5
-        below = _map_above(layer, below, tuned[-1].encode(below))
-    return tuned, deep_head(deep_features(maps, tuned), targets, ridge)

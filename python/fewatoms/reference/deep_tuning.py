@@ -1,0 +1,98 @@
+"""The two rules that fine-tune a deep network: the paper's putback, and the exact gradient."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .deep import Array, DeepLayer, Head, deep_head, forward, step_up, unit
+
+
+def _by_layer(values: Array, features: Sequence[Array]) -> list[Array]:
+    return np.split(values, np.cumsum([z.shape[1] for z in features])[:-1], axis=1)
+
+
+def deep_putback(
+    maps: Array,
+    targets: Array,
+    layers: Sequence[DeepLayer],
+    head: Head,
+    ridge: float,
+    learning_rate: float,
+    head_rate: float,
+) -> tuple[list[DeepLayer], Head]:
+    """One round of Algorithm 1. The rates α, β and γ are scaled as in ``DeepSparseClassifier.finetune``."""
+    weights, bias = head
+    steps = forward(maps, layers)
+    features = [z for _, _, z in steps]
+
+    # Down-propagation.
+    alpha = head_rate * len(bias) / np.square(weights).sum()
+    correction = alpha * (targets - np.hstack(features) @ weights - bias) @ weights.T  # Eq. 3
+    by_layer = _by_layer(correction, features)
+    differences: list[Array] = []
+    from_above = None
+    for layer, (below, y, _), from_head in reversed(list(zip(layers, steps, by_layer, strict=True))):
+        difference = np.zeros_like(y)
+        if from_head.size:
+            difference += layer.put_back(y, layer.shares(below.shape[1:], True), from_head)
+        if from_above is not None:
+            difference += layer.put_back(y, layer.shares(below.shape[1:], False), from_above)
+        differences.insert(0, difference)
+        from_above = layer.correct_map(below, (y + difference) @ layer.atoms - layer.signals(below))
+
+    # Up-propagation.
+    tuned, features, below = [], [], maps
+    for layer, (_, y, _), difference in zip(layers, steps, differences, strict=True):
+        residuals = (y + difference) @ layer.atoms - layer.signals(below)
+        gradient = np.concatenate(difference).T @ np.concatenate(residuals)  # Eq. 6 and 7
+        beta = learning_rate * np.sqrt(len(gradient)) / np.linalg.norm(gradient)
+        tuned.append(replace(layer, atoms=unit(layer.atoms - beta * gradient)))  # Eq. 5
+        _, z, below = step_up(tuned[-1], below, is_last=layer is layers[-1])
+        features.append(z)
+    return tuned, deep_head(np.hstack(features), targets, ridge)
+
+
+def _solve_on_supports(y: Array, g: Array, gram: Array) -> Array:
+    """Each row's b, with gram[A, A] b[A] = g[A] on the support A of its code, and zeros elsewhere."""
+    width = max(1, np.count_nonzero(y, axis=1).max())
+    supports = np.argsort(y == 0, axis=1, kind="stable")[:, :width]
+    used = np.take_along_axis(y, supports, axis=1)[:, :, None] != 0
+    systems = np.where(
+        used & used.swapaxes(1, 2),
+        gram[supports[:, :, None], supports[:, None]],
+        np.eye(width, dtype=y.dtype),
+    )
+    solutions = np.linalg.solve(systems, used * np.take_along_axis(g, supports, axis=1)[:, :, None])
+    b = np.zeros_like(y)
+    np.put_along_axis(b, supports, solutions[:, :, 0], axis=1)
+    return b
+
+
+def deep_gradient(
+    maps: Array, targets: Array, layers: Sequence[DeepLayer], head: Head
+) -> tuple[float, list[Array]]:
+    """The mean cross-entropy of the logits that `head` gives, and its derivative by each dictionary."""
+    weights, bias = head
+    steps = forward(maps, layers)
+    features = [z for _, _, z in steps]
+    logits = np.hstack(features) @ weights + bias
+    log_probabilities = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+    by_layer = _by_layer((np.exp(log_probabilities) - targets) @ weights.T / len(maps), features)
+
+    gradients: list[Array] = []
+    from_above = None
+    for layer, (below, y, _), from_head in reversed(list(zip(layers, steps, by_layer, strict=True))):
+        g = np.zeros_like(y)
+        if from_head.size:
+            g += layer.differentiate_pool(y, layer.shares(below.shape[1:], True), from_head)
+        if from_above is not None:
+            g += layer.differentiate_pool(y, layer.shares(below.shape[1:], False), from_above)
+        D, x, codes = layer.atoms, np.concatenate(layer.signals(below)), np.concatenate(y)
+        gram = D @ D.T + getattr(layer.options.coder, "l2", 0) * np.eye(len(D), dtype=D.dtype)
+        b = _solve_on_supports(codes, np.concatenate(g), gram)
+        by_x = b @ D
+        gradients.insert(0, b.T @ (x - codes @ D) - codes.T @ by_x)
+        if layer is not layers[0]:
+            from_above = layer.differentiate_signals(below, by_x.reshape(*y.shape[:2], -1))
+    return float(-(targets * log_probabilities).sum() / len(maps)), gradients
