@@ -153,6 +153,38 @@ def test_screening_never_loses_a_cell(n_features, rank, side, count, dtype):
     assert_allclose(cosines, np.take_along_axis(exact, cells, axis=1), atol=20 * np.finfo(dtype).eps)
 
 
+SHAPES_OF_ROWS = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "bright": lambda rng, shape: 100 + rng.random(shape),
+    "signs": lambda rng, shape: rng.choice([-1.0, 1.0], shape),  # Their sums come nearest to overflowing.
+    "spikes": lambda rng, shape: rng.standard_cauchy(shape),
+    "sparse": lambda rng, shape: rng.random(shape) * (rng.random(shape) < 0.1),
+}
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    n_features=st.sampled_from([1, 2, 15, 31, 32, 33, 64, 127, 128, 129, 256, 700]),
+    n_cells=st.integers(1, 90),
+    kind=st.sampled_from(list(SHAPES_OF_ROWS)),
+    count=st.sampled_from([1, 3]),
+    dtype=st.sampled_from([np.float32, np.float64]),
+)
+def test_a_large_batch_has_the_winners_of_scoring_every_cell(n_features, n_cells, kind, count, dtype):
+    rng = np.random.default_rng(n_cells)
+    seeds = SHAPES_OF_ROWS[kind](rng, (n_cells, n_features))
+    seeds[:, 0] += ~seeds.any(axis=1)
+    model = fa.WinnerTakeAllMap((1, n_cells)).partial_fit(seeds.astype(dtype))
+    near_ties = seeds + seeds[::-1] + 1e-4 * rng.normal(size=seeds.shape)
+    others = SHAPES_OF_ROWS[kind](rng, (200, n_features))
+    queries = np.vstack([seeds, -seeds, near_ties, np.zeros(n_features), others]).astype(dtype)
+    count = min(count, n_cells)
+    for found, every in zip(
+        model.best_cells(queries, count), model.best_cells(queries, n_cells), strict=True
+    ):
+        assert_array_equal(found, every[:, :count])
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(
     "options",

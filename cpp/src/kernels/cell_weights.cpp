@@ -99,12 +99,9 @@ Index choose_rank(const Matrix<T>& projections) {
   return missed < kUselessMiss * varying ? rank - 1 : 0;  // The missed length takes the last column.
 }
 
-}  // namespace
-
 template <class T>
-double normalize(T* values, Index size) {
+double scale_to_unit(T* values, Index size, T squares) {
   constexpr T kSafeSquare = 1e20F;
-  T squares = dot(values, values, size);
   T largest = 1;
   if (!(squares > 1 / kSafeSquare && squares < kSafeSquare)) {  // Squares may have overflowed or vanished.
     largest = 0;
@@ -118,9 +115,29 @@ double normalize(T* values, Index size) {
   return static_cast<double>(largest) * length;
 }
 
+}  // namespace
+
+template <class T>
+double normalize(T* values, Index size) {
+  return scale_to_unit(values, size, dot(values, values, size));
+}
+
+// In two passes, so that no row waits for its own sum.
+template <class T>
+void normalize_rows(MatrixView<T> rows, double* lengths) {
+  for (Index i = 0; i < rows.rows; ++i) lengths[i] = dot(rows.row(i), rows.row(i), rows.cols);
+  for (Index i = 0; i < rows.rows; ++i)
+    lengths[i] = scale_to_unit(rows.row(i), rows.cols, static_cast<T>(lengths[i]));
+}
+
 template <class T>
 T CellWeights<T>::cosine(Cell cell, const T* input) const {
   return dot(row(cell), input, width());
+}
+
+template <class T>
+void CellWeights<T>::cosines(const Cell* cells, Index count, const T* input, T* results) const {
+  with_winner_kernels<T>([&](auto kernels) { kernels.dots(rows(), cells, count, input, results); });
 }
 
 template <class T>
@@ -136,44 +153,44 @@ void CellWeights<T>::move(const Move<T>& move, const Probe<T>& input) {
   const T keep = move.keep * factor;
   const T add = move.add * factor;
   T& error = errors_[move.cell];
-  error = std::abs(keep) * (error + 4 * kEpsilon<T>)+std::abs(add) *
-          (basis_->error + input.drift + 4 * kEpsilon<T>);
+  const T rounding = 4 * kEpsilon<T>;
+  error = std::abs(keep) * (error + rounding) + std::abs(add) * (basis_->error + input.drift + rounding);
   if (error > kMaxDrift * basis_->error) {
     project(rows().middle_rows(move.cell, 1), sketches_.view().middle_rows(move.cell, 1));
     error = basis_->error;
   } else {
     T* sketch = sketches_.row(move.cell);
-    finish_sketch(sketch, blend(sketch, keep, add, input.sketch, sketches_.cols - 1), error);
+    finish_sketch(sketch, blend(sketch, keep, add, input.sketch, sketches_.cols() - 1), error);
   }
 }
 
 template <class T>
-Probe<T> CellWeights<T>::shifted(const Probe<T>& input, const std::vector<Move<T>>& terms, T distance,
-                                 Buffer<T>& memory) const {
-  const Index rank = input.sketch != nullptr ? sketches_.cols - 1 : 0;
-  memory.assign_zeros(width() + rank);
-  T* values = memory.data();
-  T* sketch = values + width();
-  T squares = 0;
-  T drift = 0;
-  for (const Move<T>& term : terms) {
-    squares = blend<T>(values, 1, term.add, row(term.cell), width());
-    if (rank == 0) continue;
-    blend<T>(sketch, 1, term.add, sketches_.row(term.cell), rank);
-    drift += std::abs(term.add) * (errors_[term.cell] + basis_->error);
-  }
+Probe<T> CellWeights<T>::shifted(const Probe<T>& input, const Cell* cells, const T* factors, Index count,
+                                 T distance, Buffer<T>& memory) const {
+  const auto combine = [&](MatrixView<const T> source, T* sum) {
+    with_winner_kernels<T>([&](auto kernels) { kernels.combine(source, cells, factors, count, sum); });
+  };
+  const Index rank = input.sketch != nullptr ? sketches_.cols() - 1 : 0;
+  T* values = memory.reserve(padded<T>(width()) + rank);
+  combine(rows(), values);
+  const T squares = dot(values, values, width());
   if (squares < kEpsilon<T>) return input;
   const T reach = distance / std::sqrt(squares);
   const T factor = 1 / std::sqrt(std::max(blend<T>(values, reach, 1, input.values, width()), kEpsilon<T>));
   scale(values, factor, width());
   if (rank == 0) return {values};
+
+  T* sketch = values + padded<T>(width());
+  combine(sketches().middle_cols(0, rank), sketch);
+  T drift = 0;
+  for (Index i = 0; i < count; ++i) drift += std::abs(factors[i]) * (errors_[cells[i]] + basis_->error);
   blend(sketch, factor * reach, factor, input.sketch, rank);
   return {values, sketch, factor * reach * drift + std::max<T>(factor - 1, 0) * basis_->error};
 }
 
 template <class T>
 void CellWeights<T>::finish_sketch(T* sketch, T squared_length, T error) const {
-  sketch[sketches_.cols - 1] = std::sqrt(std::max<T>(0, 1 - squared_length) + 2 * error + basis_->error);
+  sketch[sketches_.cols() - 1] = std::sqrt(std::max<T>(0, 1 - squared_length) + 2 * error + basis_->error);
 }
 
 template <class T>
@@ -201,7 +218,7 @@ void CellWeights<T>::fit_screen(Job& job) {
   if (most == 0) return;
   // Some of the cells span the same directions as all.
   const Index step = ceil_div(used_, 8 * kMaxRank);
-  const MatrixView<const T> some(row(0), used_ / step, width(), step * width());
+  const MatrixView<const T> some(row(0), used_ / step, width(), step * rows().stride);
   const Matrix<T> directions = leading_directions(some, most, job);
   Matrix<T> projections(used_, most);
   multiply<T>(rows(), transposed(directions.view()), projections.view(), job);
@@ -209,7 +226,7 @@ void CellWeights<T>::fit_screen(Job& job) {
   if (rank == 0) return;
 
   const T error = std::sqrt(static_cast<T>(rank)) * product_error<T>(width());
-  sketches_ = Matrix<T>(capacity(), rank + 1);
+  sketches_ = AlignedRows<T>(capacity(), rank + 1, job);
   errors_.assign(capacity(), error);
   basis_ = std::make_shared<const Basis>(
       Basis{PackedMatrix<T>(transposed(directions.view().middle_rows(0, rank))), error});
@@ -228,6 +245,8 @@ T CellWeights<T>::slack(bool screened) const {
 
 template double normalize(float*, Index);
 template double normalize(double*, Index);
+template void normalize_rows(MatrixView<float>, double*);
+template void normalize_rows(MatrixView<double>, double*);
 template class CellWeights<float>;
 template class CellWeights<double>;
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fewatoms/views.hpp"
+#include "kernels/aligned_rows.hpp"
 #include "kernels/product.hpp"
 #include "kernels/winner.hpp"
 #include "runtime/job.hpp"
@@ -34,6 +35,8 @@ struct Move {
 /// Scales `values`, of any finite size, to unit length, and returns the length it had. Zeros stay zeros.
 template <class T>
 double normalize(T* values, Index size);
+template <class T>
+void normalize_rows(MatrixView<T> rows, double* lengths);
 
 /// Rows of this many weights are worth sharing among threads.
 constexpr Index kWideRow = 4096;
@@ -55,27 +58,30 @@ class CellWeights {
  public:
   CellWeights() = default;
   /// Cells come into use in order; the first `used` rows of `rows` already are.
-  CellWeights(Matrix<T> rows, Index used) : rows_(std::move(rows)), used_(used) {}
+  CellWeights(AlignedRows<T> rows, Index used) : rows_(std::move(rows)), used_(used) {}
 
   /// Gives up the rows' memory, for reuse.
-  Matrix<T> release() && { return std::move(rows_); }
+  AlignedRows<T> release() && { return std::move(rows_); }
 
-  Index capacity() const { return rows_.rows; }
-  Index width() const { return rows_.cols; }
+  Index capacity() const { return rows_.rows(); }
+  Index width() const { return rows_.cols(); }
   Index used() const { return used_; }
-  bool full() const { return used_ == rows_.rows; }
+  bool full() const { return used_ == capacity(); }
   const T* row(Index cell) const { return rows_.row(cell); }
   MatrixView<const T> rows() const { return rows_.view().middle_rows(0, used_); }
+  /// Every row, in use or not.
+  Matrix<T> contiguous() const { return rows_.contiguous(); }
 
   /// The one dot product that decides between cells.
   T cosine(Cell cell, const T* input) const;
+  void cosines(const Cell* cells, Index count, const T* input, T* results) const;
   /// Moves a cell toward or away from `input`. The cell used() comes into use. Threads may move different
   /// cells that are in use at once.
   void move(const Move<T>& move, const Probe<T>& input);
 
-  /// `input` moved by `distance` along the sum of term.add · (row term.cell), and scaled back to unit length.
-  /// The result lives in `memory`.
-  Probe<T> shifted(const Probe<T>& input, const std::vector<Move<T>>& terms, T distance,
+  /// `input` moved by `distance` along Σ factors[i] · (row cells[i]), and scaled back to unit length. The
+  /// result lives in `memory`.
+  Probe<T> shifted(const Probe<T>& input, const Cell* cells, const T* factors, Index count, T distance,
                    Buffer<T>& memory) const;
 
   /// Fits the screen to the present weights, or drops it if it would not pay.
@@ -96,10 +102,10 @@ class CellWeights {
   void project(MatrixView<const T> inputs, MatrixView<T> sketches) const;
   void finish_sketch(T* sketch, T squared_length, T error) const;
 
-  Matrix<T> rows_;
+  AlignedRows<T> rows_;
   Index used_ = 0;
   std::shared_ptr<const Basis> basis_;
-  Matrix<T> sketches_;
+  AlignedRows<T> sketches_;
   std::vector<T> errors_;  ///< Bounds how far each sketch has drifted from its row's projection.
 };
 

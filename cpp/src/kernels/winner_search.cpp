@@ -22,17 +22,21 @@ Index WinnerSearch<T>::block_rows(const CellWeights<T>& weights) {
 }
 
 template <class T>
-void WinnerSearch<T>::load(MatrixView<const T> inputs) {
-  if (screened_ && n_shortlisted_ * kScoringCost > std::max(inputs_.rows, kLearningBlock) * weights_->used())
-    screen_failed_ = true;
+void WinnerSearch<T>::load(MatrixView<const T> inputs, Upcoming upcoming) {
+  if (n_shortlisted_ * kScoringCost > std::max(inputs_.rows, kLearningBlock) * weights_->used()) {
+    screen_failed_ = screen_failed_ || screened_;
+    bytes_ = nullptr;
+  }
   inputs_ = inputs;
+  upcoming_ = upcoming;
   row_ = 0;
   n_shortlisted_ = 0;
   table_filled_ = false;
   screened_ = weights_->has_screen() && !screen_failed_;
-  const Index stride =
-      padded<T>(weights_->capacity()) | PackedMatrix<T>::kPanelWidth;  // Uses all cache sets.
-  table_ = {table_memory_.reserve(inputs.rows * stride), inputs.rows, weights_->capacity(), stride};
+  // An odd number of cache lines per row, or of pairs of them, spreads the rows over the cache's sets.
+  const Index stride = round_up(weights_->capacity(), kBytePanel) | kBytePanel;
+  table_ = {table_memory_.reserve(round_up(inputs.rows, kByteTile) * stride), inputs.rows,
+            weights_->capacity(), stride};
   slack_ = weights_->slack(screened_);
   if (screened_) {
     const Index width = weights_->sketches().cols;
@@ -62,6 +66,11 @@ Probe<T> WinnerSearch<T>::input() const {
 
 template <class T>
 void WinnerSearch<T>::fill_table() {
+  table_filled_ = true;
+  if (bytes_ != nullptr) {
+    bytes_->bound(inputs_, byte_inputs_, table_.middle_cols(0, weights_->used()), upcoming_);
+    return;
+  }
   const MatrixView<const T> inputs = searched_inputs();
   if (inputs.rows >= kFewInputs) {
     std::int32_t* packed = packed_inputs_.reserve(coarse_words(inputs.cols));
@@ -75,7 +84,6 @@ void WinnerSearch<T>::fill_table() {
   job_->parallel_blocks(n_cells, kCoarseCells, flops, [&](Index first, Index count, int /*worker*/) {
     fill_columns({nullptr, first, count}, row_);
   });
-  table_filled_ = true;
 }
 
 template <class T>
@@ -98,16 +106,19 @@ void WinnerSearch<T>::fill_columns(CellRange cells, Index first_input) {
 }
 
 template <class T>
-void WinnerSearch<T>::score(const Cell* cells, Index count, T gain, const T* bias, Index wanted,
+void WinnerSearch<T>::score(const Cell* cells, Index count, const Contest<T>& contest, Index wanted,
                             Matches<T>& best) {
   std::array<T, kCellGroups> cosines;  // NOLINT(*-member-init): filled below
   const T* input = inputs_.row(row_);
-  for (Index i = 1; i < count; ++i) __builtin_prefetch(weights_->row(cells[i]));
-  for_each_row(count, weights_->width(), *job_,
-               [&](Index i) { cosines[i] = weights_->cosine(cells[i], input); });
+  if (weights_->width() < kWideRow) {
+    weights_->cosines(cells, count, input, cosines.data());
+  } else {
+    for_each_row(count, weights_->width(), *job_,
+                 [&](Index i) { cosines[i] = weights_->cosine(cells[i], input); });
+  }
   for (Index i = 0; i < count; ++i) {
-    const Match<T> match{cells[i], gain * cosines[i] + (bias != nullptr ? bias[cells[i]] : 0), cosines[i]};
-    bounds_[match.cell] = kExcluded<T>;
+    const T bias = contest.bias != nullptr ? contest.bias[cells[i]] : 0;
+    const Match<T> match{cells[i], contest.gain * cosines[i] + bias, cosines[i]};
     if (static_cast<Index>(best.size()) < wanted) {
       best.push_back(match);
     } else if (match < best.back()) {
@@ -120,35 +131,91 @@ void WinnerSearch<T>::score(const Cell* cells, Index count, T gain, const T* bia
   }
 }
 
+// Scoring the most promising cells first sets a threshold that few others reach.
 template <class T>
-void WinnerSearch<T>::find(Index count, Matches<T>& best, T gain, const T* bias) {
+void WinnerSearch<T>::find(Index count, Matches<T>& best, const Contest<T>& contest) {
   best.clear();
   if (!table_filled_) fill_table();
-  const Index n_cells = weights_->used();
+  shortlist_.reserve(std::max(weights_->capacity(), kCellGroups));
   T* bounds = bounds_.reserve(weights_->capacity());
-  Cell* shortlist = shortlist_.reserve(std::max(weights_->capacity(), kCellGroups));
-  const auto threshold = [&] {
-    return static_cast<Index>(best.size()) < count ? kExcluded<T> / 2 : best.back().response - slack_;
-  };
+  score_leaders(bounds, contest, count, best);
+  score_shortlist(bounds, contest, count, best);
+}
 
-  // Scoring the most promising cells first sets a threshold that few others reach.
+template <class T>
+void WinnerSearch<T>::find_winners(Matches<T>& winners) {
+  winners.resize(inputs_.rows);
+  if (screened_) {  // Its bounds are too loose for the first leader alone to set the threshold.
+    Matches<T> best;
+    for (Index i = 0; i < inputs_.rows; ++i) {
+      select(i);
+      find(1, best);
+      winners[i] = best[0];
+    }
+    return;
+  }
+  fill_table();
+  const MatrixView<const T> rows = weights_->rows();
+  constexpr Index kEnoughListed = 256;
+  Cell* cells = shortlist_.reserve(kEnoughListed + rows.rows);
+  Cell* inputs = listed_inputs_.reserve(kEnoughListed + rows.rows + kCellGroups);
+  with_winner_kernels<T>([&](auto kernels) {
+    const auto match = [&](Cell cell, Index input) -> Match<T> {
+      const T cosine = kernels.dot(rows.row(cell), inputs_.row(input), rows.cols);
+      return {cell, cosine, cosine};
+    };
+    for (Index i = 0; i < inputs_.rows; ++i) winners[i].cell = kernels.largest(table_.row(i), rows.rows);
+    for (Index i = 0; i < inputs_.rows; ++i) {
+      winners[i] = match(winners[i].cell, i);
+      table_(i, winners[i].cell) = kExcluded<T>;
+    }
+    for (Cell next = 0; next < inputs_.rows;) {
+      Index size = 0;
+      for (; next < inputs_.rows && size < kEnoughListed; ++next) {
+        const Index found =
+            kernels.collect(table_.row(next), rows.rows, winners[next].cosine - slack(next), cells + size);
+        // Whole groups, since a loop of uncertain length would cost more than it writes.
+        for (Index at = 0; at <= found; at += kCellGroups) std::fill_n(inputs + size + at, kCellGroups, next);
+        size += found;
+      }
+      for (Index k = 0; k < size; ++k)
+        winners[inputs[k]] = std::min(winners[inputs[k]], match(cells[k], inputs[k]));
+      n_shortlisted_ += size;
+    }
+  });
+  table_filled_ = false;
+}
+
+// Fills `bounds`, in which the cells that it scores are left out.
+template <class T>
+void WinnerSearch<T>::score_leaders(T* bounds, const Contest<T>& contest, Index wanted, Matches<T>& best) {
+  Cell* shortlist = shortlist_.data();
   with_winner_kernels<T>(
-      [&](auto kernels) { kernels.bound(table_.row(row_), gain, bias, n_cells, bounds, shortlist); });
+      [&](auto kernels) { kernels.bound(table_.row(row_), contest, weights_->used(), bounds, shortlist); });
   std::array<T, kCellGroups> leading;  // NOLINT(*-member-init): filled below
   for (Index g = 0; g < kCellGroups; ++g) leading[g] = shortlist[g] < 0 ? kExcluded<T> : bounds[shortlist[g]];
-  const T cut =
-      with_winner_kernels<T>([&](auto kernels) { return kernels.ranked(leading.data(), count + count / 2); });
+  const T cut = with_winner_kernels<T>(
+      [&](auto kernels) { return kernels.ranked(leading.data(), wanted + wanted / 2); });
   Index n_leaders = 0;
   for (Index g = 0; g < kCellGroups; ++g) {
     shortlist[n_leaders] = shortlist[g];
     n_leaders += leading[g] >= std::max(cut, kExcluded<T> / 2) ? 1 : 0;
   }
-  score(shortlist, n_leaders, gain, bias, count, best);
+  score(shortlist, n_leaders, contest, wanted, best);
+  for (Index i = 0; i < n_leaders; ++i) bounds[shortlist[i]] = kExcluded<T>;
+}
 
+template <class T>
+void WinnerSearch<T>::score_shortlist(const T* bounds, const Contest<T>& contest, Index wanted,
+                                      Matches<T>& best) {
+  const auto threshold = [&] {
+    return static_cast<Index>(best.size()) < wanted ? kExcluded<T> / 2 : best.back().response - slack(row_);
+  };
+  Cell* shortlist = shortlist_.data();
   const Index n_listed = with_winner_kernels<T>(
-      [&](auto kernels) { return kernels.collect(bounds, n_cells, threshold(), shortlist); });
+      [&](auto kernels) { return kernels.collect(bounds, weights_->used(), threshold(), shortlist); });
   // Small batches raise the threshold sooner; large ones keep threads busy.
-  const Index batch_size = weights_->width() >= kWideRow ? kCellGroups : 8;
+  const Index batch_size = weights_->width() >= kWideRow ? kCellGroups : 9;
   std::array<Cell, kCellGroups> batch;  // NOLINT(*-member-init): filled below
   for (Index next = 0; next < n_listed;) {
     const T needed = threshold();
@@ -157,7 +224,7 @@ void WinnerSearch<T>::find(Index count, Matches<T>& best, T gain, const T* bias)
       batch[size] = shortlist[next];
       size += bounds[shortlist[next]] >= needed ? 1 : 0;
     }
-    score(batch.data(), size, gain, bias, count, best);
+    score(batch.data(), size, contest, wanted, best);
     n_shortlisted_ += size;
   }
 }

@@ -7,6 +7,7 @@
 
 #include <vector>
 
+#include "kernels/byte_product.hpp"
 #include "kernels/cell_weights.hpp"
 #include "kernels/coarse_product.hpp"
 #include "runtime/buffer.hpp"
@@ -28,29 +29,29 @@ struct Match {
 template <class T>
 using Matches = std::vector<Match<T>>;
 
-/// A bias that takes a cell out of the competition.
-template <class T>
-constexpr T kExcluded = -1024;
-
 template <class T>
 class WinnerSearch {
  public:
   /// The block size that suits `weights` while they learn. Otherwise kCoarseInputs, the most, is best.
   static Index block_rows(const CellWeights<T>& weights);
 
-  /// `weights` and `job` must outlive the search.
-  WinnerSearch(const CellWeights<T>& weights, Job& job) : weights_(&weights), job_(&job) {}
+  /// The arguments must outlive the search. `bytes` is the rounded form of weights that do not learn.
+  WinnerSearch(const CellWeights<T>& weights, Job& job, const ByteCells<T>* bytes = nullptr)
+      : weights_(&weights), job_(&job), bytes_(bytes) {}
 
   /// Starts on a block of unit or zero rows, which must stay in place. Visit them in order, with select.
-  void load(MatrixView<const T> inputs);
+  void load(MatrixView<const T> inputs, Upcoming upcoming = {});
   void select(Index row) { row_ = row; }
   /// Starts on one input, whose entry m.cell is m.response for each m of `message`, and zero elsewhere.
   void load_sparse(const Matches<T>& message);
 
   Probe<T> input() const;
 
-  /// The `count` best cells for the selected input, best first. A null `bias` is zero.
-  void find(Index count, Matches<T>& best, T gain = 1, const T* bias = nullptr);
+  /// The `count` best cells for the selected input, best first.
+  void find(Index count, Matches<T>& best, const Contest<T>& contest = {});
+  /// The best cell for each input of the block. Its steps overlap from input to input, as those of find
+  /// cannot.
+  void find_winners(Matches<T>& winners);
 
   /// Moves up to kCoarseCells distinct cells of `weights`, the ones being searched, relative to `probe`.
   void apply(const std::vector<Move<T>>& moves, const Probe<T>& probe, CellWeights<T>& weights) {
@@ -68,8 +69,7 @@ class WinnerSearch {
     refill_moved(moves);
   }
 
-  /// Whether the screen shortlisted so many cells that this search stopped using it.
-  bool screen_failed() const { return screen_failed_; }
+  /// A screen that shortlists too many cells is given up, until this is called.
   void retry_screen() { screen_failed_ = false; }
 
  private:
@@ -78,10 +78,14 @@ class WinnerSearch {
   void fill_table();
   void refill_moved(const std::vector<Move<T>>& moves);
   void fill_columns(CellRange cells, Index first_input);
-  void score(const Cell* cells, Index count, T gain, const T* bias, Index wanted, Matches<T>& best);
+  T slack(Index row) const { return slack_ + (bytes_ != nullptr ? bytes_->slack(byte_inputs_, row) : 0); }
+  void score_leaders(T* bounds, const Contest<T>& contest, Index wanted, Matches<T>& best);
+  void score_shortlist(const T* bounds, const Contest<T>& contest, Index wanted, Matches<T>& best);
+  void score(const Cell* cells, Index count, const Contest<T>& contest, Index wanted, Matches<T>& best);
 
   const CellWeights<T>* weights_;
   Job* job_;
+  const ByteCells<T>* bytes_;
   MatrixView<const T> inputs_;
   MatrixView<T> sketches_;
   MatrixView<T> table_;  ///< (inputs, cells): bounds on the cosines, but for rounding.
@@ -91,9 +95,11 @@ class WinnerSearch {
   bool table_filled_ = false;
   bool screened_ = false;
   bool screen_failed_ = false;
+  Upcoming upcoming_;
+  ByteInputs byte_inputs_;
   Buffer<std::int32_t> packed_inputs_;
   Buffer<T> sketch_memory_, table_memory_, sparse_input_, bounds_;
-  Buffer<Cell> shortlist_;
+  Buffer<Cell> shortlist_, listed_inputs_;
 };
 
 }  // namespace fewatoms::detail

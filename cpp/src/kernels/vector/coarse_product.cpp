@@ -1,12 +1,9 @@
 #include "kernels/coarse_product.hpp"
 
-#include "kernels/vector/simd.hpp"
+#include "kernels/vector/rounding.hpp"
 
 namespace fewatoms::detail {
 namespace {
-
-using Words = Vec<std::int32_t>;
-using Bits = Vec<std::uint32_t>;
 
 constexpr Index kStep = kLanes<float>;
 constexpr Index kPanel = 2 * kStep;  // Inputs in a register tile.
@@ -14,30 +11,11 @@ constexpr int kTileCells = 5;
 constexpr Index kSlice = 256;            // Columns at a time, so that the operands stay in cache.
 constexpr Index kCachedValues = 100000;  // Larger matrices are prefetched.
 
-// Lane by lane: low half times low half, plus high half times high half.
-[[gnu::always_inline]] inline Words multiply_pairs(Words a, Words b) {
-#ifdef __AVX2__
-  return reinterpret_cast<Words>(
-      _mm256_madd_epi16(reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b)));
-#elif defined(__SSE2__)
-  return reinterpret_cast<Words>(_mm_madd_epi16(reinterpret_cast<__m128i>(a), reinterpret_cast<__m128i>(b)));
-#else
-  const auto low = [](Words words) {
-    return reinterpret_cast<Words>(reinterpret_cast<Bits>(words) << 16U) >> 16;
-  };
-  return low(a) * low(b) + (a >> 16) * (b >> 16);
-#endif
-}
-
-// Rounds 2 · kStep values into kStep words. Adding 1.5 · 2²³ leaves the nearest integer in a float's low
-// bits.
+// Rounds 2 · kStep values into kStep words.
 template <class T>
 [[gnu::always_inline]] inline Words round_pairs(const T* values) {
   const auto rounded = [](const T* part) {
-    using Wide [[gnu::vector_size(kStep * sizeof(T))]] = T;
-    Wide wide;
-    std::memcpy(&wide, part, sizeof(wide));
-    return reinterpret_cast<Bits>(__builtin_convertvector(wide, Vec<float>) * kCoarseScale + 0x1.8p23F);
+    return reinterpret_cast<WordBits>(load_floats(part) * kCoarseScale + kRounder);
   };
   return reinterpret_cast<Words>((rounded(values) & 0xFFFFU) | (rounded(values + kStep) << 16U));
 }
@@ -117,14 +95,21 @@ void CoarseKernels<Level, T>::multiply(MatrixView<const T> rows, CellRange cells
   }
 
   const Index whole = cells.list != nullptr ? 0 : cells.count / kStep * kStep;
-  for (Index input = first_input; input < table.rows; ++input) {
-    const float* column = cosines + input;
-    T* target = table.row(input);
-    for (Index i = 0; i < whole; i += kLanes<T>) {
-      store(target + cells.first + i,
-            generate<T>([&](int lane) { return column[(i + lane) * kCoarseInputs]; }));
+  for (Index first = first_input / kStep * kStep; first < table.rows; first += kStep) {
+    for (Index i = 0; i < whole; i += kStep) {
+      Vec<float> square[kStep];
+      unroll<kStep>([&](auto n) { square[n] = pinned(load(cosines + (i + n) * kCoarseInputs + first)); });
+      transpose(square);
+      unroll<kStep>([&](auto n) {
+        if (first + n < table.rows) store_floats(table.row(first + n) + cells.first + i, square[n]);
+      });
     }
-    for (Index i = whole; i < cells.count; ++i) target[cell_at(i)] = column[i * kCoarseInputs];
+  }
+  for (Index i = whole; i < cells.count; ++i) {
+    T* column = table.data + cell_at(i);
+    for (Index input = first_input; input < table.rows; ++input) {
+      column[input * table.stride] = cosines[i * kCoarseInputs + input];
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 #include "models/bidirectional/contrastive_rule.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "models/bidirectional/territories.hpp"
@@ -106,13 +107,8 @@ void ContrastiveRule<T>::find_contenders(Index depth, Cell label) {
   if (layer.alpha == 0) {
     searches_[depth].find(kContenders, own_);
   } else {
-    bias_.resize(layer.bottom_up.used());
-    for (const bool wanted : {true, false}) {
-      with_winner_kernels<T>([&](auto kernels) {
-        kernels.mask(layer.owners.data(), label, wanted, kExcluded<T>, bias_.size(), bias_.data());
-      });
-      searches_[depth].find(kContenders, wanted ? own_ : rivals_, 1, bias_.data());
-    }
+    searches_[depth].find(kContenders, own_, {1, nullptr, layer.owners.data(), label, true});
+    searches_[depth].find(kContenders, rivals_, {1, nullptr, layer.owners.data(), label, false});
   }
   message_.resize(own_.size() + rivals_.size());
   std::merge(own_.begin(), own_.end(), rivals_.begin(), rivals_.end(), message_.begin());
@@ -126,7 +122,7 @@ bool ContrastiveRule<T>::measure_spread(Layer<T>& layer, const T* input, Pace pa
   if (own_.empty() || !pace.fresh) return false;
   const double distance =
       1 - with_winner_kernels<T>([&](auto kernels) {
-        return kernels.dot(layer.exemplars.row(own_[0].cell), input, layer.exemplars.cols);
+        return kernels.dot(layer.exemplars.row(own_[0].cell), input, layer.exemplars.cols());
       });
   if (distance < kSame) return true;
   // The first distances, between few cells, are too long; they fade faster than in a plain mean.
@@ -168,7 +164,7 @@ double ContrastiveRule<T>::learn_layer(Index depth, Cell label, Pace pace) {
 
   // Samples near a boundary defend it best when they are rehearsed.
   if (recruited >= 0 || struggling) {
-    std::copy_n(input, layer.exemplars.cols, layer.exemplars.row(moves_[0].cell));
+    std::copy_n(input, layer.exemplars.cols(), layer.exemplars.row(moves_[0].cell));
   }
   const Cell winner = message_[0].cell;
   ++layer.ages[moves_[0].cell];
@@ -184,14 +180,19 @@ double ContrastiveRule<T>::contest(const Layer<T>& layer, double deficit, Probe<
   // An absent class has few samples to answer with, so no margin is claimed from it.
   if (pace.fresh && is_absent(network_, layer.owners[rivals_[0].cell])) return logistic(deficit);
   const double sharpness = sharpness_of(layer);
-  moves_.clear();
+  std::array<Cell, 2 * kContenders> cells{};
+  std::array<T, 2 * kContenders> values{};
+  Index count = 0;
   for_each_contender(sharpness, [&](const Match<T>& match, double share) {
-    moves_.push_back({match.cell, 1, static_cast<T>(-share)});
+    cells[count] = match.cell;
+    values[count++] = static_cast<T>(-share);
   });
-  probe = layer.bottom_up.shifted(probe, moves_, static_cast<T>(kShift * std::sqrt(layer.spread)),
-                                  shifted_memory_);
+  const auto distance = static_cast<T>(kShift * std::sqrt(layer.spread));
+  probe = layer.bottom_up.shifted(probe, cells.data(), values.data(), count, distance, shifted_memory_);
+  layer.bottom_up.cosines(cells.data(), count, probe.values, values.data());
+  const T* cosine = values.data();
   for (Matches<T>* side : {&own_, &rivals_}) {
-    for (Match<T>& match : *side) match.cosine = layer.bottom_up.cosine(match.cell, probe.values);
+    for (Match<T>& match : *side) match.cosine = *cosine++;
   }
   return logistic(log_votes(rivals_, sharpness) - log_votes(own_, sharpness) + kMargin);
 }
@@ -273,7 +274,7 @@ void ContrastiveRule<T>::rehearse() {
 
   const Index used = layer.bottom_up.used();
   const Index wanted = std::min(kMostRehearsed, kRehearsed * n_absent);
-  Matrix<T> inputs(wanted, layer.exemplars.cols);
+  Matrix<T> inputs(wanted, layer.exemplars.cols());
   std::vector<std::int32_t> labels;
   for (Index tried = 0; tried < used && static_cast<Index>(labels.size()) < wanted; ++tried) {
     const Index cell = network_.next_rehearsed % used;

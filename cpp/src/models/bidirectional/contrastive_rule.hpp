@@ -63,7 +63,6 @@ class ContrastiveRule {
   std::vector<WinnerSearch<T>> searches_;
   Matches<T> own_, rivals_, message_;
   std::vector<Move<T>> moves_;
-  std::vector<T> bias_;
   std::vector<double> loss_slopes_;
   Buffer<T> shifted_memory_;
   bool rehearsing_ = false;

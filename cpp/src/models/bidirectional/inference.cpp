@@ -20,11 +20,19 @@ Matrix<T> result_matrix(Index rows, Index cols) {
   return {rows, cols};
 }
 
+// The next block of X, if it lies in one piece.
+Upcoming rows_after(const Samples& X, Index end, Index count) {
+  if (end == X.rows || X.row_bytes != X.cols * element_size(X.type)) return {};
+  return {static_cast<const char*>(X.middle_rows(end, 1).data), std::min(count, X.rows - end) * X.row_bytes};
+}
+
 // One thread's way up through the layers.
 template <class T>
 struct Ascent {
-  Ascent(const Network<T>& network, Job& job) : network(network) {
-    for (const Layer<T>& layer : network.layers) searches.emplace_back(layer.bottom_up, job);
+  Ascent(const Network<T>& network, const ByteCells<T>* first_bytes, Job& job) : network(network) {
+    for (const Layer<T>& layer : network.layers) {
+      searches.emplace_back(layer.bottom_up, job, searches.empty() ? first_bytes : nullptr);
+    }
   }
 
   void load(const Samples& X, Index first, Index count) {
@@ -32,11 +40,18 @@ struct Ascent {
     const MatrixView<T> inputs(memory.reserve(count * stride), count, network.input_width(), stride);
     read_rows(X, first, inputs.middle_cols(0, X.cols), "X");
     lengths.resize(count);
-    for (Index i = 0; i < count; ++i) lengths[i] = network.input_map.to_unit(inputs.row(i), inputs.cols);
-    searches[0].load(inputs);
+    network.input_map.to_unit(inputs, lengths.data());
+    searches[0].load(inputs, rows_after(X, first + count, count));
   }
 
+  /// Call it for the loaded rows in order.
   const Matches<T>& find(Index row, Index count, Index depth) {
+    if (count == 1 && depth == 0) {
+      if (row == 0) searches[0].find_winners(winners);
+      matches.resize(1);
+      matches[0] = winners[row];
+      return matches;
+    }
     searches[0].select(row);
     for (Index below = 0; below < depth; ++below) {
       searches[below].find(network.contrastive() ? kVoters : 1, matches);
@@ -55,7 +70,7 @@ struct Ascent {
   std::vector<WinnerSearch<T>> searches;
   Buffer<T> memory;
   std::vector<double> lengths;
-  Matches<T> matches;
+  Matches<T> matches, winners;
 };
 
 // Negative evidence counts as none, and no evidence at all gives equal shares.
@@ -115,13 +130,21 @@ void Inference<T>::for_each_match(Index count, Index depth, const Visit& visit) 
   const CellWeights<T>& weights = network_.layers[0].bottom_up;
   const double flops = static_cast<double>(X_.rows) * static_cast<double>(weights.used() + 64) *
                        static_cast<double>(weights.width() + 16);
+  std::optional<ByteCells<T>> bytes;
+  if (!weights.has_screen() && ByteCells<T>::pays(weights.rows(), X_.rows))
+    bytes.emplace(weights.rows(), job_);
   job_.begin("matching", X_.rows);
-  job_.parallel_blocks(X_.rows, kCoarseInputs, flops, [&](Index first, Index size, int worker) {
-    Ascent<T>& ascent = ascents[worker] ? *ascents[worker] : ascents[worker].emplace(network_, job_);
-    ascent.load(X_, first, size);
-    for (Index i = 0; i < size; ++i) visit(first + i, ascent.find(i, count, depth), ascent.lengths[i]);
-    job_.advance(size);
-  });
+  // Bytes need fewer inputs at a time, which leaves more of the cache to the cells.
+  job_.parallel_blocks(X_.rows, bytes ? kCoarseInputs / 2 : kCoarseInputs, flops,
+                       [&](Index first, Index size, int worker) {
+                         if (!ascents[worker])
+                           ascents[worker].emplace(network_, bytes ? &*bytes : nullptr, job_);
+                         Ascent<T>& ascent = *ascents[worker];
+                         ascent.load(X_, first, size);
+                         for (Index i = 0; i < size; ++i)
+                           visit(first + i, ascent.find(i, count, depth), ascent.lengths[i]);
+                         job_.advance(size);
+                       });
 }
 
 template <class T>

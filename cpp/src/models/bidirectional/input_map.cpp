@@ -71,12 +71,13 @@ InputMap<T> InputMap<T>::fitted_to(MatrixView<const T> samples) {
 }
 
 template <class T>
-double InputMap<T>::to_unit(T* row, Index width) const {
-  if (!centre.empty()) {
-    for (Index j = 0; j + 1 < width; ++j) row[j] = row[j] / 2 - centre[j] / 2;  // Halves cannot overflow.
-    row[width - 1] = height / 2;
+void InputMap<T>::to_unit(MatrixView<T> rows, double* lengths) const {
+  for (Index i = 0; !centre.empty() && i < rows.rows; ++i) {
+    T* row = rows.row(i);
+    for (Index j = 0; j + 1 < rows.cols; ++j) row[j] = row[j] / 2 - centre[j] / 2;  // Halves cannot overflow.
+    row[rows.cols - 1] = height / 2;
   }
-  return normalize(row, width);
+  normalize_rows(rows, lengths);
 }
 
 template <class T>

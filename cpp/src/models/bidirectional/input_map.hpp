@@ -17,9 +17,8 @@ struct InputMap {
   /// The centring map that suits `samples`.
   static InputMap fitted_to(MatrixView<const T> samples);
 
-  /// In place. `row` has `width` entries; with a centre, the last is spare. Returns the length before
-  /// scaling.
-  double to_unit(T* row, Index width) const;
+  /// In place; with a centre, the last column is spare. Gives each row's length before scaling.
+  void to_unit(MatrixView<T> rows, double* lengths) const;
   void from_unit(const T* unit, Index width, T* sample) const;
 };
 

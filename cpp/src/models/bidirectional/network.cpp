@@ -21,22 +21,6 @@ void extend_rows(Matrix<V>& matrix, Index rows) {
   matrix.rows = rows;
 }
 
-// The system clears fresh memory when it is first touched, which for wide cells takes long enough to share.
-template <class T>
-Matrix<T> large_zeros(Index rows, Index cols, Job& job) {
-  Matrix<T> matrix(0, cols);
-  matrix.values.reserve(rows * cols);
-  auto* memory = reinterpret_cast<volatile char*>(matrix.values.data());
-  constexpr Index kPage = 4096;
-  const Index bytes = rows * cols * Index{sizeof(T)};
-  job.parallel_blocks(bytes, 1024 * kPage, static_cast<double>(bytes),
-                      [&](Index first, Index count, int /*worker*/) {
-                        for (Index at = first; at < first + count; at += kPage) memory[at] = 0;
-                      });
-  extend_rows(matrix, rows);
-  return matrix;
-}
-
 template <class T>
 double bytes_needed(const Network<T>& network, const std::vector<Grid>& grids, Index n_classes) {
   double bytes = 0;
@@ -91,7 +75,7 @@ struct Reader {
 template <class T>
 State layer_state(const Layer<T>& layer) {
   State state;
-  state.put("bottom_up", layer.bottom_up.row(0), {layer.bottom_up.capacity(), layer.bottom_up.width()});
+  state.put_matrix("bottom_up", layer.bottom_up.contiguous());
   state.put_scalar<std::int64_t>("used", layer.bottom_up.used());
   state.put_vector("ages", layer.ages);
   state.put_vector("sites", layer.sites);
@@ -99,7 +83,7 @@ State layer_state(const Layer<T>& layer) {
   state.put_matrix("updates", layer.updates);
   state.put_matrix("top_down", layer.top_down);
   state.put_vector("owners", layer.owners);
-  state.put_matrix("exemplars", layer.exemplars);
+  state.put_matrix("exemplars", layer.exemplars.contiguous());
   state.put_scalar("spread", layer.spread);
   state.put_scalar("n_spreads", layer.n_spreads);
   return state;
@@ -112,7 +96,8 @@ void restore_layer(Layer<T>& layer, const State& state, const Network<T>& networ
   const Index cells = layer.grid.cells();
   const Index width = layer.bottom_up.width();
   const auto used = read.scalar<std::int64_t>("used", 0, static_cast<double>(cells));
-  layer.bottom_up = CellWeights<T>(read.unit_matrix<T>("bottom_up", cells, width), used);
+  layer.bottom_up =
+      CellWeights<T>(AlignedRows<T>(read.unit_matrix<T>("bottom_up", cells, width).view()), used);
   layer.ages = read.vector<std::int64_t>("ages", cells);
   layer.wins = read.matrix<std::int64_t>("wins", layer.wins.rows, cells);
   layer.updates = read.matrix<std::int64_t>("updates", layer.updates.rows, layer.updates.cols);
@@ -126,7 +111,7 @@ void restore_layer(Layer<T>& layer, const State& state, const Network<T>& networ
   layer.owners = read.vector<Cell>("owners", cells);
   require_within<Cell>({layer.owners.begin(), layer.owners.begin() + used}, 0,
                        static_cast<double>(network.n_classes() - 1), "owners");
-  layer.exemplars = read.unit_matrix<T>("exemplars", cells, width);
+  layer.exemplars = AlignedRows<T>(read.unit_matrix<T>("exemplars", cells, width).view());
   layer.spread = read.scalar<double>("spread", 1e-9, 3);
   layer.n_spreads = read.scalar<std::int64_t>("n_spreads");
 }
@@ -165,17 +150,17 @@ void Network<T>::reset_layers(const std::vector<Grid>& grids, Job& job) {
     const Index cells = grids[i].cells();
     layer.grid = grids[i];
     layer.alpha = static_cast<T>(options.top_down[options.top_down.size() == 1 ? 0 : i]);
-    layer.bottom_up = CellWeights<T>(large_zeros<T>(cells, width, job), 0);
+    layer.bottom_up = CellWeights<T>(AlignedRows<T>(cells, width, job), 0);
     layer.ages.resize(cells);
     layer.sites.resize(cells);
     std::iota(layer.sites.begin(), layer.sites.end(), 0);
     layer.wins = Counts(n_classes(), cells);
     if (contrastive()) {
       layer.owners.resize(cells);
-      layer.exemplars = large_zeros<T>(cells, width, job);
+      layer.exemplars = AlignedRows<T>(cells, width, job);
     } else {
       layer.updates = layer.wins;
-      layer.top_down = large_zeros<T>(i + 1 < n_layers() ? grids[i + 1].cells() : n_classes(), cells, job);
+      layer.top_down = Matrix<T>(i + 1 < n_layers() ? grids[i + 1].cells() : n_classes(), cells);
     }
     width = cells;
   }

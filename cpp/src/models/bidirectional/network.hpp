@@ -28,7 +28,7 @@ struct Layer {
 
   // The contrastive rule.
   std::vector<Cell> owners;  ///< Each cell's class.
-  Matrix<T> exemplars;       ///< One input that each cell has won.
+  AlignedRows<T> exemplars;  ///< One input that each cell has won.
   double spread = 1;         ///< The usual 1 − cosine between an input and its winner's exemplar.
   std::int64_t n_spreads = 0;
 };

@@ -65,7 +65,7 @@ std::vector<Index> parents_of(Grid small, Grid large) {
 
 // target(i, j) = source(rows[i], cols[j]), where a null list changes nothing.
 template <class V>
-void copy_entries(MatrixView<const V> source, const Index* rows, const Index* cols, Matrix<V>& target,
+void copy_entries(MatrixView<const V> source, const Index* rows, const Index* cols, MatrixView<V> target,
                   Job& job) {
   for_each_row(target.rows, target.cols, job, [&](Index i) {
     const V* from = source.row(rows != nullptr ? rows[i] : i);
@@ -88,12 +88,12 @@ void grow(Network<T>& network, Job& job) {
     const Index* own = parents[i].data();
     const Index* below = i > 0 ? parents[i - 1].data() : nullptr;
     const Index* above = i + 1 < network.n_layers() ? parents[i + 1].data() : nullptr;
-    Matrix<T> rows = std::move(layer.bottom_up).release();
-    copy_entries(small[i].bottom_up.rows(), own, below, rows, job);
-    copy_entries(small[i].top_down.view(), above, own, layer.top_down, job);
-    copy_entries(small[i].updates.view(), nullptr, own, layer.updates, job);
-    for (Cell cell = 0; cell < rows.rows; ++cell) {
-      if (below != nullptr) normalize(rows.row(cell), rows.cols);
+    AlignedRows<T> rows = std::move(layer.bottom_up).release();
+    copy_entries(small[i].bottom_up.rows(), own, below, rows.view(), job);
+    copy_entries(small[i].top_down.view(), above, own, layer.top_down.view(), job);
+    copy_entries(small[i].updates.view(), nullptr, own, layer.updates.view(), job);
+    for (Cell cell = 0; cell < rows.rows(); ++cell) {
+      if (below != nullptr) normalize(rows.row(cell), rows.cols());
       if (above != nullptr) move_columns_toward<T>(layer.top_down, {{cell, 1, 0}}, 0);
     }
     layer.bottom_up = CellWeights<T>(std::move(rows), layer.grid.cells());
@@ -196,7 +196,7 @@ void PaperRule<T>::compete(Index depth, Cell above, std::int32_t label) {
     std::transform(responses, responses + bias_.size(), bias_.begin(),
                    [alpha = layer.alpha](T response) { return alpha * response; });
   }
-  search.find(1, matches_, gain, driven ? bias_.data() : nullptr);  // Eqs. 7 and 8
+  search.find(1, matches_, {gain, driven ? bias_.data() : nullptr});  // Eqs. 7 and 8
   const Match<T> winner = matches_[0];
 
   moves_.clear();

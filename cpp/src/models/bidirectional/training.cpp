@@ -21,7 +21,16 @@ constexpr Index kRehearsalPeriod = 48;
 
 // A sample whose loss slope is below this has little to teach, and sits out the next kRestPasses passes.
 constexpr double kEasySlope = 0.25;
-constexpr Index kRestPasses = 2;
+constexpr std::uint8_t kRestPasses = 2;
+constexpr std::uint8_t kMastered = 255;
+
+// Below this slope a sample is not shown again. Among many samples, others keep the boundaries away from it;
+// among few, it must come back to do so itself.
+double mastered_slope(Index n_samples) {
+  constexpr double kLargest = 0.2;
+  constexpr double kHalfway = 20000;
+  return kLargest * static_cast<double>(n_samples) / (static_cast<double>(n_samples) + kHalfway);
+}
 
 // A stream has no end toward which its steps could shrink. They halve once the cells have seen
 // kStreamHalfway samples each, and then level off.
@@ -44,7 +53,7 @@ struct Pass {
   bool fresh = true;
   double first_rate = 1;  ///< The rate runs from this to last_rate, but never exceeds 1.
   double last_rate = 1;
-  std::uint8_t* rests = nullptr;  ///< Per row of the data set: set for the easy ones.
+  std::uint8_t* rests = nullptr;  ///< Per row of the data set: the passes that it sits out, or kMastered.
 
   Index row(Index i) const { return order != nullptr ? order[i] : i; }
   Pace pace(Index i) const {
@@ -82,7 +91,9 @@ class Trainer {
         contrastive_->learn(inputs, labels_.data(),
                             pass.order != nullptr ? pass.pace(first) : stream_pace(network_));
         for (Index i = 0; pass.rests != nullptr && i < count; ++i) {
-          if (contrastive_->loss_slopes()[i] < kEasySlope) pass.rests[pass.row(first + i)] = kRestPasses;
+          const double slope = contrastive_->loss_slopes()[i];
+          if (slope < kEasySlope)
+            pass.rests[pass.row(first + i)] = slope < mastered_slope(X.rows) ? kMastered : kRestPasses;
         }
         if (!pass.shuffled && network_.n_seen % kRehearsalPeriod == 0) contrastive_->rehearse();
       } else {
@@ -117,7 +128,7 @@ class Trainer {
       const Index row = pass.row(first + i);
       if (first + i + 2 < pass.count) prefetch_row(X, pass.row(first + i + 2));
       read_rows(X, row, inputs.middle_rows(i, 1).middle_cols(0, X.cols), "X");
-      lengths_[i] = network_.input_map.to_unit(inputs.row(i), inputs.cols);
+      network_.input_map.to_unit(inputs.middle_rows(i, 1), &lengths_[i]);
       labels_[i] = y != nullptr ? y[row] : kNoLabel;
     });
     return inputs;
@@ -204,7 +215,7 @@ void learn_passes(Network<T>& network, const Samples& X, const std::int32_t* y, 
     order.clear();
     for (Index row = 0; row < X.rows; ++row) {
       if (rests[row] > 0) {
-        --rests[row];
+        if (rests[row] != kMastered) --rests[row];
         continue;
       }
       order.push_back(row);
