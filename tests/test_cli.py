@@ -4,6 +4,8 @@ import subprocess
 import sys
 import sysconfig
 import unicodedata
+import warnings
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -125,6 +127,38 @@ def test_train_and_predict_on_folders_of_images(run, model):
         assert [row[1] for row in csv.reader(file)] == ["'=1+1"]
 
 
+@pytest.mark.parametrize("held_out", ["Test", "val"])
+def test_a_folder_split_into_train_and_test(run, held_out):
+    write_pictures(Path("data/train"), 0)
+    for label, name in [(0, "chat"), (2, "=1+1")]:
+        Path("data", held_out, name).mkdir(parents=True)
+        picture(label, 99).convert("RGB").resize((50, 50)).save(Path("data", held_out, name, "a.png"))
+    assert "test accuracy: 100.00% of 2 samples" in run("train", "data", "-o", "model")[0]
+    assert [line.split("\t")[1] for line in run("predict", "model", "data")[0].splitlines()] == [
+        "=1+1",
+        "chat",
+    ]
+    files = [Path("data", held_out, name, "a.png") for name in ("chat", "=1+1")]
+    assert run("predict", "model", *files)[0] == f"{files[0]}\tchat\n{files[1]}\t=1+1\n"
+
+
+def test_a_class_may_be_called_train(run):
+    for label, name in enumerate(["train", "bus"]):
+        Path("data", name, "red").mkdir(parents=True)
+        picture(label, 0).save(f"data/{name}/red/a.png")
+    run("train", "data", "-o", "model")
+    assert fa.load("model").classes_.tolist() == ["bus", "train"]
+
+
+@pytest.mark.parametrize("white", [1.0, 255.0])
+def test_image_files_on_another_scale_than_the_model_s_draw_a_warning(run, white):
+    np.savez("data.npz", X=IMAGES * (white / 255), y=LABELS)
+    Image.fromarray(IMAGES[0]).save("one.png")
+    run("train", "data.npz", "-o", "model")
+    with warnings.catch_warnings(action="always"):
+        assert ("trained on values up to 1" in run("predict", "model", "one.png")[1]) == (white == 1)
+
+
 def test_colour_is_kept_and_a_grey_file_can_still_be_classified(run):
     for name in ("red", "blue"):
         Path("data", name).mkdir(parents=True)
@@ -146,11 +180,14 @@ def test_data_set_folders_train_on_one_split_and_predict_the_other(run, tmp_path
     assert run("predict", "model", ".")[0].split() == [str(label) for label in y_test]
 
 
-@pytest.mark.parametrize("data", ["named.npz", "unnamed.npz", "split.npz", "X.npy --labels y.npy"])
+@pytest.mark.parametrize(
+    "data", ["named.npz", "unnamed.npz", "split.npz", "mixed.npz", "X.npy --labels y.npy"]
+)
 def test_arrays_give_what_the_library_gives(run, data):
     np.savez("named.npz", X=IMAGES, y=LABELS)
     np.savez("unnamed.npz", IMAGES, LABELS[:, None])
     np.savez("split.npz", x_train=IMAGES, y_train=LABELS, x_test=IMAGES, y_test=LABELS)
+    np.savez("mixed.npz", train_images=IMAGES, labels=LABELS, notes=None)
     np.save("X.npy", np.asfortranarray(IMAGES))
     np.save("y.npy", LABELS)
     run("train", *data.split(), "-o", "model", "--set", "grids=[(3, 4)]", "--set", "rule=paper", "--seed", 4)
@@ -208,7 +245,12 @@ def test_denoising_keeps_depth_and_transparency(run, dtype, alpha):
         ("train absent.npz -o out", 1, "absent.npz: No such file"),
         ("train text.txt -o out", 1, "text.txt as a .npy or .npz file"),
         ("train cut.npz -o out", 1, "cannot read cut.npz"),
-        ("train objects.npz -o out", 1, "cannot read objects.npz"),
+        ("train objects.npz -o out", 1, r"cannot read y in objects.npz: .*astype\(str\)"),
+        ("train sparse.npz -o out --model map", 1, "sparse.npz holds a sparse matrix"),
+        ("train photos.zip -o out", 1, "photos.zip: it is an archive without arrays: unpack it"),
+        ("train wrapped -o out", 1, "wrapped has the one class 'photos'"),
+        ("predict model wide.png data.npz", 1, "data.npz is not one"),
+        ("denoise pages.tif -o out.tif", 1, "it has 2 frames"),
         ("train odd.npz -o out", 1, "no array named X or X_train, only: a, b"),
         ("train nan.npy -o out", 1, "nan.npy has no labels"),
         ("train nan.npy -o out --model map", 1, "NaN"),
@@ -242,6 +284,13 @@ def test_an_error_is_one_line_and_writes_nothing(run, tmp_path, command, status,
     Path("broken/a").mkdir(parents=True)
     wide(picture(0, 0), "wide.png")
     Path("broken/a/cut.png").write_bytes(Path("wide.png").read_bytes()[:90])
+    sparse.save_npz("sparse.npz", sparse.csr_array(ROWS))
+    with zipfile.ZipFile("photos.zip", "w") as archive:
+        archive.write("wide.png")
+    for label in range(2):
+        Path(f"wrapped/photos/{label}").mkdir(parents=True)
+        picture(label, 0).save(f"wrapped/photos/{label}/a.png")
+    picture(0, 0).save("pages.tif", save_all=True, append_images=[picture(1, 0)])
     fa.save(fa.BidirectionalClassifier([(2, 2)]).fit(ROWS, CLASSES), "model")
     before = sorted(tmp_path.rglob("*"))
 

@@ -1,10 +1,12 @@
 """The `fewatoms` command."""
 
+import gc
+import importlib
 import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ._arguments import parse
 from ._output import note, one_line
@@ -19,18 +21,28 @@ def _reason(error: BaseException) -> str:
     return "out of memory" if isinstance(error, MemoryError) else one_line(error)
 
 
+def _command(name: str) -> Callable[..., None]:
+    """Imported late, so that only the commands that need scikit-learn wait for it."""
+    # Imports make many objects and no garbage. Searching them, now and at exit, takes a fifth of a short run.
+    gc.disable()
+    try:
+        command: Callable[..., None] = getattr(importlib.import_module(f"._{name}", __name__), name)
+        gc.freeze()
+    finally:
+        gc.enable()
+    return command
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
     options = vars(parse(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack the letters of a label.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        # Imported late, so that --help and mistakes in usage do not wait for scikit-learn.
-        from . import _commands
-
+        command = _command(options.pop("command"))
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"fewatoms: warning: {one_line(message)}")
-            getattr(_commands, options.pop("command"))(**options)
+            command(**options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         note("fewatoms: interrupted")

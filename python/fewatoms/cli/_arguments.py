@@ -1,4 +1,4 @@
-"""The command line's syntax. Each command's options become the arguments of the function of its name."""
+"""The command line's syntax. Each command's options go to the function and module of its name."""
 
 import argparse
 import re
@@ -74,7 +74,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 
     predict = command("predict", "print a label for each sample")
     predict.add_argument("model", type=Path, help="a model file")
-    predict.add_argument("data", type=Path, help=f"{_DATA}; or one image")
+    predict.add_argument("data", type=Path, nargs="+", help=f"{_DATA}; or image files")
     predict.add_argument(
         "-o", "--output", type=Path, help="write a .csv or .npy file instead; .npz for sparse codes"
     )

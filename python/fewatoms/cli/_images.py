@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,20 +16,8 @@ from .._validation import Array
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-SUFFIXES = {
-    ".avif",
-    ".bmp",
-    ".gif",
-    ".jfif",
-    ".jpeg",
-    ".jpg",
-    ".pgm",
-    ".png",
-    ".ppm",
-    ".tif",
-    ".tiff",
-    ".webp",
-}
+_LOSSY_SUFFIXES = {".avif", ".jfif", ".jpeg", ".jpg", ".webp"}
+SUFFIXES = {".bmp", ".gif", ".pgm", ".png", ".ppm", ".tif", ".tiff", *_LOSSY_SUFFIXES}
 _MAX_DEFAULT_SIDE = 64
 _ORIENTATION_TAG = 0x0112
 _WIDE_LEVELS_PER_LEVEL = 257  # 65535 / 255
@@ -39,13 +28,19 @@ def _is_hidden(path: Path) -> bool:
     return any(part.startswith(".") or part in ("__MACOSX", "@eaDir") for part in path.parts)
 
 
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [child for child in folder.iterdir() if child.is_dir() and not _is_hidden(Path(child.name))]
+
+
 def find_images(folder: Path) -> tuple[list[Path], list[Path]]:
     """The images at any depth, in order, and the other files. Classes may be links to folders."""
     below = [path for child in folder.iterdir() for path in (child, *child.rglob("*"))]
     files = sorted(path for path in below if not _is_hidden(path.relative_to(folder)) and not path.is_dir())
-    return [p for p in files if p.suffix.lower() in SUFFIXES], [
-        p for p in files if p.suffix.lower() not in SUFFIXES
-    ]
+    return list(filter(is_image, files)), list(filterfalse(is_image, files))
 
 
 def class_of(path: Path, folder: Path) -> str:
@@ -122,6 +117,9 @@ def to_grey(images: Array) -> Array:
 def read_whole(path: Path) -> tuple[Array, Array | None]:
     """The upright grey or RGB values, as uint8 or uint16, and the alpha channel if there is one."""
     with _opened(path) as file:
+        # A camera's JPEG (MPO) may carry a preview as its second frame.
+        if file.format != "MPO" and (n_frames := getattr(file, "n_frames", 1)) > 1:
+            raise ValueError(f"it has {n_frames} frames: save each in a file of its own")
         image = _upright(file)
         if _is_wide(image):
             return np.asarray(image).astype(np.uint16), None
@@ -137,5 +135,5 @@ def write_whole(path: Path, values: Array, alpha: Array | None) -> None:
     if (alpha is not None or values.dtype == np.uint16) and path.suffix not in (".png", ".tif", ".tiff"):
         raise ValueError(f"the image has 16 bits or transparency: write .png or .tif, not {path.suffix}")
     pixels = values if alpha is None else np.dstack([values, alpha])
-    options = {"quality": 95} if path.suffix in (".avif", ".jfif", ".jpeg", ".jpg", ".webp") else {}
+    options = {"quality": 95} if path.suffix in _LOSSY_SUFFIXES else {}
     import_extra("PIL.Image", "images").fromarray(pixels).save(path, **options)

@@ -1,20 +1,16 @@
 """Reading samples and labels from whatever the user names."""
 
-import zipfile
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from tokenize import TokenError
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.format import MAGIC_PREFIX, open_memmap
-from numpy.lib.npyio import NpzFile
 from tqdm import tqdm
 
 from .._validation import Array, as_real_array
 from ..datasets._load import load_recognised
 from . import _images
+from ._arrays import open_arrays, read_array
 
 
 class Split(NamedTuple):
@@ -30,35 +26,18 @@ class Data(NamedTuple):
     test: Split
 
 
-# The names that an .npz file may give its samples and their labels, in lower case.
+# The names that an .npz file may give its samples, and their labels, in lower case.
 _TRAIN_NAMES = (
-    ("x_train", "y_train"),
-    ("x", "y"),
-    ("images", "labels"),
-    ("data", "target"),
-    ("arr_0", "arr_1"),
+    ("x_train", "train_x", "train_images", "x", "images", "data", "arr_0"),
+    ("y_train", "train_y", "train_labels", "y", "labels", "target", "arr_1"),
 )
-_TEST_NAMES = (("x_test", "y_test"),)
+_TEST_NAMES = (("x_test", "test_x", "test_images"), ("y_test", "test_y", "test_labels"))
+# The names of the folders that a collection of images may be split into, the preferred one first.
+_TRAIN_FOLDERS = ("train", "training")
+_TEST_FOLDERS = ("test", "testing", "val", "valid", "validation")
 
-
-def read_arrays(path: Path) -> dict[str, Array]:
-    """The arrays of an .npz file by name, or that of a .npy file, memory-mapped, as "x"."""
-    try:
-        with path.open("rb") as file:
-            if file.read(len(MAGIC_PREFIX)) == MAGIC_PREFIX:
-                return {"x": open_memmap(path, "r")}
-            # Not np.load, which takes any other file for a pickle and advises loading it unsafely.
-            with NpzFile(file) as content:
-                return {name.lower(): np.asarray(content[name]) for name in content.files}
-    except (ValueError, EOFError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"cannot read {path} as a .npy or .npz file: {error}") from None
-
-
-def read_array(path: Path) -> Array:
-    arrays = read_arrays(path)
-    if len(arrays) != 1:
-        raise ValueError(f"{path} must hold one array, but has {len(arrays)}")
-    return arrays.popitem()[1]
+_Shape = tuple[int, ...] | None
+_Say = Callable[[str], None] | None
 
 
 def _split(X: Array, y: Array | None, path: Path) -> Split:
@@ -73,24 +52,34 @@ def _split(X: Array, y: Array | None, path: Path) -> Split:
 
 
 def _from_arrays(path: Path) -> Data:
-    arrays = read_arrays(path)
+    with open_arrays(path) as arrays:
+        present = list(arrays)
 
-    def find(names: tuple[tuple[str, str], ...]) -> Split | None:
-        return next((_split(arrays[X], arrays.get(y), path) for X, y in names if X in arrays), None)
+        def find(sample_names: Sequence[str], label_names: Sequence[str]) -> Split | None:
+            for X, usual in zip(sample_names, label_names, strict=True):
+                if X in present:
+                    y = next((arrays[name] for name in (usual, *label_names) if name in present), None)
+                    return _split(arrays[X], y, path)
+            return None
 
-    train, test = find(_TRAIN_NAMES), find(_TEST_NAMES)
-    either = train or test or (_split(arrays.popitem()[1], None, path) if len(arrays) == 1 else None)
+        train, test = find(*_TRAIN_NAMES), find(*_TEST_NAMES)
+        either = train or test or (_split(arrays[present[0]], None, path) if len(present) == 1 else None)
     if either is None:
-        raise ValueError(f"{path} has no array named X or X_train, only: {', '.join(arrays)}")
+        raise ValueError(f"{path} has no array named X or X_train, only: {', '.join(present)}")
     return Data(either, test or either)
 
 
-def _from_images(path: Path, shape: tuple[int, ...] | None, say: Callable[[str], None] | None) -> Split:
-    files, others = _images.find_images(path) if path.is_dir() else ([path], [])
-    if not files:
-        raise ValueError(f"{path} holds no images, and is not an MNIST, CIFAR-10 or NORB folder")
-    if others and say:
-        say(f"files skipped as not images: {len(others)}, such as {others[0]}")
+def _split_folders(folder: Path) -> tuple[Path, Path]:
+    """The folders of the training and the test images. They are `folder` itself unless it has a split."""
+    parts = {child.name.lower(): child for child in _images.subfolders(folder)}
+    train = next((parts[name] for name in _TRAIN_FOLDERS if name in parts), None)
+    # Among classes, "train" is a vehicle.
+    if train is None or set(parts) - {*_TRAIN_FOLDERS, *_TEST_FOLDERS} or not _images.subfolders(train):
+        return folder, folder
+    return train, next((parts[name] for name in _TEST_FOLDERS if name in parts), train)
+
+
+def _from_files(files: list[Path], shape: _Shape, say: _Say) -> Split:
     height, width = shape[:2] if shape else _images.usual_size(files)
     X = np.empty((len(files), height, width, 3), np.uint8)
     for i, file in enumerate(
@@ -100,24 +89,53 @@ def _from_images(path: Path, shape: tuple[int, ...] | None, say: Callable[[str],
     channels = shape[2] if shape and len(shape) == 3 else None
     if channels == 1 or (channels is None and all(map(_images.is_grey, X))):
         X = _images.to_grey(X)
-    classes = [_images.class_of(file, path) for file in files] if path.is_dir() else []
-    return Split(X, np.array(classes) if any(classes) else None, files)
+    return Split(X, None, files)
+
+
+def _from_folder(folder: Path, shape: Callable[[], _Shape], say: _Say) -> Split:
+    files, others = _images.find_images(folder)
+    if not files:
+        example = f"; it has files such as {others[0]}" if others else ""
+        raise ValueError(
+            f"{folder} holds no images, and is not an MNIST, binary CIFAR-10 or NORB folder{example}"
+        )
+    if others and say:
+        say(f"files skipped as not images: {len(others)}, such as {others[0]}")
+    classes = [_images.class_of(file, folder) for file in files]
+    return _from_files(files, shape(), say)._replace(y=np.array(classes) if any(classes) else None)
+
+
+def _from_folders(folder: Path, shape: Callable[[], _Shape], say: _Say, training: bool) -> Data:
+    train, test = _split_folders(folder)
+    used = train if training else test
+    if say and used != folder:
+        say(f"using the images in {used}")
+    first = _from_folder(used, shape, say)
+    if used == test:
+        return Data(first, first)
+    return Data(first, _from_folder(test, lambda: (*first.X.shape[1:], 1)[:3], say))
 
 
 def read_data(
-    path: Path,
-    labels: Path | None,
-    shape: Callable[[], tuple[int, ...] | None],
-    say: Callable[[str], None] | None,
+    paths: list[Path], labels: Path | None, shape: Callable[[], _Shape], say: _Say, *, training: bool
 ) -> Data:
-    """`shape()` is what image files become: (height, width), with 1 or 3 channels if those are fixed too."""
-    if path.is_dir() and (found := load_recognised(path)):
-        data = Data(_split(found.X_train, found.y_train, path), _split(found.X_test, found.y_test, path))
-    elif path.is_dir() or path.suffix.lower() in _images.SUFFIXES:
-        images = _from_images(path, shape(), say)
+    """`shape()` is what image files become: (height, width), with 1 or 3 channels if those are fixed too.
+
+    Unless `training`, only the result's test split is of use.
+    """
+    path = paths[0]
+    others = [each for each in paths if each.is_dir() or not _images.is_image(each)]
+    if not others:
+        images = _from_files(paths, shape(), say)
         data = Data(images, images)
-    else:
+    elif len(paths) > 1:
+        raise ValueError(f"several inputs must all be image files, and {others[0]} is not one")
+    elif not path.is_dir():
         data = _from_arrays(path)
+    elif found := load_recognised(path):
+        data = Data(_split(found.X_train, found.y_train, path), _split(found.X_test, found.y_test, path))
+    else:
+        data = _from_folders(path, shape, say, training)
     if labels is None:
         return data
     if data.train is not data.test:

@@ -1,0 +1,34 @@
+"""What `train` and `predict` share: fitting data to an estimator, and judging its answers."""
+
+from typing import Any
+
+import numpy as np
+
+import fewatoms as fa
+
+from .._validation import Array
+
+
+def image_shape(shape: Any) -> tuple[int, ...]:
+    """A model's input as (height, width, channels)."""
+    if len(shape) < 2 or tuple(shape[2:]) not in ((), (1,), (3,)):
+        raise ValueError(f"the model takes samples of shape {shape}, not grey or RGB images")
+    return (*shape, 1)[:3]
+
+
+def shaped(estimator: Any, X: Array) -> Array:
+    """X as the estimator takes it: the networks take images, and the others rows."""
+    if isinstance(estimator, fa.DictionaryLearner | fa.SparseEncoder | fa.Whitener):
+        return X.reshape(len(X), -1)
+    return X[..., None] if getattr(estimator, "input_shape_", None) == (*X.shape[1:], 1) else X
+
+
+def accuracy_of(classifier: Any, predicted: Array, y: Array | None) -> str | None:
+    """None unless y has labels that the classifier knows. A folder gives numbers as text."""
+    if y is None:
+        return None
+    classes = classifier.classes_
+    if y.dtype.kind == "U" or classes.dtype.kind in "OU":
+        y, predicted, classes = (labels.astype(str) for labels in (y, predicted, classes))
+        predicted, y = predicted[y != ""], y[y != ""]
+    return f"{np.mean(predicted == y):.2%} of {len(y)} samples" if np.isin(y, classes).any() else None

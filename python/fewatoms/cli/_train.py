@@ -1,0 +1,96 @@
+"""`fewatoms train`."""
+
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import is_classifier
+
+import fewatoms as fa
+
+from ._arguments import MODELS
+from ._estimators import accuracy_of, image_shape, shaped
+from ._inputs import Split, read_data
+from ._output import note, require_output, visible
+from ._settings import parse_value
+
+_MAX_DEFAULT_ATOMS = 256
+_TELLING_SAMPLES = 100
+
+
+def _new_estimator(model: str, paper: str | None, settings: dict[str, Any]) -> Any:
+    kind = getattr(fa, MODELS[model])
+    if paper is not None and not hasattr(kind, "paper"):
+        raise ValueError(f"--paper does not apply to --model {model}")
+    estimator = kind() if paper is None else kind.paper(paper)
+    for name, value in settings.items():
+        if name not in estimator.get_params():
+            raise ValueError(
+                f"--set {name}: the parameters of this model are {', '.join(estimator.get_params())}"
+            )
+        estimator.set_params(**{name: value})
+    return estimator
+
+
+def _labelled(split: Split, source: Path, quiet: bool) -> Split:
+    if split.y is None:
+        raise ValueError(
+            f"{source} has no labels: use one subfolder per class, an array named y, or --labels"
+        )
+    if split.files is not None and len(names := set(split.y.tolist()) - {""}) == 1:
+        raise ValueError(
+            f"{source} has the one class {names.pop()!r}: name the folder whose subfolders are the classes"
+        )
+    if split.files is None or not (loose := split.y.astype(str) == "").any():
+        return split
+    if not quiet:
+        note(f"images skipped as in no class's folder: {loose.sum()}, such as {split.files[loose.argmax()]}")
+    return Split(split.X[~loose], split.y[~loose])
+
+
+def train(
+    *,
+    data: Path,
+    output: Path,
+    model: str,
+    paper: str | None,
+    settings: list[tuple[str, str]],
+    finetune: int | None,
+    size: tuple[int, int] | None,
+    seed: int,
+    labels: Path | None,
+    threads: int | None,
+    quiet: bool,
+) -> None:
+    require_output(output, [data, labels])
+    if finetune is not None and (model != "deep" or finetune < 1):
+        raise ValueError("--finetune needs --model deep and at least one epoch")
+    common = {"random_state": seed, "n_threads": threads, "verbose": not quiet}
+    estimator = _new_estimator(model, paper, common | {name: parse_value(text) for name, text in settings})
+    fixed = getattr(estimator, "input_shape", None)
+    found = read_data(
+        [data], labels, lambda: size or (fixed and image_shape(fixed)), None if quiet else note, training=True
+    )
+    if size is not None and found.train.files is None:
+        raise ValueError(f"--size applies to image files, not to {data}")
+    X, y, _ = _labelled(found.train, data, quiet) if is_classifier(estimator) else Split(found.train.X)
+    if model == "dictionary" and estimator.n_atoms is None and estimator.init is None:
+        estimator.n_atoms = min(_MAX_DEFAULT_ATOMS, math.prod(X.shape[1:]))
+
+    start = time.perf_counter()
+    estimator.fit(shaped(estimator, X), y)
+    if finetune is not None:
+        estimator.finetune(X, y, n_epochs=finetune)
+    seconds = time.perf_counter() - start
+    vars(estimator).setdefault("input_shape_", X.shape[1:])
+    if X.dtype.kind == "f" and X[:_TELLING_SAMPLES].max() <= 1:
+        estimator._fractional_input = True
+    # How this run was watched and threaded is no part of the model.
+    fa.save(estimator.set_params(n_threads=None, verbose=False), output)
+    print(visible(f"saved {output}: trained on {len(X)} samples of shape {X.shape[1:]} in {seconds:.1f} s"))
+
+    if is_classifier(estimator) and found.test is not found.train:
+        predicted = estimator.set_params(n_threads=threads).predict(found.test.X)
+        if accuracy := accuracy_of(estimator, predicted, found.test.y):
+            print(f"test accuracy: {accuracy}")
