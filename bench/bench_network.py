@@ -15,6 +15,7 @@ from fewatoms.reference.bidirectional import unit
 LEARNING = "Online winner-take-all learning, samples per second"
 SEARCH = "Finding winners, samples per second"
 FITTING = "Fitting a classifier to MNIST, training images per second"
+SEVERAL = "Four active cells (n_nonzero=4) on MNIST, samples per second"
 GRID = (50, 50)
 PASSES = 3.5  # What the default fit on MNIST amounts to, since easy samples sit out.
 
@@ -33,10 +34,10 @@ def sources(mnist):
     return {"MNIST, 50×50": (mnist[0], GRID), "noise, 256 features, 16×16": (noise, (16, 16))}
 
 
-def seeded_reference(X, y, grid, top_down):
+def seeded_reference(X, y, grid, top_down, **options):
     """Seeding is much quicker than learning, and would flatter a short run."""
     network = fa.reference.BidirectionalNetwork(
-        [grid], X.shape[1], 0 if y is None else 10, top_down=top_down, dtype=np.float32
+        [grid], X.shape[1], 0 if y is None else 10, top_down=top_down, dtype=np.float32, **options
     )
     n_cells = grid[0] * grid[1]
     network.partial_fit(X[:n_cells], y)
@@ -98,6 +99,27 @@ def test_one_sample_per_call(measure, mnist, side):
 
     measure(learn, table=LEARNING, row="MNIST, 50×50, with labels, one per call", side=side, items=1000)
     assert np.mean(model.predict(X[-1000:]) == y[-1000:]) > 0.8
+
+
+@pytest.mark.parametrize("side", ["fewatoms", "reference"])
+@pytest.mark.parametrize("task", ["learning", "predicting"])
+@pytest.mark.parametrize("grid", [(16, 16), GRID], ids=str)
+def test_several_active_cells(measure, mnist, grid, task, side):
+    X, y, X_test, y_test = mnist
+    n_cells = grid[0] * grid[1]
+    if side == "fewatoms":
+        model = fa.BidirectionalClassifier([grid], rule="paper", n_nonzero=4, n_threads=1)
+        model.partial_fit(X[:n_cells], y[:n_cells])
+    else:
+        model = seeded_reference(X, y, grid, 0.4, n_nonzero=4)
+    time = partial(measure, table=SEVERAL, row=f"{grid[0]}×{grid[1]}, {task}", side=side)
+    if task == "learning":
+        count = 1920 if side == "fewatoms" else 480
+        time(lambda: model.partial_fit(X[-count:], y[-count:]), items=count)
+        predicted = model.predict(X_test[:200])
+    else:
+        predicted, _ = time(lambda: model.predict(X_test[:2000]), items=2000)
+    assert np.mean(predicted == y_test[: len(predicted)]) > 0.6
 
 
 @pytest.fixture(scope="module")

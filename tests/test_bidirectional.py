@@ -126,6 +126,48 @@ def test_a_new_class_spares_the_old_ones(digits, new):
     assert_array_equal(model.top_down_weights().argmax(axis=1), model.class_map().ravel())
 
 
+def test_a_default_grid_grows_for_new_classes_however_the_stream_is_cut(digits):
+    X, X_test, y, y_test = digits
+    first = np.flatnonzero(y < 2)[:8]
+    whole, pieces = (Classifier(random_state=0).fit(X[first], y[first]) for _ in range(2))
+    assert whole.partial_fit(X[first], y[first], classes=range(10)).grids_ == [(3, 3)]
+    whole.partial_fit(X, y)
+    pieces.partial_fit(X[first], y[first], classes=range(10))
+    for rows in np.split(np.arange(len(X)), [1, 2, 3, 50]):
+        pieces = pickle.loads(pickle.dumps(pieces)).partial_fit(X[rows], y[rows])
+    assert_equal(pieces._model.state(), whole._model.state())
+    assert whole.grids_ == [(50, 50)]
+    assert whole.score(X_test, y_test) > 0.96
+
+
+def test_a_grown_grid_keeps_its_cells_and_can_grow_again():
+    X = np.random.default_rng(0).normal(size=(700, 8))
+    model = Classifier(random_state=0).fit(X[:4], np.arange(4))
+    old = model.components_
+    cells = model.partial_fit(X[4:5], [4]).components_
+    assert all((cells == row).all(axis=1).any() for row in old)
+    assert model.partial_fit(X[5:], np.arange(5, 700)).grids_ == [(71, 71)]
+    assert model.score(X, np.arange(700)) > 0.95
+
+
+@pytest.mark.parametrize("saved_by_first_release", [False, True])
+def test_other_grids_stay_fixed(saved_by_first_release):
+    model = Classifier(None if saved_by_first_release else [(2, 2)]).fit(np.eye(5)[:2], [0, 1])
+    if saved_by_first_release:
+        state = model._model.state()
+        del state["enlargeable"]
+        model._model = type(model._model).from_state(state)
+    with pytest.raises(ValueError, match="2 x 2 cells cannot hold 5 classes"):
+        model.partial_fit(np.eye(5), np.arange(5))
+
+
+def test_large_data_drops_mastered_samples_and_small_data_keeps_them():
+    X, y = datasets.make_classification(40_000, 16, n_informative=8, class_sep=2, flip_y=0, random_state=0)
+    large, small = (Classifier([(6, 6)], random_state=0).fit(X[:n], y[:n]) for n in (39_000, 300))
+    assert large.n_samples_seen_ / 39_000 < 1.5 < small.n_samples_seen_ / 300
+    assert large.score(X[39_000:], y[39_000:]) > 0.98
+
+
 def test_a_stream_sorted_by_class(digits):
     X, X_test, y, y_test = digits
     names = np.array(list("jihgfedcba"))
@@ -212,6 +254,22 @@ def test_bad_options_are_named(options, message, method):
     with pytest.raises((ValueError, MemoryError), match=message):
         getattr(model, method)(np.eye(3), [0, 1, 2])
     assert vars(model) == vars(Classifier(**options))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"grid": (0, 3)}, "^grid must have positive sides"),
+        ({"grid": (4000, 4000)}, r"so many cells \(grid\)"),
+        ({"pretrain_grid": (2, 2)}, "^pretrain_grid and pretrain_samples"),
+        ({"pretrain_grid": (20, 2), "pretrain_samples": 9}, "^pretrain_grid must not be larger than grid,"),
+        ({"pretrain_grid": [(2, 2)] * 2, "pretrain_samples": 9}, "^pretrain_grid must be "),
+    ],
+)
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_the_map_s_errors_name_its_own_parameters(options, message, method):
+    with pytest.raises((ValueError, MemoryError), match=message):
+        getattr(fa.WinnerTakeAllMap(**options), method)(np.ones((1, 100_000)))
 
 
 @pytest.mark.parametrize("model", [Classifier(), fa.WinnerTakeAllMap()], ids=repr)

@@ -60,9 +60,17 @@ def test_variants(grids, options):
     X[[3, 200]] = 0
     reference = BidirectionalNetwork(grids, 80, 4, **options)
     reference.partial_fit(X, y)
-    assert_same_layers(
-        fa.BidirectionalClassifier(grids, rule="paper", **options).partial_fit(X, y), reference
-    )
+    model = fa.BidirectionalClassifier(grids, rule="paper", **options).partial_fit(X, y)
+    assert_same_layers(model, reference)
+    assert_array_equal(model.predict(X[201:]), reference.predict(X[201:]))
+
+
+def test_small_batches_are_coded_with_the_latest_weights():
+    X, _ = clustered(400, 20)
+    model = fa.WinnerTakeAllMap((4, 5), n_nonzero=3)
+    for rows in np.split(X, 2):
+        few = model.partial_fit(rows).transform(X[:5]).toarray()
+        assert_allclose(few, fa.reference.omp(X[:5], model.components_, 3, positive=True), atol=1e-9)
 
 
 @pytest.mark.parametrize(("small", "large"), [([(3, 4)], [(6, 8)]), ([(3, 4)], [(7, 9)])])

@@ -34,6 +34,7 @@ enum class LearningRule : std::uint8_t {
 
 struct BidirectionalOptions {
   /// One per hidden layer. If empty, fit sizes a single layer from the data, and a stream gets 50×50.
+  /// Under the contrastive rule, such a layer grows when new classes would crowd it.
   std::vector<Grid> grids;
   /// The paper's α, in [0, 1]: one for all layers, or one each.
   std::vector<double> top_down{0.4};

@@ -42,6 +42,7 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
     ----------
     grids : sequence of (rows, columns), optional
         One per hidden layer. By default `fit` sizes one from the data, up to 50×50; a stream gets 50×50.
+        Under the default rule, such a grid grows if `partial_fit` brings more classes than it has room for.
     top_down : float from 0 to 1, or one per layer
         The label's influence, the paper's α. At 0, cells are only named after what they win.
     rule : "contrastive" or "paper"

@@ -1,6 +1,9 @@
 """The network without labels: a topographic map of unit-length cells."""
 
 import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +17,16 @@ from .._runtime import run_on
 from .._sparse import decode, to_csr
 from .._validation import Array, as_flag
 from ._base import Grid, NetworkEstimator, grid_table
+
+
+@contextmanager
+def _with_one_grid() -> Iterator[None]:
+    """The core's errors name `grids` and `pretrain_grids`, which a map has in the singular."""
+    try:
+        yield
+    except (ValueError, MemoryError) as error:
+        error.args = (re.sub(r"grids\b", "grid", str(error)),) if "grids" in str(error) else error.args
+        raise
 
 
 class WinnerTakeAllMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEstimator):
@@ -99,13 +112,13 @@ class WinnerTakeAllMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Networ
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn afresh from X. y is ignored."""
-        with unchanged_on_error(self):
+        with unchanged_on_error(self), _with_one_grid():
             self._fit(self._rows(X, reset=True))
         return self
 
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn the samples in order. How a stream is cut into calls makes no difference. y is ignored."""
-        with unchanged_on_error(self):
+        with unchanged_on_error(self), _with_one_grid():
             self._partial_fit(self._rows(X, reset=not self.__sklearn_is_fitted__()))
         return self
 
@@ -128,12 +141,14 @@ class WinnerTakeAllMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Networ
         return math.prod(self.grids_[0])
 
     def _layer_options(self) -> dict[str, Any]:
-        grids = grid_table(self.grid, "grid")
+        grids, small = grid_table(self.grid, "grid"), grid_table(self.pretrain_grid, "pretrain_grid")
         if len(grids) != 1:
             raise ValueError(f"grid must be (rows, columns), got {self.grid!r}")
+        if len(small) > 1:
+            raise ValueError(f"pretrain_grid must be (rows, columns), got {self.pretrain_grid!r}")
         return {
             "grids": grids,
-            "pretrain_grids": grid_table(self.pretrain_grid, "pretrain_grid"),
+            "pretrain_grids": small,
             "top_down": np.zeros(1),
             "rule": "paper",
         }

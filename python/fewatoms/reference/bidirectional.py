@@ -129,15 +129,19 @@ class BidirectionalNetwork:
     def partial_fit(self, X: Array, y: Array | None = None) -> Array:
         """Learn the rows in order. Returns each one's first-layer winner, or -1 if it had no single one."""
         winners = np.full(len(X), -1)
-        for i, x in enumerate(unit(X.astype(self.dtype))):
-            label = None if y is None else int(y[i])
+        X, labels = unit(X.astype(self.dtype)), [None] * len(X) if y is None else y[: len(X)].tolist()
+        codes: dict[int, Array] = {}
+        for i, (x, label) in enumerate(zip(X, labels, strict=True)):
             if self.n_seen % FROZEN_SAMPLES == 0:
                 self.frozen = None
+            end = i + FROZEN_SAMPLES - self.n_seen % FROZEN_SAMPLES
             self.n_seen += 1
             if not x.any():
                 continue
             if self.n_nonzero > 1 and self.layers[0].full:
-                self._learn_code(x, label)
+                if i not in codes:
+                    codes = dict(enumerate(self._code(X[i:end], labels[i:end]), i))
+                self._learn_code(x, label, codes[i])
             else:
                 winners[i] = self._learn(x, label)
         return winners
@@ -169,13 +173,17 @@ class BidirectionalNetwork:
             winners.append(winner)
         return winners[0]
 
-    def _learn_code(self, x: Array, label: int | None) -> None:
-        """Eq. 1 for L > 1. Each active cell learns what the others leave unexplained."""
-        layer, z = self.layers[0], self._one_hot(label, self.n_classes)
+    def _code(self, X: Array, labels: list[Any]) -> Array:
+        """Eq. 1 for L > 1, with the atoms that are frozen for these samples."""
+        layer, Z = self.layers[0], np.array([self._one_hot(label, self.n_classes) for label in labels])
         below, above = (1 - layer.alpha) ** 0.5, layer.alpha**0.5
         if self.frozen is None:
             self.frozen = np.hstack([below * layer.bottom_up, above * layer.top_down])
-        code = omp(np.hstack([below * x, above * z])[None], self.frozen, self.n_nonzero, positive=True)[0]
+        return omp(np.hstack([below * X, above * Z]), self.frozen, self.n_nonzero, positive=True)
+
+    def _learn_code(self, x: Array, label: int | None, code: Array) -> None:
+        """Each active cell learns what the others leave unexplained."""
+        layer, z = self.layers[0], self._one_hot(label, self.n_classes)
         active = np.flatnonzero(code)
         parts = code[active, None] * np.hstack([layer.bottom_up[active], layer.top_down[active]])
         for cell, target in zip(active, np.hstack([x, z]) - parts.sum(axis=0) + parts, strict=True):
@@ -209,10 +217,14 @@ class BidirectionalNetwork:
         return active
 
     def predict(self, X: Array) -> Array:
-        """The class that the winner's top-down weights favour or, at α = 0, that it has won most."""
+        """The class that the active cells' top-down weights favour or, at α = 0, that they have won most."""
         top = self.layers[-1]
-        by_wins = (top.alpha == 0) & top.wins.any(axis=1, keepdims=True)
-        return np.asarray(np.where(by_wins, top.wins, top.top_down).argmax(axis=1)[self.winners(X)])
+        n_wins = top.wins.sum(axis=1, keepdims=True)
+        evidence = np.where((top.alpha == 0) & (n_wins > 0), top.wins / np.maximum(n_wins, 1), top.top_down)
+        if self.n_nonzero == 1:
+            return np.asarray(evidence.argmax(axis=1)[self.winners(X)])
+        codes = omp(X.astype(self.dtype), top.bottom_up, self.n_nonzero, positive=True)
+        return np.asarray((codes @ evidence).argmax(axis=1))
 
     def imagine(self, label: int, rng: np.random.Generator) -> Array:
         """Fig. 8: from the label, one random step down per layer."""

@@ -9,6 +9,7 @@
 #include "models/bidirectional/grid.hpp"
 #include "models/bidirectional/paper_rule.hpp"
 #include "runtime/check.hpp"
+#include "runtime/lazy.hpp"
 #include "runtime/machine.hpp"
 
 namespace fewatoms::detail::bidirectional {
@@ -196,8 +197,14 @@ SparseCodes<T> Inference<T>::codes() const {
   const CellWeights<T>& weights = network_.layers[0].bottom_up;
   SparseCodes<T> codes;
   if (network_.options.n_nonzero > 1) {
-    const Encoder<T> encoder(weights.rows(), coder_of(network_), static_cast<double>(X_.rows), job_);
-    codes = encoder.encode(X_, std::nullopt, job_);
+    // Preparing the weights takes as long as coding this many rows.
+    constexpr Index kFewRows = 48;
+    const bool few = X_.rows <= kFewRows;
+    const auto prepare = [&] {
+      return Encoder<T>(weights.rows(), coder_of(network_), static_cast<double>(few ? kFewRows : X_.rows),
+                        job_);
+    };
+    codes = (few ? get_or_make(network_.resting_encoder, prepare) : prepare()).encode(X_, std::nullopt, job_);
   } else {
     codes.starts.resize(X_.rows + 1);
     codes.atoms.resize(X_.rows);

@@ -13,7 +13,6 @@ namespace fewatoms::detail::bidirectional {
 namespace {
 
 constexpr const char* kModelName = "BidirectionalNetwork";
-constexpr Grid kStreamGrid{50, 50};
 
 template <class V>
 void extend_rows(Matrix<V>& matrix, Index rows) {
@@ -130,13 +129,14 @@ void require_weights(const State& state, const std::vector<Grid>& grids, Index w
 }  // namespace
 
 template <class T>
-Network<T>::Network(Index n_features, BidirectionalOptions chosen)
+Network<T>::Network(Index n_features, BidirectionalOptions chosen, Grid default_grid)
     : options(std::move(chosen)), n_features(n_features), pretraining(!options.pretrain_grids.empty()) {
   options.validate();
   require(n_features > 0 && n_features < INT32_MAX, "n_features must be from 1 to 2^31 - 2, got ",
           n_features);
-  if (options.grids.empty()) options.grids = {kStreamGrid};
-  require_room(0);
+  enlargeable = contrastive() && options.grids.empty();
+  if (options.grids.empty()) options.grids = {default_grid};
+  require_room(options.grids, 0);
   if (contrastive()) input_map.centre.resize(n_features);
   first_samples.cols = n_features;
 }
@@ -167,12 +167,12 @@ void Network<T>::reset_layers(const std::vector<Grid>& grids, Job& job) {
 }
 
 template <class T>
-void Network<T>::require_room(Index n_classes) const {
-  for (const Grid grid : options.grids) {
-    require(!contrastive() || n_classes <= grid.cells(), "grids: ", grid.rows, " x ", grid.cols,
-            " cells cannot hold ", n_classes, " classes: fit again with larger grids");
+void Network<T>::require_room(const std::vector<Grid>& grids, Index n_classes) const {
+  for (const Grid grid : grids) {
+    require(!contrastive() || enlargeable || n_classes <= grid.cells(), "grids: ", grid.rows, " x ",
+            grid.cols, " cells cannot hold ", n_classes, " classes: fit again with larger grids");
   }
-  require_memory(bytes_needed(*this, options.grids, n_classes), "a network with these grids");
+  require_memory(bytes_needed(*this, grids, n_classes), "a network with so many cells (grids)");
 }
 
 template <class T>
@@ -196,6 +196,7 @@ State Network<T>::state() const {
   state.put_vector("centre", input_map.centre);
   state.put_scalar("height", input_map.height);
   state.put_scalar("pretraining", pretraining);
+  state.put_scalar("enlargeable", enlargeable);
   state.put_scalar("n_seen", n_seen);
   state.put_vector("class_counts", class_counts);
   state.put_vector("last_seen", last_seen);
@@ -221,6 +222,12 @@ Network<T> Network<T>::from_state(const State& state, Job& job) {
   network.input_map.centre = state.vector<T>("centre", network.contrastive() ? n_features : 0);
   network.input_map.height = read.scalar<T>("height", std::numeric_limits<T>::min(), HUGE_VAL);
   network.pretraining = network.pretraining && state.scalar<bool>("pretraining");
+  // The first release did not save this, and its grids are fixed.
+  network.enlargeable = state.has("enlargeable") && state.scalar<bool>("enlargeable");
+  const Grid first = options.grids[0];
+  require(!network.enlargeable ||
+              (network.contrastive() && options.grids.size() == 1 && first.rows == first.cols),
+          "the state's grid is not a default one");
   network.n_seen = read.scalar<std::int64_t>("n_seen");
   network.class_counts = read.vector<std::int64_t>("class_counts", State::kAny);
   const Index n_classes = network.n_classes();
@@ -235,7 +242,7 @@ Network<T> Network<T>::from_state(const State& state, Job& job) {
 
   const std::vector<Grid>& grids = network.pretraining ? options.pretrain_grids : options.grids;
   require_weights<T>(state, grids, network.input_width(), n_classes);
-  network.require_room(n_classes);
+  network.require_room(options.grids, n_classes);
   network.reset_layers(grids, job);
   for (Index i = 0; i < network.n_layers(); ++i) {
     restore_layer(network.layers[i], state.part(join("layer", i)), network);

@@ -1,6 +1,7 @@
 // Everything that a bidirectional network has learned. The rules change it, and inference reads it.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -10,6 +11,8 @@
 #include "models/encoder.hpp"
 
 namespace fewatoms::detail::bidirectional {
+
+constexpr Grid kStreamGrid{50, 50};
 
 using Counts = Matrix<std::int64_t>;
 
@@ -41,7 +44,8 @@ struct Calibration {
 
 template <class T>
 struct Network {
-  Network(Index n_features, BidirectionalOptions chosen);
+  /// `default_grid` stands in if the options have none.
+  Network(Index n_features, BidirectionalOptions chosen, Grid default_grid = kStreamGrid);
 
   bool contrastive() const { return options.rule == LearningRule::kContrastive; }
   Index n_layers() const { return static_cast<Index>(layers.size()); }
@@ -50,8 +54,8 @@ struct Network {
 
   /// Replaces the layers with empty ones on `grids`.
   void reset_layers(const std::vector<Grid>& grids, Job& job);
-  /// Refuses a number of classes that the network cannot hold.
-  void require_room(Index n_classes) const;
+  /// Refuses `grids` that cannot hold the classes, or that memory cannot hold.
+  void require_room(const std::vector<Grid>& grids, Index n_classes) const;
   void extend_classes(Index n_classes);
   /// Moves on in the stream, past a sample of class `label` or, if that is negative, of none.
   void count_sample(std::int32_t label) {
@@ -75,6 +79,7 @@ struct Network {
   std::vector<std::int64_t> last_seen;  ///< n_seen at each class's latest sample.
 
   // The contrastive rule.
+  bool enlargeable = false;  ///< Whether the grid is a default one, which grows for new classes.
   Calibration calibration;
   Matrix<T> first_samples;  ///< The start of a stream, kept until it has settled the input map.
   std::vector<std::int32_t> first_labels;
@@ -83,6 +88,7 @@ struct Network {
   // The paper's rule with n_nonzero > 1: the joined atoms that the current samples are coded with.
   Matrix<T> frozen_atoms;
   std::optional<Encoder<T>> frozen_encoder;
+  mutable std::shared_ptr<const Encoder<T>> resting_encoder;  ///< For small batches, until learning resumes.
 };
 
 }  // namespace fewatoms::detail::bidirectional

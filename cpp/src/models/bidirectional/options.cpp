@@ -14,7 +14,7 @@ void validate_grids(const std::vector<Grid>& grids, const char* name) {
   require(grids.size() <= kMaxLayers, name, " has more than ", kMaxLayers, " layers");
   for (const Grid grid : grids) {
     require(grid.rows > 0 && grid.cols > 0 && grid.rows <= kMaxCells / grid.cols, name,
-            ": each grid needs positive sides and at most ", kMaxCells, " cells, got ", grid.rows, " x ",
+            " must have positive sides, and at most ", kMaxCells, " cells in a layer, got ", grid.rows, " x ",
             grid.cols);
   }
 }

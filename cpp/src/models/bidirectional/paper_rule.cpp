@@ -111,7 +111,10 @@ PaperRule<T>::PaperRule(Network<T>& network, Job& job)
 template <class T>
 void PaperRule<T>::learn(MatrixView<const T> inputs, const std::int32_t* labels, const double* lengths) {
   const bool several_active = network_.options.n_nonzero > 1;
-  if (network_.n_seen % kFrozenSamples == 0) network_.frozen_atoms = {};
+  if (network_.n_seen % kFrozenSamples == 0) {  // The next atoms reuse the memory.
+    network_.frozen_atoms.rows = network_.frozen_atoms.cols = 0;
+    network_.frozen_atoms.values.clear();
+  }
   std::optional<SparseCodes<T>> codes;
   searches_[0].load(inputs);
   for (Index i = 0; i < inputs.rows; ++i) {
@@ -227,7 +230,10 @@ void PaperRule<T>::freeze_atoms() {
   const Index width = layer.bottom_up.width();
   const T below = std::sqrt(1 - layer.alpha);
   const T above = std::sqrt(layer.alpha);
-  Matrix<T>& atoms = network_.frozen_atoms = Matrix<T>(layer.grid.cells(), width + n_classes);
+  Matrix<T>& atoms = network_.frozen_atoms;
+  atoms.rows = layer.grid.cells();
+  atoms.cols = width + n_classes;
+  atoms.values.resize(atoms.rows * atoms.cols);
   for (Index cell = 0; cell < atoms.rows; ++cell) {
     const T* weights = layer.bottom_up.row(cell);
     std::transform(weights, weights + width, atoms.row(cell), [below](T weight) { return below * weight; });

@@ -1,14 +1,13 @@
 #include "models/bidirectional/training.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
+#include <optional>
 
 #include "kernels/samples.hpp"
 #include "models/bidirectional/contrastive_rule.hpp"
 #include "models/bidirectional/paper_rule.hpp"
+#include "models/bidirectional/sizing.hpp"
 #include "runtime/check.hpp"
-#include "runtime/machine.hpp"
 #include "runtime/random.hpp"
 
 namespace fewatoms::detail::bidirectional {
@@ -28,8 +27,10 @@ constexpr std::uint8_t kMastered = 255;
 // among few, it must come back to do so itself.
 double mastered_slope(Index n_samples) {
   constexpr double kLargest = 0.2;
-  constexpr double kHalfway = 20000;
-  return kLargest * static_cast<double>(n_samples) / (static_cast<double>(n_samples) + kHalfway);
+  constexpr Index kFew = 2000;
+  constexpr double kHalfway = 18000;
+  const auto surplus = static_cast<double>(std::max<Index>(n_samples - kFew, 0));
+  return kLargest * surplus / (surplus + kHalfway);
 }
 
 // A stream has no end toward which its steps could shrink. They halve once the cells have seen
@@ -188,15 +189,6 @@ void require_not_all_zero(const Samples& X, Job& job) {
   refuse("X is all zeros: there is nothing to learn");
 }
 
-// A cell for every few samples, up to 50 × 50, but always several for each class.
-Grid grid_for(Index n_samples, Index n_classes) {
-  constexpr double kSamplesPerCell = 8;
-  const double cells = std::max(std::min(static_cast<double>(n_samples) / kSamplesPerCell, 2500.0),
-                                static_cast<double>(std::min(4 * n_classes, n_samples)));
-  const auto side = static_cast<Index>(std::ceil(std::sqrt(std::max(cells, static_cast<double>(n_classes)))));
-  return {side, side};
-}
-
 Index epochs_for(Index n_samples, LearningRule rule) {
   return rule == LearningRule::kPaper ? std::clamp<Index>(20000 / n_samples, 1, 10) : 7;
 }
@@ -266,10 +258,21 @@ Index settle(Network<T>& network, const Samples& X, const Labels& y, Job& job) {
 }
 
 template <class T>
-void learn_batch(Network<T>& network, const Samples& X, const Labels& y, Job& job) {
+void learn_batch(Network<T>& network, const Samples& X, const Labels& y,
+                 const std::vector<Enlargement>& enlargements, Job& job) {
+  network.resting_encoder.reset();
   network.extend_classes(y.n_classes);
-  const Index taken = settle(network, X, y, job);
-  Trainer<T>(network, job).stream(X.middle_rows(taken, X.rows - taken), y.values + taken);
+  Index done = settle(network, X, y, job);
+  const auto learn_until = [&](Index end) {
+    if (end <= done) return;
+    Trainer<T>(network, job).stream(X.middle_rows(done, end - done), y.values + done);
+    done = end;
+  };
+  for (const Enlargement& enlargement : enlargements) {
+    learn_until(enlargement.row);
+    enlarge(network, enlargement.grid, job);
+  }
+  learn_until(X.rows);
 }
 
 }  // namespace
@@ -288,15 +291,14 @@ Network<T> fit_network(const Samples& X, const Labels& y, BidirectionalOptions o
   require_rows(X, "X");
   require_labels_for(X, y, options);
   require(y.n_classes >= 0 && y.n_classes <= INT32_MAX, "y has too many classes: ", y.n_classes);
-  if (options.grids.empty()) options.grids = {grid_for(X.rows, y.n_classes)};
   const Index n_epochs = options.n_epochs > 0 ? options.n_epochs : epochs_for(X.rows, options.rule);
   const std::int64_t total = n_epochs * X.rows;
   options.pretrain_samples = std::min(options.pretrain_samples, ceil_div(total, 2));
-  Network<T> network(X.cols, options);
-  network.require_room(y.n_classes);
+  Network<T> network(X.cols, options, grid_for(X.rows, y.n_classes));
+  network.require_room(network.options.grids, y.n_classes);
   require_finite<T>(X, "X", job);
   require_not_all_zero(X, job);
-  network.reset_layers(network.pretraining ? options.pretrain_grids : options.grids, job);
+  network.reset_layers(network.pretraining ? options.pretrain_grids : network.options.grids, job);
   network.extend_classes(y.n_classes);
 
   if (network.contrastive()) {
@@ -316,7 +318,10 @@ void continue_stream(Network<T>& network, const Samples& X, const Labels& y, con
   require_width(X, network.n_features, "X");
   require_rows(X, "X");
   require_labels_for(X, y, network.options);
-  if (y.n_classes > network.n_classes()) network.require_room(y.n_classes);
+  if (y.n_classes > network.n_classes()) network.require_room(network.options.grids, y.n_classes);
+  const std::vector<Enlargement> enlargements = plan_enlargements(network, y);
+  if (!enlargements.empty())
+    network.require_room({enlargements.back().grid}, std::max(y.n_classes, network.n_classes()));
   Job job(execution);
   require_finite<T>(X, "X", job);
 
@@ -330,14 +335,14 @@ void continue_stream(Network<T>& network, const Samples& X, const Labels& y, con
     work += (cells + kCellOverhead) * (width + kCellOverhead) * static_cast<double>(X.rows);
     width = cells;
   }
-  if (work * static_cast<double>(network.options.n_nonzero) < kShortCall) {
+  if (enlargements.empty() && work * static_cast<double>(network.options.n_nonzero) < kShortCall) {
     const Execution unwatched{execution.n_threads, nullptr};
     Job short_job(unwatched);
-    learn_batch(network, X, y, short_job);
+    learn_batch(network, X, y, enlargements, short_job);
   } else {
     Network<T> copy = network;
     job.begin("learning", X.rows);
-    learn_batch(copy, X, y, job);
+    learn_batch(copy, X, y, enlargements, job);
     network = std::move(copy);
   }
 }
