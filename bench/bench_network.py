@@ -17,7 +17,7 @@ SEARCH = "Finding winners, samples per second"
 FITTING = "Fitting a classifier to MNIST, training images per second"
 SEVERAL = "Four active cells (n_nonzero=4) on MNIST, samples per second"
 GRID = (50, 50)
-PASSES = 3.5  # What the default fit on MNIST amounts to, since easy samples sit out.
+PASSES = 2.3  # What the default fit on MNIST amounts to, since easy samples sit out.
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ bool ByteCells<T>::pays(MatrixView<const T> cells, Index n_inputs) {
   constexpr Index kLeastInputs = 192;
   // The error of a product stays the same as rows grow wider, while chance cosines draw closer together.
   constexpr Index kMostWidth = 2048;
-  return n_inputs >= kLeastInputs && cells.cols <= kMostWidth;
+  return n_inputs >= kLeastInputs && cells.cols > kNarrowRow && cells.cols <= kMostWidth;
 }
 
 template <class T>

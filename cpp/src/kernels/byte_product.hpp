@@ -17,6 +17,8 @@ namespace fewatoms::detail {
 /// A product takes whole panels of cells, and whole tiles of inputs.
 constexpr Index kBytePanel = 16;
 constexpr Index kByteTile = 6;
+/// Rounding rows of up to this many values takes longer than it saves.
+constexpr Index kNarrowRow = 32;
 /// Sums run in 16 bits over this many words of four values.
 constexpr Index kByteSliceWords = 32;
 

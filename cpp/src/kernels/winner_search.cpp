@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
 namespace fewatoms::detail {
 namespace {
@@ -154,8 +155,14 @@ void WinnerSearch<T>::find_winners(Matches<T>& winners) {
     }
     return;
   }
-  fill_table();
   const MatrixView<const T> rows = weights_->rows();
+  if (rows.cols <= kNarrowRow && inputs_.rows >= kFewInputs) {
+    narrow_cells_.pack(transposed(rows));
+    multiply<T>(inputs_, narrow_cells_, table_.middle_cols(0, rows.rows));
+    slack_ += kNarrowRow * std::numeric_limits<T>::epsilon();
+  } else {
+    fill_table();
+  }
   constexpr Index kEnoughListed = 256;
   Cell* cells = shortlist_.reserve(kEnoughListed + rows.rows);
   Cell* inputs = listed_inputs_.reserve(kEnoughListed + rows.rows + kCellGroups);

@@ -1,6 +1,6 @@
 // Finding the cells that respond most to each input of a block, while those cells learn.
 //
-// One coarse product bounds every cell's cosine with every input of the block. Only cells whose bound could
+// One cheap product bounds every cell's cosine with every input of the block. Only cells whose bound could
 // beat the best so far are scored, by CellWeights::cosine, and the lowest cell wins a tie. So the answer is
 // that of scoring all cells, whatever the block, the screen or the threads.
 #pragma once
@@ -97,6 +97,7 @@ class WinnerSearch {
   bool screen_failed_ = false;
   Upcoming upcoming_;
   ByteInputs byte_inputs_;
+  PackedMatrix<T> narrow_cells_;
   Buffer<std::int32_t> packed_inputs_;
   Buffer<T> sketch_memory_, table_memory_, sparse_input_, bounds_;
   Buffer<Cell> shortlist_, listed_inputs_;
