@@ -31,6 +31,13 @@ struct MatrixView {
   MatrixView middle_cols(Index first, Index count) const { return {data + first, rows, count, stride}; }
 };
 
+namespace detail {
+
+/// Asks the system for huge pages, if the block is large. They make its first touch several times cheaper.
+void prefer_huge_pages(void* block, std::size_t bytes) noexcept;
+
+}  // namespace detail
+
 /// A contiguous row-major matrix that owns its values, which start at zero.
 template <class T>
 struct Matrix {
@@ -39,7 +46,12 @@ struct Matrix {
   std::vector<T> values;
 
   Matrix() = default;
-  Matrix(Index rows, Index cols) : rows(rows), cols(cols), values(static_cast<std::size_t>(rows * cols)) {}
+  Matrix(Index rows, Index cols) : rows(rows), cols(cols) {
+    const auto size = static_cast<std::size_t>(rows * cols);
+    values.reserve(size);
+    detail::prefer_huge_pages(values.data(), size * sizeof(T));
+    values.resize(size);
+  }
 
   T* row(Index i) { return values.data() + i * cols; }
   const T* row(Index i) const { return values.data() + i * cols; }

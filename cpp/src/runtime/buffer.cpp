@@ -1,8 +1,8 @@
 #include "runtime/buffer.hpp"
 
 #include <algorithm>
-#include <cstdint>
 #include <cstdlib>
+#include <memory>
 #include <new>
 
 #ifdef __linux__
@@ -20,6 +20,14 @@ constexpr Index kHugePage = Index{2} << 20;
 
 }  // namespace
 
+void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t bytes) noexcept {
+#ifdef __linux__
+  // Only whole huge pages inside the block, so that its neighbours are left as they are.
+  if (std::align(kHugePage, kHugePage, block, bytes))
+    madvise(block, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+}
+
 void* allocate_aligned(Index count, Index element_bytes) {
   require_memory(static_cast<double>(count) * static_cast<double>(element_bytes), "a working array");
   // Whole cache lines at least, so that two threads' buffers never share one.
@@ -31,9 +39,7 @@ void* allocate_aligned(Index count, Index element_bytes) {
   void* block = std::aligned_alloc(alignment, bytes);
 #endif
   if (block == nullptr) throw std::bad_alloc();
-#ifdef __linux__
-  if (alignment == kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
-#endif
+  prefer_huge_pages(block, bytes);
   return block;
 }
 

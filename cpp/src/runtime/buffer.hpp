@@ -40,7 +40,9 @@ class Buffer {
     std::swap(capacity_, other.capacity_);
     return *this;
   }
-  ~Buffer() { free_aligned(data_); }
+  ~Buffer() {
+    if (data_ != nullptr) free_aligned(data_);  // A small call destroys hundreds that were never used.
+  }
 
   /// Makes room for `size` elements. If it has to grow, their values are unspecified.
   T* reserve(Index size) {
