@@ -25,12 +25,9 @@ PUBLISHED = {
     "lars, pretrained": 83.1,
     "lars, putback": 87.5,
 }
-GRADIENT = {"rule": "gradient", "n_epochs": 4, "flip": True, "shift": 1}
-TUNINGS = {
-    "putback": {"rule": "putback", "n_epochs": 2},
-    "gradient": GRADIENT,
-    "frozen": GRADIENT | {"learning_rate": 0},
-}
+GRADIENT = {"rule": "gradient", "flip": True, "shift": 1}
+TUNINGS = {"putback": {"rule": "putback"}, "gradient": GRADIENT, "frozen": GRADIENT | {"learning_rate": 0}}
+EPOCHS = {"lars": 4, "omp": 2}  # An epoch with OMP takes three times as long.
 
 
 def protocol_rows(labels):
@@ -59,7 +56,8 @@ def trained(network, X, y, tunings, checkpoint, **params):
     model = fa.DeepSparseClassifier.paper(network, **params).fit(X, y, checkpoint=checkpoint)
     yield f"{network}, pretrained", model
     for name in tunings:
-        yield f"{network}, {name}", copy.copy(model).finetune(X, y, checkpoint=checkpoint, **TUNINGS[name])
+        options = TUNINGS[name] | {"n_epochs": EPOCHS[network], "checkpoint": checkpoint}
+        yield f"{network}, {name}", copy.copy(model).finetune(X, y, **options)
 
 
 def print_table(results):

@@ -95,10 +95,10 @@ class DeepSparsePredictor(DeepSparseBase):
         n_epochs : int
         learning_rate : float, optional
             About how far an atom, of length 1, moves in a step: by default 0.02 for the gradient rule and
-            0.05 for putback. 0 freezes the dictionaries.
+            0.15 for putback. 0 freezes the dictionaries.
         head_rate : float, optional
             For the gradient rule, about how far the weights of one output move in a step (0.02). For putback,
-            the share of the head's error that the corrected features remove (1).
+            the share of the head's error that the corrected features remove (0.02).
         batch_size : int
             For the gradient rule.
         flip : bool

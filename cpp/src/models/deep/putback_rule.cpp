@@ -9,8 +9,10 @@
 namespace fewatoms::detail::deep {
 namespace {
 
-constexpr double kLearningRate = 0.05;
-constexpr double kHeadRate = 1;
+// Eq. 6 has a term in the square of the correction that knows nothing of the labels, so small corrections do
+// best.
+constexpr double kLearningRate = 0.15;
+constexpr double kHeadRate = 0.02;
 
 template <class T>
 class PutbackRule final : public Rule<T> {
