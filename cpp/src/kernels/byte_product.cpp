@@ -46,7 +46,7 @@ ByteCells<T>::ByteCells(MatrixView<const T> cells, Job& job) : mean_(4 * byte_wo
 
 template <class T>
 void ByteCells<T>::bound(MatrixView<const T> inputs, ByteInputs& rounded, MatrixView<T> table,
-                         Upcoming upcoming) const {
+                         Lookahead ahead) const {
   const Index n_rows = round_up(inputs.rows, kByteTile);
   rounded.words.grow(n_rows * byte_words(inputs.cols));
   rounded.roundings.grow(n_rows);
@@ -54,7 +54,7 @@ void ByteCells<T>::bound(MatrixView<const T> inputs, ByteInputs& rounded, Matrix
     using Kernels = ByteKernels<decltype(level), T>;
     Kernels::round_inputs(inputs, mean_.data(), rounded.words.data(), rounded.roundings.data());
     Kernels::multiply(panels_.data(), rounded.words.data(), rounded.roundings.data(), inputs.cols, table,
-                      upcoming);
+                      ahead);
   });
 }
 

@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "fewatoms/views.hpp"
+#include "kernels/product.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/job.hpp"
 
@@ -38,12 +39,6 @@ struct Rounding {
   float common;  ///< At least ⟨m, a⟩.
 };
 
-/// Memory that will be read after a product, which hides the wait for it.
-struct Upcoming {
-  const char* data = nullptr;
-  Index bytes = 0;
-};
-
 /// The mean is padded with zeros to four values for each word.
 template <class Level, class T>
 struct ByteKernels {
@@ -54,7 +49,7 @@ struct ByteKernels {
                            Rounding* roundings);
   /// Fills whole panels and tiles with the terms of the bound that depend on the cell.
   static void multiply(const std::int32_t* panels, const std::int32_t* words, const Rounding* roundings,
-                       Index width, MatrixView<T> table, Upcoming upcoming);
+                       Index width, MatrixView<T> table, Lookahead ahead);
 };
 
 /// One thread's rounded inputs.
@@ -73,7 +68,7 @@ class ByteCells {
 
   /// Afterwards table(i, cell) + slack(rounded, i) is at least the cosine of input i with the cell. The
   /// table's memory must hold whole panels and tiles.
-  void bound(MatrixView<const T> inputs, ByteInputs& rounded, MatrixView<T> table, Upcoming upcoming) const;
+  void bound(MatrixView<const T> inputs, ByteInputs& rounded, MatrixView<T> table, Lookahead ahead) const;
   T slack(const ByteInputs& rounded, Index i) const {
     return mean_squared_ + rounded.roundings[i].common + rounded.roundings[i].error * longest_;
   }

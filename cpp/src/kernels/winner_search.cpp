@@ -23,13 +23,13 @@ Index WinnerSearch<T>::block_rows(const CellWeights<T>& weights) {
 }
 
 template <class T>
-void WinnerSearch<T>::load(MatrixView<const T> inputs, Upcoming upcoming) {
+void WinnerSearch<T>::load(MatrixView<const T> inputs, Lookahead ahead) {
   if (n_shortlisted_ * kScoringCost > std::max(inputs_.rows, kLearningBlock) * weights_->used()) {
     screen_failed_ = screen_failed_ || screened_;
     bytes_ = nullptr;
   }
   inputs_ = inputs;
-  upcoming_ = upcoming;
+  ahead_ = ahead;
   row_ = 0;
   n_shortlisted_ = 0;
   table_filled_ = false;
@@ -69,7 +69,7 @@ template <class T>
 void WinnerSearch<T>::fill_table() {
   table_filled_ = true;
   if (bytes_ != nullptr) {
-    bytes_->bound(inputs_, byte_inputs_, table_.middle_cols(0, weights_->used()), upcoming_);
+    bytes_->bound(inputs_, byte_inputs_, table_.middle_cols(0, weights_->used()), ahead_);
     return;
   }
   const MatrixView<const T> inputs = searched_inputs();

@@ -40,7 +40,7 @@ class WinnerSearch {
       : weights_(&weights), job_(&job), bytes_(bytes) {}
 
   /// Starts on a block of unit or zero rows, which must stay in place. Visit them in order, with select.
-  void load(MatrixView<const T> inputs, Upcoming upcoming = {});
+  void load(MatrixView<const T> inputs, Lookahead ahead = {});
   void select(Index row) { row_ = row; }
   /// Starts on one input, whose entry m.cell is m.response for each m of `message`, and zero elsewhere.
   void load_sparse(const Matches<T>& message);
@@ -95,7 +95,7 @@ class WinnerSearch {
   bool table_filled_ = false;
   bool screened_ = false;
   bool screen_failed_ = false;
-  Upcoming upcoming_;
+  Lookahead ahead_;
   ByteInputs byte_inputs_;
   PackedMatrix<T> narrow_cells_;
   Buffer<std::int32_t> packed_inputs_;

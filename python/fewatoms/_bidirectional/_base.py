@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from .._core.bidirectional import Network32, Network64
-from .._estimator import RandomState, checked_rows, require_fitted, seed_from
+from .._estimator import checked_rows, require_fitted
 from .._lazy import blockwise
 from .._runtime import run_on, run_with_progress
+from .._seeds import RandomState, seed_from
 from .._validation import Array, as_flag, as_integer, as_number, as_real_array, needs_float64
 
 if TYPE_CHECKING:

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
-from .._estimator import RandomState, seed_from, unchanged_on_error
+from .._estimator import unchanged_on_error
 from .._lazy import blockwise
 from .._runtime import run_on
+from .._seeds import RandomState, seed_from
 from .._validation import Array, as_choice, as_integer, as_number
 from ._base import Grid, NetworkEstimator, grid_table
 from ._labels import checked_labels, numbered

@@ -1,7 +1,6 @@
 """The network without labels: a topographic map of unit-length cells."""
 
 import math
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -11,9 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from .._estimator import RandomState, unchanged_on_error
+from .._estimator import unchanged_on_error
 from .._lazy import blockwise
 from .._runtime import run_on
+from .._seeds import RandomState
 from .._sparse import decode, to_csr
 from .._validation import Array, as_flag
 from ._base import Grid, NetworkEstimator, grid_table
@@ -25,7 +25,8 @@ def _with_one_grid() -> Iterator[None]:
     try:
         yield
     except (ValueError, MemoryError) as error:
-        error.args = (re.sub(r"grids\b", "grid", str(error)),) if "grids" in str(error) else error.args
+        if "grids" in str(error):
+            error.args = (str(error).replace("grids", "grid"),)
         raise
 
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from .._estimator import RandomState
 from .._extras import import_extra
+from .._seeds import RandomState
 from .._validation import as_choice, as_integer
 from ._axes import axis_or_new
 from ._dictionary import atoms

@@ -194,18 +194,16 @@ void ByteKernels<Level, T>::round_inputs(MatrixView<const T> inputs, const float
 template <class Level, class T>
 void ByteKernels<Level, T>::multiply(const std::int32_t* panels, const std::int32_t* words,
                                      const Rounding* roundings, Index width, MatrixView<T> table,
-                                     Upcoming upcoming) {
+                                     Lookahead ahead) {
   const Index n_words = byte_words(width);
-  const Index fetched_per_tile =
-      ceil_div(upcoming.bytes, ceil_div(table.cols, 2 * kStep) * ceil_div(table.rows, kByteTile));
-  Index fetched = 0;
-  Index due = 0;
+  const Index n_tiles = ceil_div(table.cols, 2 * kStep) * ceil_div(table.rows, kByteTile);
+  const Index share = round_up(ceil_div(ahead.end - ahead.next, n_tiles), kCacheLine);
   for (Index cell = 0; cell < table.cols; cell += 2 * kStep) {
     const std::int32_t* lines = panels + cell / kBytePanel * byte_panel_words(width) + cell % kBytePanel;
     for (Index i = 0; i < table.rows; i += kByteTile) {
-      for (due += fetched_per_tile; fetched < minimum(due, upcoming.bytes); fetched += kCacheLine) {
-        __builtin_prefetch(upcoming.data + fetched);
-      }
+      const Index bytes = minimum<Index>(ahead.end - ahead.next, share);
+      for (Index at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(ahead.next + at, 0, 2);
+      ahead.next += bytes;
       multiply_tile(lines, words + i * n_words, roundings + i, n_words, table.row(i) + cell, table.stride);
     }
   }

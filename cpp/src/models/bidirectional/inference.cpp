@@ -21,12 +21,6 @@ Matrix<T> result_matrix(Index rows, Index cols) {
   return {rows, cols};
 }
 
-// The next block of X, if it lies in one piece.
-Upcoming rows_after(const Samples& X, Index end, Index count) {
-  if (end == X.rows || X.row_bytes != X.cols * element_size(X.type)) return {};
-  return {static_cast<const char*>(X.middle_rows(end, 1).data), std::min(count, X.rows - end) * X.row_bytes};
-}
-
 // One thread's way up through the layers.
 template <class T>
 struct Ascent {
@@ -42,7 +36,7 @@ struct Ascent {
     read_rows(X, first, inputs.middle_cols(0, X.cols), "X");
     lengths.resize(count);
     network.input_map.to_unit(inputs, lengths.data());
-    searches[0].load(inputs, rows_after(X, first + count, count));
+    searches[0].load(inputs, Lookahead(X, first + count, count));
   }
 
   /// Call it for the loaded rows in order.
