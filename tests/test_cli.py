@@ -4,7 +4,6 @@ import subprocess
 import sys
 import sysconfig
 import unicodedata
-import warnings
 import zipfile
 from pathlib import Path
 
@@ -151,12 +150,27 @@ def test_a_class_may_be_called_train(run):
 
 
 @pytest.mark.parametrize("white", [1.0, 255.0])
-def test_image_files_on_another_scale_than_the_model_s_draw_a_warning(run, white):
+def test_image_files_are_put_on_the_scale_of_the_training_arrays(run, white):
     np.savez("data.npz", X=IMAGES * (white / 255), y=LABELS)
     Image.fromarray(IMAGES[0]).save("one.png")
+    run("train", "data.npz", "-o", "model", "--model", "dictionary")
+    run("predict", "model", "one.png", "-o", "codes.npy")
+    model = fa.load("model")
+    rows = IMAGES.reshape(len(IMAGES), -1)
+    expected = model.transform(rows[:1] * (white / 255)).toarray()
+    np.testing.assert_allclose(np.load("codes.npy"), expected, atol=1e-4 * abs(expected).max())
+
+    fa.save(model.fit(rows), "model")
+    run("predict", "model", "one.png", "-o", "codes.npy")
+    np.testing.assert_allclose(np.load("codes.npy"), model.transform(rows[:1]).toarray())
+
+
+@pytest.mark.parametrize("X", [IMAGES / 127.5 - 1, (IMAGES - IMAGES.mean()) / IMAGES.std(), 257.0 * IMAGES])
+def test_image_files_are_refused_by_a_model_trained_on_other_values(run, X):
+    np.savez("data.npz", X=X, y=LABELS)
+    Image.fromarray(IMAGES[0]).save("one.png")
     run("train", "data.npz", "-o", "model")
-    with warnings.catch_warnings(action="always"):
-        assert ("trained on values up to 1" in run("predict", "model", "one.png")[1]) == (white == 1)
+    assert "not pixels from 0 to 1 or to 255" in run("predict", "model", "one.png", status=1)[1]
 
 
 def test_colour_is_kept_and_a_grey_file_can_still_be_classified(run):

@@ -10,8 +10,6 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from ._seeds import RandomState as RandomState
-from ._seeds import seed_from as seed_from
 from ._validation import Array, as_rows
 
 
@@ -21,6 +19,8 @@ def checked_rows(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Arra
     if reset and 0 in rows.shape:
         what = "sample(s)" if len(rows) == 0 else "feature(s)"
         raise ValueError(f"X has 0 {what} (shape={rows.shape}) while a minimum of 1 is required.")
+    if reset:
+        vars(estimator).pop("_value_range", None)  # The command line's note about earlier data.
     # scikit-learn's check takes longer than coding a signal, and has nothing to say about a matching array.
     plain = isinstance(X, np.ndarray) and not hasattr(estimator, "feature_names_in_")
     if plain and reset:

@@ -23,6 +23,24 @@ def shaped(estimator: Any, X: Array) -> Array:
     return X[..., None] if getattr(estimator, "input_shape_", None) == (*X.shape[1:], 1) else X
 
 
+def record_values(estimator: Any, X: Array) -> None:
+    """Note the range of the arrays that the estimator was just fitted on, from a sample of them."""
+    sample = X[:: 1 + len(X) // 1000]
+    estimator._value_range = float(sample.min()), float(sample.max())
+
+
+def on_trained_scale(estimator: Any, pixels: Array) -> Array:
+    """Images from 0 to 255, with the white of the arrays that the estimator was fitted on."""
+    lowest, highest = getattr(estimator, "_value_range", (0, 255))
+    white = 1 if highest < 2 else 255
+    if lowest < -white / 2 or highest > 2 * white or 2 <= highest < 32:
+        raise ValueError(
+            f"the model was trained on values from {lowest:.3g} to {highest:.3g}, which are not pixels "
+            "from 0 to 1 or to 255: convert the images in the same way, and pass them as a .npy file"
+        )
+    return pixels if white == 255 else pixels / np.float32(255)
+
+
 def accuracy_of(classifier: Any, predicted: Array, y: Array | None) -> str | None:
     """None unless y has labels that the classifier knows. A folder gives numbers as text."""
     if y is None:

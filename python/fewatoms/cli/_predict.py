@@ -1,6 +1,5 @@
 """`fewatoms predict`."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from sklearn.base import is_classifier
 
 import fewatoms as fa
 
-from ._estimators import accuracy_of, image_shape, shaped
+from ._estimators import accuracy_of, image_shape, on_trained_scale, shaped
 from ._inputs import read_data
 from ._output import note, replacing, require_output, visible, write_csv
 
@@ -66,8 +65,8 @@ def predict(
         return image_shape(getattr(estimator, "input_shape_", (getattr(estimator, "n_features_in_", "n"),)))
 
     X, y, files = read_data(data, labels, shape, None if quiet else note, training=False).test
-    if files and getattr(estimator, "_fractional_input", False):
-        warnings.warn("the model was trained on values up to 1, but image files give 0 to 255", stacklevel=1)
+    if files:
+        X = on_trained_scale(estimator, X)
     result = (estimator.predict if predicts else estimator.transform)(shaped(estimator, X))
     _write_result(result if sparse.issparse(result) else np.asarray(result), files, output)
     if not quiet and is_classifier(estimator) and (accuracy := accuracy_of(estimator, result, y)):

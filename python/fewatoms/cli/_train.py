@@ -10,13 +10,12 @@ from sklearn.base import is_classifier
 import fewatoms as fa
 
 from ._arguments import MODELS
-from ._estimators import accuracy_of, image_shape, shaped
+from ._estimators import accuracy_of, image_shape, record_values, shaped
 from ._inputs import Split, read_data
 from ._output import note, require_output, visible
 from ._settings import parse_value
 
 _MAX_DEFAULT_ATOMS = 256
-_TELLING_SAMPLES = 100
 
 
 def _new_estimator(model: str, paper: str | None, settings: dict[str, Any]) -> Any:
@@ -84,8 +83,8 @@ def train(
         estimator.finetune(X, y, n_epochs=finetune)
     seconds = time.perf_counter() - start
     vars(estimator).setdefault("input_shape_", X.shape[1:])
-    if X.dtype.kind == "f" and X[:_TELLING_SAMPLES].max() <= 1:
-        estimator._fractional_input = True
+    if found.train.files is None:
+        record_values(estimator, X)
     # How this run was watched and threaded is no part of the model.
     fa.save(estimator.set_params(n_threads=None, verbose=False), output)
     print(visible(f"saved {output}: trained on {len(X)} samples of shape {X.shape[1:]} in {seconds:.1f} s"))
