@@ -7,17 +7,16 @@ import functools
 import subprocess
 import sysconfig
 import timeit
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from bench_deep import distance
+from bench_deep import distance, pipeline
 from bench_deep import problem as deep_problem
 from bench_learning import online
 from coding_problems import alpha_giving, objective, signals_and_atoms, unit
 from patch_sets import alpha_for, lasso_objective, unit_patches
-from peers import minisom_network, spams_coding, spams_deep
+from peers import minisom_network, spams_coding
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 
@@ -170,15 +169,13 @@ def test_map(timed, from_cpp, data, side):
 
 @sides("SPAMS")
 def test_deep(timed, from_cpp, data, side):
-    model, images = deep_problem(data, "lars")
+    model, images, _ = deep_problem(data, "lars")
     model.set_params(n_threads=1)
-    images = images[: {"fewatoms": 100, "SPAMS": 16, "reference": 1}[side]].astype(np.float32)
+    images = images[: {"fewatoms": 100, "SPAMS": 16, "reference": 1}[side]]
     row = "Deep network, forward pass, LARS preset"
     if side == "fewatoms":
-        from_cpp("deep", row, lambda: model.transform(images), model, X=images.reshape(len(images), -1))
+        from_cpp("deep", row, lambda: model.features(images), model, X=images.reshape(len(images), -1))
         return
-    layers = fa.reference.deep_layers(model)
-    if side == "SPAMS":
-        layers = [replace(layer, code=spams_deep.coder(layer.options.coder, 1)) for layer in layers]
+    layers = pipeline(model, side)
     features, _ = timed(lambda: fa.reference.deep_features(images, layers), row=row, items=len(images))
-    assert distance(features, model.transform(images)) < 1e-3
+    assert distance(features, model.features(images)) < 1e-3

@@ -6,7 +6,7 @@
 
 #include "kernels/samples.hpp"
 #include "models/encoder.hpp"
-#include "models/prepared_dictionary.hpp"
+#include "models/tile_loader.hpp"
 #include "runtime/check.hpp"
 
 namespace fewatoms {
@@ -91,9 +91,8 @@ template <class T>
 SparseEncoder<T>::SparseEncoder(const Samples& D, const Coder& coder, const Execution& execution) {
   detail::Job job(execution);
   detail::require_dictionary(D);
-  constexpr double kManySignals = 1e12;
   impl_ = std::make_shared<const Impl>(
-      Impl{detail::read_all<T>(D, "D"), coder, detail::Encoder<T>(D, coder, kManySignals, job)});
+      Impl{detail::read_all<T>(D, "D"), coder, detail::Encoder<T>(D, coder, detail::kManySignals, job)});
 }
 
 template <class T>

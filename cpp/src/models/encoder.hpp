@@ -8,6 +8,9 @@
 
 namespace fewatoms::detail {
 
+/// The number of signals for an Encoder that will be used again and again.
+constexpr double kManySignals = 1e12;
+
 /// A dictionary prepared for one coder. It is immutable, so threads share it.
 template <class T>
 class Encoder {

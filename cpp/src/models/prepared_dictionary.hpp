@@ -1,9 +1,9 @@
-// A dictionary in the forms that the coding kernels read, and the loading of signals for them.
+// A dictionary in the forms that the coding kernels read.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
-#include "fewatoms/coding.hpp"
 #include "kernels/coding.hpp"
 
 namespace fewatoms::detail {
@@ -11,8 +11,13 @@ namespace fewatoms::detail {
 /// Refuses an empty dictionary, and one with more atoms than a code's 32-bit indices can name.
 void require_dictionary(const Samples& D);
 
-/// Refuses signals that do not fit the dictionary, and a mask that does not fit the signals.
-void require_signals(const Samples& X, const char* name, const Known& known, Index n_features);
+/// `rows` rows of `cols` values in `buffer`, with zeros from there to `stride`.
+template <class T>
+MatrixView<T> padded_rows(Buffer<T>& buffer, Index rows, Index cols, Index stride) {
+  const MatrixView<T> view(buffer.reserve(rows * stride), rows, cols, stride);
+  for (Index i = 0; i < rows; ++i) std::fill(view.row(i) + cols, view.row(i) + stride, T{0});
+  return view;
+}
 
 template <class T>
 class PreparedDictionary {
@@ -47,24 +52,6 @@ class PreparedDictionary {
 
   mutable std::shared_ptr<const PackedMatrix<T>> squares_;
   mutable std::shared_ptr<const std::unique_ptr<PreparedDictionary<double>>> widened_;
-};
-
-/// Converts, checks and normalises up to kTileSignals rows at a time.
-template <class T>
-class TileLoader {
- public:
-  /// The tile is valid until the next call. Errors call X `name`.
-  Tile<T>& load(const PreparedDictionary<T>& dictionary, const Samples& X, const char* name,
-                const Known& known, Index first, Index count);
-
- private:
-  void hide_missing(const Samples& X, const char* name, const Samples& known, Index first);
-  void describe_observed(const PreparedDictionary<T>& dictionary);
-
-  Tile<T> tile_;
-  Buffer<T> values_;
-  Buffer<T> masks_;
-  Buffer<T> observed_;
 };
 
 }  // namespace fewatoms::detail

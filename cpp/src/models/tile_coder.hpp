@@ -3,7 +3,7 @@
 
 #include <variant>
 
-#include "models/prepared_dictionary.hpp"
+#include "models/tile_loader.hpp"
 
 namespace fewatoms::detail {
 

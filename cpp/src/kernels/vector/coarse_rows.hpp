@@ -4,7 +4,8 @@
 // sums themselves are exact: the only errors are the roundings of the Gram entries and of the weights.
 #pragma once
 
-#include "kernels/vector/problem.hpp"
+#include "kernels/vector/rounding.hpp"
+#include "kernels/vector/scans.hpp"
 
 namespace fewatoms::detail {
 inline namespace FEWATOMS_LEVEL_NAMESPACE {
@@ -12,7 +13,7 @@ inline namespace FEWATOMS_LEVEL_NAMESPACE {
 class CoarseRows {
  public:
   /// Each lane holds two 16-bit values: one atom's entries in two rows, or those rows' weights.
-  using Pairs = Vec<std::int32_t>;
+  using Pairs = Words;
 
   /// Rows are copied into panels of a few vectors, so that a pass reads memory in order.
   static constexpr int kPanelVectors = 8;
@@ -82,31 +83,20 @@ class CoarseRows {
   }
 
  private:
-  using Bits = Vec<std::uint32_t>;
-
   static constexpr Index kPanelsAhead = 14;
 
   // Adds each lane's two products to it.
   static Pairs add_products(Pairs sums, Pairs a, Pairs b) {
-#ifdef __AVX2__
-    const auto products = _mm256_madd_epi16(reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b));
-#elif defined(__SSE2__)
-    const auto products = _mm_madd_epi16(reinterpret_cast<__m128i>(a), reinterpret_cast<__m128i>(b));
-#else
-    const auto low = [](Pairs pairs) {
-      return reinterpret_cast<Pairs>(reinterpret_cast<Bits>(pairs) << 16) >> 16;
-    };
-    const Pairs products = low(a) * low(b) + (a >> 16) * (b >> 16);
-#endif
-    return reinterpret_cast<Pairs>(reinterpret_cast<Bits>(sums) + reinterpret_cast<Bits>(products));
+    return reinterpret_cast<Pairs>(reinterpret_cast<WordBits>(sums) +
+                                   reinterpret_cast<WordBits>(multiply_pairs(a, b)));
   }
 
   // One vector of a coarse row covers two vectors of atoms, with alternating entries. Pairs up one of those
   // halves.
   template <int Half>
   static Pairs join(const std::int16_t* even, const std::int16_t* odd) {
-    const auto first = reinterpret_cast<Bits>(load(even));
-    const auto second = reinterpret_cast<Bits>(load(odd));
+    const auto first = reinterpret_cast<WordBits>(load(even));
+    const auto second = reinterpret_cast<WordBits>(load(odd));
     return reinterpret_cast<Pairs>(Half == 0 ? (first & 0xFFFFU) | (second << 16U)
                                              : (first >> 16U) | (second & 0xFFFF0000U));
   }

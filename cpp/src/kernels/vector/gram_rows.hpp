@@ -1,6 +1,7 @@
 // The rows of the Gram matrix that one signal's codes need, computed as their atoms turn up.
 #pragma once
 
+#include "kernels/vector/correlator.hpp"
 #include "kernels/vector/problem.hpp"
 
 namespace fewatoms::detail {

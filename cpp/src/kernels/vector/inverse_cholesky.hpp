@@ -5,7 +5,7 @@
 // columns, which hold anything linear in that direction and go through the same updates.
 #pragma once
 
-#include "kernels/vector/problem.hpp"
+#include "kernels/vector/scans.hpp"
 
 namespace fewatoms::detail {
 inline namespace FEWATOMS_LEVEL_NAMESPACE {

@@ -1,4 +1,5 @@
 #include "kernels/coding.hpp"
+#include "kernels/vector/correlator.hpp"
 #include "kernels/vector/lars.hpp"
 #include "kernels/vector/safe_lasso.hpp"
 

@@ -5,6 +5,7 @@
 // headway the shortlist grows, until it holds every atom and failing knots are passed on for repair.
 #include "kernels/lasso_path.hpp"
 
+#include "kernels/vector/correlator.hpp"
 #include "kernels/vector/gram_rows.hpp"
 #include "kernels/vector/lars_round.hpp"
 #include "kernels/vector/path_check.hpp"

@@ -1,6 +1,7 @@
 // OMP's greedy loop: when to stop, when to hand a signal to the repair, and how to keep coefficients
 // positive.
 #include "kernels/coding.hpp"
+#include "kernels/vector/correlator.hpp"
 #include "kernels/vector/omp_direct.hpp"
 #include "kernels/vector/omp_screened.hpp"
 #include "kernels/vector/omp_table.hpp"

@@ -3,6 +3,7 @@
 // products do.
 #pragma once
 
+#include "kernels/vector/correlator.hpp"
 #include "kernels/vector/omp_support.hpp"
 
 namespace fewatoms::detail {

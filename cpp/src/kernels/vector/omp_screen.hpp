@@ -6,6 +6,7 @@
 // is bounded: an atom whose bound is below another's exact score is certainly not the best.
 #pragma once
 
+#include "kernels/coding.hpp"
 #include "kernels/vector/coarse_rows.hpp"
 
 namespace fewatoms::detail {

@@ -1,4 +1,4 @@
-// What the integer products of cells and inputs share.
+// What the products in small integers share.
 #pragma once
 
 #include "kernels/vector/simd.hpp"

@@ -4,6 +4,7 @@
 // never forms their inner products, so it resolves angles down to eps where LARS stops at √eps.
 #pragma once
 
+#include "kernels/vector/correlator.hpp"
 #include "kernels/vector/inverse_cholesky.hpp"
 #include "kernels/vector/lasso_problem.hpp"
 

@@ -1,5 +1,5 @@
 #include "kernels/coding.hpp"
-#include "kernels/vector/problem.hpp"
+#include "kernels/vector/scans.hpp"
 
 namespace fewatoms::detail {
 namespace {

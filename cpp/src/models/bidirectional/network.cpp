@@ -222,7 +222,7 @@ Network<T> Network<T>::from_state(const State& state, Job& job) {
   network.input_map.centre = state.vector<T>("centre", network.contrastive() ? n_features : 0);
   network.input_map.height = read.scalar<T>("height", std::numeric_limits<T>::min(), HUGE_VAL);
   network.pretraining = network.pretraining && state.scalar<bool>("pretraining");
-  // The first release did not save this, and its grids are fixed.
+  // Files of version 0.1 lack this, and their grids are fixed.
   network.enlargeable = state.has("enlargeable") && state.scalar<bool>("enlargeable");
   const Grid first = options.grids[0];
   require(!network.enlargeable ||

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/deep/saving.hpp"
 #include "models/deep/training.hpp"
 #include "runtime/check.hpp"
 
@@ -55,10 +56,8 @@ EpochReport Tuning<T>::report(MatrixView<const float> features) const {
 template <class T>
 void Tuning<T>::retrain_head(MatrixView<const float> features) {
   Head& head = predictor.head;
-
   head = fit_head(features.middle_rows(0, n_train), examples.targets(0, n_train), head.has_classes,
                   head.ridge, job);
-
   const Index n_held = examples.size() - n_train;
   head.calibrate(head.score_rows(features.middle_rows(n_train, n_held), job),
                  examples.targets(n_train, n_held));
@@ -103,27 +102,6 @@ FinetuneHistory finetune(Predictor<T>& predictor, const DeepOptions& layout, con
     if (record(history, rule->run_epoch(n_reports() - 1))) predictor = rule->result();
     save();
   }
-  return history;
-}
-
-State history_state(const FinetuneHistory& history) {
-  State state;
-  state.put_vector("training_loss", history.training_loss);
-  state.put_vector("validation_loss", history.validation_loss);
-  state.put_vector("validation_accuracy", history.validation_accuracy);
-  state.put_scalar<std::int64_t>("best_epoch", history.best_epoch);
-  return state;
-}
-
-FinetuneHistory history_from_state(const State& state) {
-  FinetuneHistory history;
-  history.training_loss = state.vector<double>("training_loss");
-  const auto size = static_cast<Index>(history.training_loss.size());
-  history.validation_loss = state.vector<double>("validation_loss", size);
-  history.validation_accuracy = state.vector<double>("validation_accuracy", size);
-  history.best_epoch = state.scalar<std::int64_t>("best_epoch");
-  require(history.best_epoch >= 0 && history.best_epoch < std::max<Index>(size, 1),
-          "the saved model's 'best_epoch' is out of range");
   return history;
 }
 

@@ -48,7 +48,4 @@ class Geometry {
 /// Checks all the layers before any is trained.
 std::vector<Geometry> lay_out(const DeepOptions& options);
 
-State options_state(const DeepOptions& options);
-DeepOptions options_from_state(const State& state);
-
 }  // namespace fewatoms::detail::deep

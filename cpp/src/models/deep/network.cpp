@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "kernels/samples.hpp"
+#include "models/deep/saving.hpp"
 #include "models/deep/training.hpp"
 #include "runtime/check.hpp"
 #include "runtime/machine.hpp"

@@ -10,9 +10,6 @@
 namespace fewatoms::detail::deep {
 namespace {
 
-// A layer codes so many windows that its Gram matrix always pays.
-constexpr double kManySignals = 1e12;
-
 template <class T>
 Pool<T> pool_onto(const Geometry& geometry, Extent cells) {
   const LayerOptions& options = geometry.options;

@@ -113,7 +113,4 @@ FinetuneHistory finetune(Predictor<T>& predictor, const DeepOptions& layout, con
                          const FinetuneOptions& options, std::uint64_t seed, const Checkpoints& checkpoints,
                          Job& job);
 
-State history_state(const FinetuneHistory& history);
-FinetuneHistory history_from_state(const State& state);
-
 }  // namespace fewatoms::detail::deep
