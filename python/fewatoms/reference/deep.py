@@ -132,8 +132,8 @@ class DeepLayer:
 
     def unpool(self, y: Array, shares: Array, changes: Array) -> Array:
         """Hands each cell's change to its first maximum, or to all its members by their shares."""
-        groups = shares.reshape(-1, y.shape[1])
-        changes = changes.reshape(len(y), len(groups), -1)
+        groups = shares.reshape(-1, y.shape[1]).astype(y.dtype)
+        changes = changes.reshape(len(y), len(groups), -1).astype(y.dtype)
         if self.options.pooling != "max":
             spread: Array = groups.T @ changes
             return spread
@@ -151,7 +151,7 @@ class DeepLayer:
             changes = changes @ np.linalg.pinv(self.matrix, rcond=1e-10)
         changes = changes * self.contrast(self.cut(maps))
         coverage = np.bincount(self.indices(maps.shape[1:]).ravel(), minlength=maps[0].size)
-        averages: Array = self.overlap(maps, changes) / np.maximum(coverage, 1)
+        averages: Array = self.overlap(maps, changes) / np.maximum(coverage, 1).astype(changes.dtype)
         return averages
 
     def differentiate_signals(self, maps: Array, by_signals: Array) -> Array:
@@ -172,7 +172,9 @@ class DeepLayer:
     def overlap(self, maps: Array, windows: Array) -> Array:
         """The sum of `windows`, each in its place in a flattened map."""
         indices = self.indices(maps.shape[1:]).ravel()
-        return np.array([np.bincount(indices, values.ravel(), maps[0].size) for values in windows])
+        return np.array(
+            [np.bincount(indices, values.ravel(), maps[0].size) for values in windows], windows.dtype
+        )
 
 
 def deep_layers(model: Any) -> list[DeepLayer]:

@@ -46,7 +46,7 @@ def deep_putback(
     for layer, (_, y, _), difference in zip(layers, steps, differences, strict=True):
         residuals = (y + difference) @ layer.atoms - layer.signals(below)
         gradient = np.concatenate(difference).T @ np.concatenate(residuals)  # Eq. 6 and 7
-        beta = learning_rate * np.sqrt(len(gradient)) / np.linalg.norm(gradient)
+        beta = learning_rate * len(gradient) ** 0.5 / np.linalg.norm(gradient)
         tuned.append(replace(layer, atoms=unit(layer.atoms - beta * gradient)))  # Eq. 5
         _, z, below = step_up(tuned[-1], below, is_last=layer is layers[-1])
         features.append(z)
