@@ -127,6 +127,10 @@ SMALL_OMP, SMALL_LASSO = MAIN_ROWS[0], MAIN_ROWS[5]
 KNOWN = np.random.default_rng(0).permuted(np.tile(np.arange(64) < 48, (3000, 1)), axis=1)
 OPTIONS = {
     **{f"OMP, residual rule, {row}": (row, {"select": "residual"}) for row in MAIN_ROWS[:5]},
+    f"OMP, residual rule, {MAIN_ROWS[2]}, float64": (
+        MAIN_ROWS[2],
+        {"select": "residual", "convert": np.float64},
+    ),
     "OMP, residual rule, 64 × 256, error 0.1": (SMALL_OMP, {"select": "residual", "max_squared_error": 0.1}),
     "OMP, 64 × 256, error 0.1": (SMALL_OMP, {"max_squared_error": 0.1}),
     "OMP, positive, 64 × 256": (SMALL_OMP, {"positive": True}),

@@ -31,7 +31,11 @@ def mnist(data):
 def sources(mnist):
     """Rows and a grid. Noise has no low-rank structure for the search to use."""
     noise = np.random.default_rng(0).standard_normal((60_000, 256), np.float32)
-    return {"MNIST, 50×50": (mnist[0], GRID), "noise, 256 features, 16×16": (noise, (16, 16))}
+    return {
+        "MNIST, 50×50": (mnist[0], GRID),
+        "noise, 256 features, 16×16": (noise, (16, 16)),
+        "noise, 25 features, 10×10": (noise[:, :25].copy(), (10, 10)),
+    }
 
 
 def seeded_reference(X, y, grid, top_down, **options):
@@ -128,7 +132,7 @@ def maps(sources):
 
 
 @pytest.mark.parametrize("side", ["fewatoms", "faiss", "reference"])
-@pytest.mark.parametrize("row", ["MNIST, 50×50", "noise, 256 features, 16×16"])
+@pytest.mark.parametrize("row", ["MNIST, 50×50", "noise, 256 features, 16×16", "noise, 25 features, 10×10"])
 def test_winners(measure, sources, maps, row, side):
     X, model = sources[row][0][50_000:], maps[row]
     weights = model.components_

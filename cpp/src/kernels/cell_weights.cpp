@@ -99,35 +99,18 @@ Index choose_rank(const Matrix<T>& projections) {
   return missed < kUselessMiss * varying ? rank - 1 : 0;  // The missed length takes the last column.
 }
 
-template <class T>
-double scale_to_unit(T* values, Index size, T squares) {
-  constexpr T kSafeSquare = 1e20F;
-  T largest = 1;
-  if (!(squares > 1 / kSafeSquare && squares < kSafeSquare)) {  // Squares may have overflowed or vanished.
-    largest = 0;
-    for (Index j = 0; j < size; ++j) largest = std::max(largest, std::abs(values[j]));
-    if (largest == 0) return 0;
-    for (Index j = 0; j < size; ++j) values[j] /= largest;
-    squares = dot(values, values, size);
-  }
-  const T length = std::sqrt(squares);
-  scale(values, 1 / length, size);
-  return static_cast<double>(largest) * length;
-}
-
 }  // namespace
 
 template <class T>
 double normalize(T* values, Index size) {
-  return scale_to_unit(values, size, dot(values, values, size));
+  double length = 0;
+  normalize_rows<T>({values, 1, size}, &length);
+  return length;
 }
 
-// In two passes, so that no row waits for its own sum.
 template <class T>
 void normalize_rows(MatrixView<T> rows, double* lengths) {
-  for (Index i = 0; i < rows.rows; ++i) lengths[i] = dot(rows.row(i), rows.row(i), rows.cols);
-  for (Index i = 0; i < rows.rows; ++i)
-    lengths[i] = scale_to_unit(rows.row(i), rows.cols, static_cast<T>(lengths[i]));
+  with_winner_kernels<T>([&](auto kernels) { kernels.normalize(rows, lengths); });
 }
 
 template <class T>

@@ -39,6 +39,8 @@ struct WinnerKernels {
   static T blend(T* w, T keep, T add, const T* x, Index size);
   /// w *= factor. Values far below rounding error become zero, before they can decay into slow subnormals.
   static void scale(T* w, T factor, Index size);
+  /// Scales each row to unit length, unless it is zero, and gives the length that it had.
+  static void normalize(MatrixView<T> rows, double* lengths);
   /// Turns bounds on cosines into bounds on responses. leaders[g] is the best cell of group g, or −1.
   static void bound(const T* cosines, const Contest<T>& contest, Index count, T* bounds, Cell* leaders);
   /// The place of the largest of one or more values.

@@ -158,7 +158,8 @@ void WinnerSearch<T>::find_winners(Matches<T>& winners) {
   const MatrixView<const T> rows = weights_->rows();
   if (rows.cols <= kNarrowRow && inputs_.rows >= kFewInputs) {
     narrow_cells_.pack(transposed(rows));
-    multiply<T>(inputs_, narrow_cells_, table_.middle_cols(0, rows.rows));
+    multiply<T>(inputs_, narrow_cells_,
+                table_.middle_cols(0, padded<T>(rows.rows)));  // Whole panels are quicker.
     slack_ += kNarrowRow * std::numeric_limits<T>::epsilon();
   } else {
     fill_table();

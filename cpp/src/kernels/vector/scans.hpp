@@ -1,4 +1,4 @@
-// The passes over arrays that the coders share, and the scalar functions that go with them.
+// The passes over arrays that the searches and the coders share, and the scalar functions that go with them.
 #pragma once
 
 #include <limits>

@@ -1,6 +1,6 @@
 #include "kernels/winner.hpp"
 
-#include "kernels/vector/simd.hpp"
+#include "kernels/vector/scans.hpp"
 
 namespace fewatoms::detail {
 namespace {
@@ -110,6 +110,28 @@ void WinnerKernels<Level, T>::scale(T* w, T factor, Index size) {
 }
 
 template <class Level, class T>
+[[gnu::flatten]] void WinnerKernels<Level, T>::normalize(MatrixView<T> rows, double* lengths) {
+  constexpr T kSafeSquare = 1e20F;
+  // In two passes, so that no row waits for its own sum.
+  for (Index i = 0; i < rows.rows; ++i) lengths[i] = dot(rows.row(i), rows.row(i), rows.cols);
+  for (Index i = 0; i < rows.rows; ++i) {
+    T* values = rows.row(i);
+    auto squares = static_cast<T>(lengths[i]);
+    T largest = 1;
+    if (!(squares > 1 / kSafeSquare && squares < kSafeSquare)) {  // Squares may have overflowed or vanished.
+      largest = 0;
+      for (Index j = 0; j < rows.cols; ++j) largest = maximum(largest, absolute(values[j]));
+      if (largest == 0) continue;
+      for (Index j = 0; j < rows.cols; ++j) values[j] /= largest;
+      squares = dot(values, values, rows.cols);
+    }
+    const T length = square_root(squares);
+    scale(values, 1 / length, rows.cols);
+    lengths[i] = static_cast<double>(largest) * length;
+  }
+}
+
+template <class Level, class T>
 void WinnerKernels<Level, T>::bound(const T* cosines, const Contest<T>& contest, Index count, T* bounds,
                                     Cell* leaders) {
   const T gain = contest.gain;
@@ -192,15 +214,27 @@ T WinnerKernels<Level, T>::ranked(const T* values, Index count) {
 template <class Level, class T>
 Index WinnerKernels<Level, T>::collect(const T* bounds, Index count, T threshold, Cell* cells) {
   Index found = 0;
+  const auto list = [&](Index first, unsigned bits) {
+    // Most runs have one such cell or none, and no branch could predict which.
+    cells[found] = static_cast<Cell>(first + __builtin_ctz(bits | 1U << 31U));
+    found += bits != 0 ? 1 : 0;
+    while ((bits &= bits - 1) != 0) cells[found++] = static_cast<Cell>(first + __builtin_ctz(bits));
+  };
   Index i = 0;
   for (; i + 32 <= count; i += 32) {
     unsigned bits = 0;
     unroll<32 / kLanes<T>>(
         [&](auto v) { bits |= lane_bits(load(bounds + i + v * kLanes<T>) >= threshold) << (v * kLanes<T>); });
-    // Most runs have one such cell or none, and no branch could predict which.
-    cells[found] = static_cast<Cell>(i + __builtin_ctz(bits | 1U << 31U));
-    found += bits != 0 ? 1 : 0;
-    while ((bits &= bits - 1) != 0) cells[found++] = static_cast<Cell>(i + __builtin_ctz(bits));
+    list(i, bits);
+  }
+  if (i + kLanes<T> <= count) {
+    const Index first = i;
+    unsigned bits = 0;
+    for (; i < count; i += kLanes<T>) {
+      const Index at = minimum(i, count - kLanes<T>);  // The last vector overlaps the one before.
+      bits |= lane_bits(load(bounds + at) >= threshold) << (at - first);
+    }
+    list(first, bits);
   }
   for (; i < count; ++i) {
     cells[found] = static_cast<Cell>(i);
