@@ -3,9 +3,12 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from patch_sets import grey_images, mean_psnr, with_noise
+from PIL import Image
 
 import fewatoms as fa
 
@@ -30,12 +33,24 @@ import pickle, sys, numpy as np
 model = pickle.load(open(sys.argv[1], "rb"))
 print(*model.predict(np.load(sys.argv[2]) / np.float32(255)), sep="\\n")
 """
+DENOISE_WITH_SPAMS = """
+import sys, numpy as np
+from PIL import Image
+from peers.spams_learning import denoise
+clean = denoise(np.asarray(Image.open(sys.argv[1]), np.float32), 25)
+Image.fromarray(clean.clip(0, 255).round().astype(np.uint8)).save(sys.argv[2])
+"""
 
 
 def python(*arguments):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(
-        command, env=os.environ | ONE_THREAD, check=True, capture_output=True, text=True
+        command,
+        cwd=Path(__file__).parent,
+        env=os.environ | ONE_THREAD,
+        check=True,
+        capture_output=True,
+        text=True,
     ).stdout
 
 
@@ -73,3 +88,18 @@ def test_train_and_predict(measure, folder, side):
     printed, notes = measure(both, table=TABLE, row=row, side=side, items=60, rounds=1)
     notes["% test error"] = 100 * np.mean(np.array(printed.split(), int) != np.load(folder / "labels.npy"))
     assert notes["% test error"] < 3
+
+
+@pytest.mark.parametrize("side", ["fewatoms", "SPAMS"])
+def test_denoise_a_file(measure, data, tmp_path, side):
+    images = grey_images(data / "set12")[-1:]
+    noisy, clean = tmp_path / "noisy.png", tmp_path / "clean.png"
+    Image.fromarray(with_noise(images, 25)[0].clip(0, 255).round().astype(np.uint8)).save(noisy)
+    arguments = {
+        "fewatoms": ["-m", "fewatoms", "denoise", noisy, "-o", clean, "--sigma", 25, "--quiet"],
+        "SPAMS": ["-c", DENOISE_WITH_SPAMS, noisy, clean],
+    }[side]
+    row = "`denoise`, a PNG file of {} × {}".format(*images[0].shape)
+    _, notes = measure(lambda: python(*arguments), table=TABLE, row=row, side=side, items=60)
+    notes["dB"] = mean_psnr([np.asarray(Image.open(clean))], images)
+    assert notes["dB"] > 27

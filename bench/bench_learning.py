@@ -122,15 +122,6 @@ def test_ksvd(measure, data, n_features, side):
     assert after < 0.95 * before
 
 
-def denoise_with_spams(image):
-    return numpy_patches.denoise(
-        image,
-        25,
-        lambda X, error: spams_learning.train(X, 256, error, 100, mode=4),
-        lambda X, D, error: spams_learning.omp(X, D, max_squared_error=error),
-    )
-
-
 def denoise_with_reference(image):
     def code(X, D, error):
         return fa.reference.omp(X, D, max_squared_error=error)
@@ -154,7 +145,7 @@ def test_denoise(measure, data, side):
     noisy = with_noise(images, 25)
     clean = {
         "fewatoms": lambda image: fa.denoise(image, 25, n_threads=1),
-        "SPAMS": denoise_with_spams,
+        "SPAMS": lambda image: spams_learning.denoise(image, 25),
         "reference": denoise_with_reference,
     }[side]
     results, notes = measure(
