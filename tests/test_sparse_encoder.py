@@ -36,6 +36,7 @@ def test_changed_parameters_take_effect_at_once():
     encoder = fa.SparseEncoder(D, fa.OMPCoder(2))
     assert encoder.transform(X).nnz == 2 * len(X)
     assert encoder.set_params(coder__n_nonzero=3).transform(X).nnz == 3 * len(X)
+    assert fa.SparseEncoder(D).set_params(coder__n_nonzero=4).transform(X).nnz == 4 * len(X)
     assert encoder.set_params(dictionary=D[:5]).transform(X).shape == (len(X), 5)
 
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <stdexcept>
 #include <vector>
 
@@ -100,6 +101,32 @@ TEST_CASE("the path ends at the lasso's solution") {
   CHECK(path.alphas.back() == 0.5);
   CHECK(path.codes.values[path.codes.values.size() - 1] ==
         doctest::Approx(last.values[last.values.size() - 1]));
+}
+
+TEST_CASE("every knot of a path holds where shortlists miss atoms") {
+  auto x = random_matrix<double>(1, 24);
+  auto D = random_matrix<double>(300, 24);
+  for (Matrix<double>* rows : {&x, &D}) {  // Smooth rows resemble each other.
+    for (Index i = 0; i < rows->rows; ++i) std::partial_sum(rows->row(i), rows->row(i + 1), rows->row(i));
+  }
+  // More copies of each of three atoms than a first shortlist holds.
+  for (Index i = 180; i < D.rows; ++i) std::copy_n(D.row(i % 3), D.cols, D.row(i));
+  for (const double l2 : {0.0, 0.5}) {
+    const LassoPath path = lasso_path(x, D, {0.01, l2});
+    const SparseCodes<double>& codes = path.codes;
+    CHECK(codes.rows() > 30);
+    Matrix<double> X(codes.rows(), x.cols);
+    Matrix<std::uint8_t> known(X.rows, X.cols);
+    std::fill(known.values.begin(), known.values.end(), 1);
+    for (Index knot = 0; knot < X.rows; ++knot) {
+      std::copy_n(x.row(0), x.cols, X.row(knot));
+      std::vector<double> found = correlations(X, D, known, codes, knot);
+      for (auto p = codes.starts[knot]; p < codes.starts[knot + 1]; ++p)
+        found[codes.atoms[p]] -= l2 * codes.values[p];
+      const auto [low, high] = std::minmax_element(found.begin(), found.end());
+      CHECK(std::max(-*low, *high) == doctest::Approx(path.alphas[knot]).epsilon(1e-9));
+    }
+  }
 }
 
 TEST_CASE("bad input is refused by name") {
