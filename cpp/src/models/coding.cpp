@@ -8,6 +8,7 @@
 #include "models/encoder.hpp"
 #include "models/tile_loader.hpp"
 #include "runtime/check.hpp"
+#include "runtime/optional_state.hpp"
 
 namespace fewatoms {
 namespace {
@@ -43,8 +44,8 @@ State coder_state(const Coder& coder) {
   const auto& omp = std::get<OmpOptions>(coder);
   state.texts["method"] = "omp";
   state.texts["select"] = omp.select == Selection::kResidual ? "residual" : "correlation";
-  if (omp.n_nonzero) state.put_scalar<std::int64_t>("n_nonzero", *omp.n_nonzero);
-  if (omp.max_squared_error) state.put_scalar("max_squared_error", *omp.max_squared_error);
+  detail::put_optional<std::int64_t>(state, "n_nonzero", omp.n_nonzero);
+  detail::put_optional<double>(state, "max_squared_error", omp.max_squared_error);
   state.put_scalar("positive", omp.positive);
   return state;
 }
@@ -59,8 +60,8 @@ Coder coder_from_state(const State& state) {
     const std::string& select = state.text("select");
     require(select == "residual" || select == "correlation", "the saved model's 'select' is unknown");
     OmpOptions omp;
-    if (state.has("n_nonzero")) omp.n_nonzero = state.scalar<std::int64_t>("n_nonzero");
-    if (state.has("max_squared_error")) omp.max_squared_error = state.scalar<double>("max_squared_error");
+    omp.n_nonzero = detail::optional_of<std::int64_t>(state, "n_nonzero");
+    omp.max_squared_error = detail::optional_of<double>(state, "max_squared_error");
     omp.positive = state.scalar<bool>("positive");
     omp.select = select == "residual" ? Selection::kResidual : Selection::kCorrelation;
     coder = omp;

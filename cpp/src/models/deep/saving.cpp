@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/check.hpp"
+#include "runtime/optional_state.hpp"
 
 namespace fewatoms::detail::deep {
 namespace {
@@ -14,17 +15,6 @@ void put_extent(State& state, const std::string& name, Extent extent) {
 Extent extent_of(const State& state, const std::string& name) {
   const auto values = state.vector<std::int64_t>(name, 2);
   return {values[0], values[1]};
-}
-
-template <class Stored, class Value>
-void put_optional(State& state, const std::string& name, const std::optional<Value>& value) {
-  if (value) state.put_scalar<Stored>(name, *value);
-}
-
-template <class Stored>
-std::optional<Stored> optional_of(const State& state, const std::string& name) {
-  if (!state.has(name)) return {};
-  return state.scalar<Stored>(name);
 }
 
 State layer_state(const LayerOptions& layer) {

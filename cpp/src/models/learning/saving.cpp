@@ -7,18 +7,11 @@
 
 #include "models/learning/training.hpp"
 #include "runtime/check.hpp"
+#include "runtime/optional_state.hpp"
 
 namespace fewatoms {
 namespace detail {
 namespace {
-
-void put_count(State& state, const char* name, std::optional<Index> count) {
-  if (count) state.put_scalar<std::int64_t>(name, *count);
-}
-
-std::optional<Index> optional_count(const State& state, const char* name) {
-  return state.has(name) ? std::optional<Index>(state.scalar<std::int64_t>(name)) : std::nullopt;
-}
 
 std::int64_t count_in(const State& state, const char* name) {
   const auto count = state.scalar<std::int64_t>(name);
@@ -47,10 +40,10 @@ Stretch stretch_from_state(const State& state, Index n_atoms) {
 
 State options_state(const LearnerOptions& options) {
   State state;
-  put_count(state, "n_atoms", options.n_atoms);
-  put_count(state, "batch_size", options.batch_size);
-  put_count(state, "n_epochs", options.n_epochs);
-  put_count(state, "max_batches", options.max_batches);
+  put_optional<std::int64_t>(state, "n_atoms", options.n_atoms);
+  put_optional<std::int64_t>(state, "batch_size", options.batch_size);
+  state.put_scalar<std::int64_t>("n_epochs", options.n_epochs);
+  put_optional<std::int64_t>(state, "max_batches", options.max_batches);
   state.put_part("coder", coder_state(options.coder));
   state.put_scalar("ksvd", options.method == LearningMethod::kKsvd);
   state.put_scalar("tol", options.tol);
@@ -64,10 +57,10 @@ State options_state(const LearnerOptions& options) {
 
 LearnerOptions options_from_state(const State& state) {
   LearnerOptions options;
-  options.n_atoms = optional_count(state, "n_atoms");
-  options.batch_size = optional_count(state, "batch_size");
+  options.n_atoms = optional_of<std::int64_t>(state, "n_atoms");
+  options.batch_size = optional_of<std::int64_t>(state, "batch_size");
   options.n_epochs = state.scalar<std::int64_t>("n_epochs");
-  options.max_batches = optional_count(state, "max_batches");
+  options.max_batches = optional_of<std::int64_t>(state, "max_batches");
   options.coder = coder_from_state(state.part("coder"));
   options.method = state.scalar<bool>("ksvd") ? LearningMethod::kKsvd : LearningMethod::kOnline;
   options.tol = state.scalar<double>("tol");
