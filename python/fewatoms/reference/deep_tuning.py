@@ -1,6 +1,6 @@
 """The two rules that fine-tune a deep network: the paper's putback, and the exact gradient."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,23 @@ from .deep import Array, DeepLayer, Head, deep_head, forward, step_up, unit
 
 def _by_layer(values: Array, features: Sequence[Array]) -> list[Array]:
     return np.split(values, np.cumsum([z.shape[1] for z in features])[:-1], axis=1)
+
+
+def _through_pools(
+    unpool: Callable[[Array, Array, Array], Array],
+    layer: DeepLayer,
+    below: Array,
+    y: Array,
+    from_head: Array,
+    from_above: Array | None,
+) -> Array:
+    """What the head and the layer above hand down to the codes, by way of `unpool`."""
+    total = np.zeros_like(y)
+    if from_head.size:
+        total += unpool(y, layer.shares(below.shape[1:], True), from_head)
+    if from_above is not None:
+        total += unpool(y, layer.shares(below.shape[1:], False), from_above)
+    return total
 
 
 def deep_putback(
@@ -33,13 +50,10 @@ def deep_putback(
     differences: list[Array] = []
     from_above = None
     for layer, (below, y, _), from_head in reversed(list(zip(layers, steps, by_layer, strict=True))):
-        difference = np.zeros_like(y)
-        if from_head.size:
-            difference += layer.put_back(y, layer.shares(below.shape[1:], True), from_head)
-        if from_above is not None:
-            difference += layer.put_back(y, layer.shares(below.shape[1:], False), from_above)
+        difference = _through_pools(layer.put_back, layer, below, y, from_head, from_above)
         differences.insert(0, difference)
-        from_above = layer.correct_map(below, (y + difference) @ layer.atoms - layer.signals(below))
+        if layer is not layers[0]:
+            from_above = layer.correct_map(below, (y + difference) @ layer.atoms - layer.signals(below))
 
     # Up-propagation.
     tuned, features, below = [], [], maps
@@ -83,11 +97,7 @@ def deep_gradient(
     gradients: list[Array] = []
     from_above = None
     for layer, (below, y, _), from_head in reversed(list(zip(layers, steps, by_layer, strict=True))):
-        g = np.zeros_like(y)
-        if from_head.size:
-            g += layer.differentiate_pool(y, layer.shares(below.shape[1:], True), from_head)
-        if from_above is not None:
-            g += layer.differentiate_pool(y, layer.shares(below.shape[1:], False), from_above)
+        g = _through_pools(layer.differentiate_pool, layer, below, y, from_head, from_above)
         D, x, codes = layer.atoms, np.concatenate(layer.signals(below)), np.concatenate(y)
         gram = D @ D.T + getattr(layer.options.coder, "l2", 0) * np.eye(len(D), dtype=D.dtype)
         b = _solve_on_supports(codes, np.concatenate(g), gram)
