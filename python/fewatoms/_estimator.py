@@ -11,10 +11,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from ._validation import Array, as_rows
+from ._value_range import refuse_another_scale
 
 
 def checked_rows(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Array:
-    """X as rows for the core. Checks its width and column names or, if `reset`, records them."""
+    """X as rows for the core. Checks its width, names and scale or, if `reset`, records the first two."""
     rows = as_rows(X, "X")
     if reset and 0 in rows.shape:
         what = "sample(s)" if len(rows) == 0 else "feature(s)"
@@ -27,6 +28,8 @@ def checked_rows(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Arra
         estimator.n_features_in_ = rows.shape[1]
     elif not plain or rows.shape[1] != getattr(estimator, "n_features_in_", None):
         validate_data(estimator, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True)
+    if not reset and estimator._depends_on_scale():
+        refuse_another_scale(estimator, rows)
     return rows
 
 

@@ -13,6 +13,8 @@ from ._plain_values import is_ours, pack, pack_each, unpack, unpack_each
 from ._runtime import run_on
 
 _KEY = "estimator"
+# Attributes that files of version 0.2.0 hold under another name.
+_RENAMED = {"_value_range": "value_range_"}
 
 
 def _as_path(path: str | os.PathLike[str]) -> Path:
@@ -114,7 +116,7 @@ def _rebuild(state: dict[str, Any]) -> Any:
     for name, value in unpack_each(description["attributes"], state).items():
         if callable(getattr(type(model), name, None)):
             raise ValueError(f"an attribute would hide the method {name}")
-        vars(model)[name] = value
+        vars(model)[name] = vars(model)[_RENAMED.get(name, name)] = value
     if "core" in description:
         area, name = description["core"]
         model._model = vars(vars(_core)[area])[name].from_state(state)

@@ -158,6 +158,9 @@ class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             prepared.encoders[wide] = kind(prepared.atoms, options, run_on(self.n_threads))
         return prepared.encoders[wide]
 
+    def _depends_on_scale(self) -> bool:
+        return False  # It has no training data to compare with.
+
     def __sklearn_is_fitted__(self) -> bool:
         return True
 

@@ -10,6 +10,7 @@ from ._estimator import checked_rows, unchanged_on_error
 from ._lazy import is_dask_array
 from ._runtime import run_with_progress
 from ._validation import Array
+from ._value_range import record_values, refuse_another_scale
 
 
 class StreamingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -17,6 +18,7 @@ class StreamingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     n_threads: int | None
     verbose: bool
+    value_range_: tuple[float, float]
 
     def _new_model(self, rows: Array) -> Any:
         raise NotImplementedError
@@ -45,10 +47,18 @@ class StreamingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     def _train(self, method: str, X: ArrayLike, *, afresh: bool) -> None:
         rows = checked_rows(self, X, reset=afresh)
+        if not afresh and not self._depends_on_scale():  # Even so, a row's scale is its weight in learning.
+            refuse_another_scale(self, rows)
+        record_values(self, rows, afresh=afresh)
         model = self._new_model(rows) if afresh else self._model
         with run_with_progress(self.n_threads, self.verbose) as run:
             getattr(model, method)(rows, run)
         self._model: Any = model
+
+    def _depends_on_scale(self) -> bool:
+        """OMP without an error target gives a scaled row the same code, scaled."""
+        coder = vars(self).get("coder", self)
+        return coder is not None and getattr(coder, "max_squared_error", 0) is not None
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)

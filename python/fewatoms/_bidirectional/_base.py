@@ -13,6 +13,7 @@ from .._lazy import blockwise
 from .._runtime import run_on, run_with_progress
 from .._seeds import RandomState, seed_from
 from .._validation import Array, as_flag, as_integer, as_number, as_real_array, needs_float64
+from .._value_range import record_values
 
 if TYPE_CHECKING:
     from .._core.bidirectional import _Network
@@ -45,6 +46,7 @@ class NetworkEstimator(BaseEstimator):
     n_threads: int | None
     verbose: bool
 
+    value_range_: tuple[float, float]
     _model: "_Network"
 
     @blockwise
@@ -114,6 +116,10 @@ class NetworkEstimator(BaseEstimator):
             self.input_shape_: tuple[int, ...] = shape
         return rows
 
+    def _depends_on_scale(self) -> bool:
+        """Under the paper's rule only a sample's direction counts."""
+        return getattr(self, "rule", "paper") != "paper"
+
     def _layer_options(self) -> dict[str, Any]:
         raise NotImplementedError
 
@@ -134,11 +140,13 @@ class NetworkEstimator(BaseEstimator):
 
     def _fit(self, rows: Array, labels: Array | None = None, n_classes: int = 0) -> None:
         kind = Network64 if needs_float64(rows) else Network32
+        record_values(self, rows, afresh=True)
         with run_with_progress(self.n_threads, self.verbose) as run:
             self._model = kind.fit(rows, labels, n_classes, self._options(), run)
 
     def _partial_fit(self, rows: Array, labels: Array | None = None, n_classes: int = 0) -> None:
         kind = Network64 if needs_float64(rows) else Network32
+        record_values(self, rows, afresh=not self.__sklearn_is_fitted__())
         model = self._model if self.__sklearn_is_fitted__() else kind(rows.shape[1], self._options())
         with run_with_progress(self.n_threads, self.verbose) as run:
             model.partial_fit(rows, labels, n_classes, run)

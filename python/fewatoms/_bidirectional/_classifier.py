@@ -68,6 +68,8 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
     grids_ : list of (rows, columns)
     input_shape_ : tuple
     n_samples_seen_ : int
+    value_range_ : (low, high)
+        Of the training values, or of an even sample of many. The default rule refuses another scale.
 
     Examples
     --------

@@ -71,6 +71,8 @@ class WinnerTakeAllMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Networ
     grids_ : list with one (rows, columns)
     input_shape_ : tuple
     n_samples_seen_ : int
+    value_range_ : (low, high)
+        Of the training values, or of an even sample of many.
 
     Examples
     --------

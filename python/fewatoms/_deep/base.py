@@ -14,6 +14,7 @@ from .._estimator import checked_rows
 from .._runtime import Run, run_with_progress
 from .._seeds import RandomState, seed_from
 from .._validation import Array, as_choice, as_integer, as_real_array, needs_float64
+from .._value_range import record_values
 from .checkpoints import Folder, Store
 from .layer import Layer, core_layers, layers_from_core, with_layer_options
 
@@ -58,6 +59,7 @@ class DeepSparseBase(BaseEstimator):
     n_threads: int | None
     random_state: RandomState
     verbose: bool
+    value_range_: tuple[float, float]
     _model: "_DeepSparseNetwork"
 
     @classmethod
@@ -120,7 +122,11 @@ class DeepSparseBase(BaseEstimator):
         elif shape is not None:
             _refuse_channels_first(shape)
         self.input_shape_: tuple[int, ...] = shape or rows.shape[1:]
+        record_values(self, rows, afresh=True)
         return rows
+
+    def _depends_on_scale(self) -> bool:
+        return True
 
     def _rows(self, X: ArrayLike) -> Array:
         self._network()

@@ -46,6 +46,8 @@ class DeepSparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeepS
         For each layer, the ``epsilon`` of its contrast normalisation, and the ``mean``, ``matrix`` and
         ``scale`` of ``(window - mean) @ matrix * scale``. The mean and matrix are None without whitening.
     input_shape_ : tuple of int
+    value_range_ : (low, high)
+        Of the training values, or of an even sample of many. Pixels on another scale are refused.
 
     Examples
     --------

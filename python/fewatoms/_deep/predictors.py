@@ -23,6 +23,7 @@ from .._validation import (
     as_real_array,
     as_rows,
 )
+from .._value_range import record_values
 from .base import DeepSparseBase
 from .checkpoints import Folder, Store
 from .layer import Layer
@@ -126,6 +127,7 @@ class DeepSparsePredictor(DeepSparseBase):
             store = Store(checkpoint, [rows, targets, options, *self._model.state().values()])
         with run_with_progress(self.n_threads, self.verbose) as run:
             self._model = self._model.finetuned(rows, targets, n_classes, options, store, run)
+        record_values(self, rows, afresh=False)
         return self
 
     @blockwise
@@ -196,7 +198,7 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
-    layers_, dictionaries_, patterns_, preprocessing_, input_shape_
+    layers_, dictionaries_, patterns_, preprocessing_, input_shape_, value_range_
         As in :class:`DeepSparseEncoder`.
     mirror_ : bool
     ridge_ : float
