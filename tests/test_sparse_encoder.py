@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -77,3 +79,22 @@ def test_estimator_checks_fail_only_on_the_fixed_width():
         if result["status"] == "failed":
             error = result["exception"]
             assert "but the dictionary has 3" in f"{error} {error.__cause__}", result["check_name"]
+
+
+def test_a_large_gram_matrix_waits_until_it_has_paid():
+    script = """
+import resource, numpy as np, fewatoms as fa
+rng = np.random.default_rng(0)
+D, X = rng.standard_normal((7000, 64), np.float32), rng.standard_normal((3000, 64), np.float32)
+encoder = fa.SparseEncoder(D, fa.OMPCoder(8))
+peaks, errors = [], []
+for rows in (X[:0], X[:1], X, X[:1]):
+    codes = encoder.transform(rows) if len(rows) else None
+    peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    errors += [np.square(X[0] - codes[[0]] @ D).sum()] if len(rows) else []
+assert peaks[1] - peaks[0] < 50 < 150 < peaks[2] - peaks[1], peaks
+assert np.allclose(errors, errors[0], rtol=1e-5), errors
+"""
+    if sys.platform != "linux":
+        pytest.skip("the peak memory is in other units elsewhere")
+    subprocess.run([sys.executable, "-c", script], check=True)

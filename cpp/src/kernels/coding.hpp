@@ -24,6 +24,12 @@ constexpr Index kAtomBlock = 32;
 /// A correlation within this many eps · (‖x‖ + Σ|yᵢ|‖dᵢ‖) of its bound counts as meeting it.
 constexpr int kRoundingAllowance = 4;
 
+/// The share of its squared error that a float32 code may owe to rounding, by a pessimistic estimate.
+constexpr float kNegligibleLoss = 1e-3F;
+
+/// Coefficients whose magnitudes sum to less than this many times ‖x‖ hardly cancel.
+constexpr int kModestMass = 4;
+
 constexpr int kCoarseUnit = 32767;
 
 /// A view of a prepared dictionary.
@@ -52,6 +58,12 @@ struct Signal {
   const T* relative_lengths = nullptr;  ///< Of the atoms' observed parts.
   T norm = 0;
   double scale = 1;  ///< values · scale is the signal as given.
+
+  /// The squared error that rounding to `epsilon` leaves by itself. Huge coefficients are no excuse for more.
+  [[gnu::always_inline]] T error_floor(T epsilon, T mass) const {
+    const T rounding = epsilon * (norm + (mass < kModestMass * norm ? mass : kModestMass * norm));
+    return rounding * rounding;
+  }
 };
 
 template <class T>
@@ -60,7 +72,7 @@ struct Tile {
   Index size = 0;
   Signal<T> signals[kTileSignals];
   MatrixView<T> values;      ///< Row i is signals[i].values.
-  T epsilon = 0;             ///< Of the result's type, which is narrower than T during a repair.
+  T epsilon = 0;             ///< Sets the tolerance: T's own, or more during a repair.
   bool last_resort = false;  ///< Solve by the safest method, and never give up.
 };
 

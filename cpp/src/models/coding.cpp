@@ -78,7 +78,8 @@ SparseCodes<T> encode(const Samples& X, const Samples& D, const Coder& coder, co
   detail::require_signals(X, "X", known, D.cols);
   // Signals with missing values cannot use a Gram matrix.
   const double n_signals = known ? 0 : static_cast<double>(X.rows);
-  return detail::Encoder<T>(D, coder, n_signals, job).encode(X, known, job, /*report=*/true);
+  return detail::Encoder<T>(D, coder, n_signals, job, /*borrowed=*/true)
+      .encode(X, known, job, /*report=*/true);
 }
 
 template <class T>
@@ -93,7 +94,7 @@ SparseEncoder<T>::SparseEncoder(const Samples& D, const Coder& coder, const Exec
   detail::Job job(execution);
   detail::require_dictionary(D);
   impl_ = std::make_shared<const Impl>(
-      Impl{detail::read_all<T>(D, "D"), coder, detail::Encoder<T>(D, coder, detail::kManySignals, job)});
+      Impl{detail::read_all<T>(D, "D"), coder, detail::Encoder<T>(D, coder, detail::kUnknownSignals, job)});
 }
 
 template <class T>

@@ -1,9 +1,11 @@
 #include "models/encoder.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <vector>
 
 #include "models/tile_coder.hpp"
+#include "runtime/lazy.hpp"
 #include "runtime/machine.hpp"
 
 namespace fewatoms::detail {
@@ -19,11 +21,18 @@ double passes_per_signal(const Rule& rule) {
 }
 
 // Costs are in multiply-adds of the matrix product.
+constexpr double kMemoryAccess = 32;
+
+template <class T>
+double gram_cost(const Atoms<T>& atoms) {
+  const auto n_atoms = static_cast<double>(atoms.count);
+  return n_atoms * n_atoms * (static_cast<double>(atoms.n_features) / 2 + kMemoryAccess);
+}
+
 template <class T>
 bool gram_pays(const Atoms<T>& atoms, const Rule& rule, double n_signals) {
   constexpr double kMaxBytes = 1 << 30;
   constexpr double kCacheBytes = 1 << 24;
-  constexpr double kMemoryAccess = 32;
   const auto n_atoms = static_cast<double>(atoms.count);
   const auto n_features = static_cast<double>(atoms.n_features);
   const double bytes = n_atoms * n_atoms * sizeof(T);
@@ -32,7 +41,7 @@ bool gram_pays(const Atoms<T>& atoms, const Rule& rule, double n_signals) {
   // The first pass is a product either way. Each later one reads Gram rows instead.
   const double saving =
       (passes_per_signal(rule) - 1) * n_atoms * (n_features + (cached ? kMemoryAccess : -kMemoryAccess));
-  return n_signals * saving > n_atoms * n_atoms * (n_features / 2 + kMemoryAccess);
+  return n_signals * saving > gram_cost(atoms);
 }
 
 // A screen in 16 bits has more to do per step than OMP's table of projections, and less to read.
@@ -108,25 +117,48 @@ Encoder<T>::Workspace::~Workspace() = default;
 
 template <class T>
 struct Encoder<T>::Impl {
-  Impl(const Samples& D, const Coder& coder) : rule(rule_for(coder, D.rows, D.cols)), dictionary(D) {}
+  Impl(const Samples& D, const Coder& coder, bool borrowed)
+      : rule(rule_for(coder, D.rows, D.cols)), dictionary(D, borrowed) {}
 
-  void append(const Samples& X, const Known& known, Index first, Index count, Workspace& workspace,
-              SparseCodes<T>& codes, Job& job) const {
+  void make_gram(Job& job) const {
+    get_or_make(gram, [&] { return dictionary.make_gram(screening_pays(dictionary.atoms(), rule), job); });
+  }
+
+  // The one call that takes the count past the break-even point makes the matrix; others go on without it.
+  void expect(Index n_signals, Job& job) const {
+    if (!gram_deferred || !gram_pays(dictionary.atoms(), rule, static_cast<double>(served += n_signals)))
+      return;
+    if (!gram_deferred.exchange(false)) return;
+    try {
+      make_gram(job);
+    } catch (...) {
+      gram_deferred = true;
+      throw;
+    }
+  }
+
+  void append(const Gram<T>* products, const Samples& X, const Known& known, Index first, Index count,
+              Workspace& workspace, SparseCodes<T>& codes, Job& job) const {
     if (!workspace.impl_) workspace.impl_ = std::make_unique<typename Workspace::Impl>();
-    workspace.impl_->coder.append(dictionary, rule, X, known, first, count, codes, job);
+    workspace.impl_->coder.append(dictionary, products, rule, X, known, first, count, codes, job);
   }
 
   Rule rule;
   PreparedDictionary<T> dictionary;
+  mutable std::shared_ptr<const Gram<T>> gram;
+  mutable std::atomic<bool> gram_deferred{false};
+  mutable std::atomic<Index> served{0};
 };
 
 template <class T>
-Encoder<T>::Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job) {
-  auto impl = std::make_shared<Impl>(D, coder);
-  const Atoms<T>& atoms = impl->dictionary.atoms();
-  if (gram_pays(atoms, impl->rule, n_signals))
-    impl->dictionary.add_gram(screening_pays(atoms, impl->rule), job);
-  impl_ = std::move(impl);
+Encoder<T>::Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job, bool borrowed)
+    : impl_(std::make_shared<const Impl>(D, coder, borrowed)) {
+  // A few hundredths of a second: nobody waits for that, and every call then gives the same bits.
+  constexpr double kCheap = 2e9;
+  const Atoms<T>& atoms = impl_->dictionary.atoms();
+  if (n_signals == kUnknownSignals && gram_cost(atoms) <= kCheap) n_signals = kManySignals;
+  impl_->gram_deferred = n_signals == kUnknownSignals;
+  if (n_signals > 0 && gram_pays(atoms, impl_->rule, n_signals)) impl_->make_gram(job);
 }
 
 template <class T>
@@ -143,8 +175,9 @@ template <class T>
 void Encoder<T>::append_codes(const Samples& X, Workspace& workspace, SparseCodes<T>& codes, Job& job) const {
   require_signals(X, "X", {}, n_features());
   codes.n_atoms = n_atoms();
+  const auto gram = std::atomic_load(&impl_->gram);
   for (Index first = 0; first < X.rows; first += kTileSignals) {
-    impl_->append(X, {}, first, std::min(kTileSignals, X.rows - first), workspace, codes, job);
+    impl_->append(gram.get(), X, {}, first, std::min(kTileSignals, X.rows - first), workspace, codes, job);
   }
 }
 
@@ -152,6 +185,8 @@ template <class T>
 SparseCodes<T> Encoder<T>::encode(const Samples& X, const Known& known, Job& job, bool report) const {
   require_signals(X, "X", known, n_features());
   require_memory(static_cast<double>(X.rows) * sizeof(std::int64_t), "the codes of X");
+  if (!known) impl_->expect(X.rows, job);
+  const auto gram = known ? nullptr : std::atomic_load(&impl_->gram);  // It is that of the whole atoms.
   if (report) job.begin("coding", X.rows);
   SparseCodes<T> codes;
   codes.n_atoms = n_atoms();
@@ -179,12 +214,13 @@ SparseCodes<T> Encoder<T>::encode(const Samples& X, const Known& known, Job& job
   for (Index start = 0; start < X.rows; start += wave) {
     const Index rows = std::min(wave, X.rows - start);
     pieces.resize(ceil_div(rows, tile));
-    job.parallel_blocks(
-        rows, tile, flops_per_signal * static_cast<double>(rows), [&](Index first, Index count, int worker) {
-          pieces[first / tile] = {worker, outputs[worker]->rows(), count, 0};
-          impl_->append(X, known, start + first, count, workers[worker].workspace, *outputs[worker], job);
-          if (report) job.advance(count);
-        });
+    job.parallel_blocks(rows, tile, flops_per_signal * static_cast<double>(rows),
+                        [&](Index first, Index count, int worker) {
+                          pieces[first / tile] = {worker, outputs[worker]->rows(), count, 0};
+                          impl_->append(gram.get(), X, known, start + first, count, workers[worker].workspace,
+                                        *outputs[worker], job);
+                          if (report) job.advance(count);
+                        });
     if (threads == 1) continue;
     join_pieces(pieces, tile, outputs, codes, job);
     for (Worker& worker : workers) {

@@ -11,7 +11,11 @@ namespace fewatoms::detail {
 /// The number of signals for an Encoder that will be used again and again.
 constexpr double kManySignals = 1e12;
 
-/// A dictionary prepared for one coder. It is immutable, so threads share it.
+/// For one whose use is not known yet. A large Gram matrix then waits until it would have paid, which changes
+/// the rounding of later codes.
+constexpr double kUnknownSignals = -1;
+
+/// A dictionary prepared for one coder. Threads may share it.
 template <class T>
 class Encoder {
  public:
@@ -29,8 +33,9 @@ class Encoder {
     std::unique_ptr<Impl> impl_;
   };
 
-  /// Copies D. `n_signals`, the number to be coded in all, decides whether a Gram matrix pays.
-  Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job);
+  /// Copies D unless it is `borrowed`, and so outlives the encoder. `n_signals`, the number to be coded in
+  /// all, decides whether a Gram matrix pays.
+  Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job, bool borrowed = false);
 
   Index n_atoms() const;
   Index n_features() const;

@@ -27,7 +27,7 @@ class PathBuilder {
         known_(known),
         job_(job),
         rule_(std::get<LassoRule>(rule_for(options, D.rows, D.cols))),
-        dictionary_(D),
+        dictionary_(D, /*borrowed=*/true),
         tile_(loader_.load(dictionary_, x, "x", known, 0, 1)) {
     path_.codes.n_atoms = D.rows;
   }
@@ -81,7 +81,8 @@ class PathBuilder {
 
   Point solve_at(double alpha) {
     SparseCodes<double> row;
-    coder_.append(dictionary_, LassoRule{alpha, rule_.l2, rule_.positive}, x_, known_, 0, 1, row, job_);
+    coder_.append(dictionary_, nullptr, LassoRule{alpha, rule_.l2, rule_.positive}, x_, known_, 0, 1, row,
+                  job_);
     ++path_.codes.n_repaired;
     return {alpha, {row.atoms.begin(), row.atoms.end()}, {row.values.begin(), row.values.end()}};
   }

@@ -20,18 +20,25 @@ void require_dictionary(const Samples& D) {
 }
 
 template <class T>
-PreparedDictionary<T>::PreparedDictionary(const Samples& D, const double* lengths) {
+PreparedDictionary<T>::PreparedDictionary(const Samples& D, bool borrowed) : given_(D) {
   require_dictionary(D);
   const Index padded_count = round_up(D.rows, kAtomPadding);
   const Index width = padded<T>(D.cols);
-  require_memory(2.0 * sizeof(T) * static_cast<double>(padded_count) * static_cast<double>(width),
-                 "preparing D");
+  const bool copied = !borrowed && std::is_same_v<T, float>;
+  require_memory(
+      (copied ? 3.0 : 2.0) * sizeof(T) * static_cast<double>(padded_count) * static_cast<double>(width),
+      "preparing D");
   const MatrixView<T> unit = padded_rows(unit_, padded_count, D.cols, width);
   std::fill(unit.row(D.rows), unit.row(padded_count), T{0});
   lengths_.assign_zeros(padded_count);
   inverse_lengths_.assign_zeros(padded_count);
   relative_lengths_.assign_zeros(padded_count);
 
+  if (copied) {
+    const MatrixView<T> copy(copy_.reserve(D.rows * D.cols), D.rows, D.cols);
+    read_rows(D, 0, copy, "D");
+    given_ = copy;
+  }
   for (Index first = 0; first < D.rows; first += kAtomBlock) {
     const MatrixView<T> block = unit.middle_rows(first, std::min(kAtomBlock, D.rows - first));
     read_rows(D, first, block, "D");
@@ -39,7 +46,6 @@ PreparedDictionary<T>::PreparedDictionary(const Samples& D, const double* length
   }
   double longest = std::numeric_limits<double>::min();
   for (Index j = 0; j < D.rows; ++j) {
-    if (lengths != nullptr) lengths_[j] *= lengths[j];
     if (lengths_[j] == 0) continue;
     require(std::isnormal(lengths_[j]), "the length of row ", j, " of D is outside the range of float64");
     inverse_lengths_[j] = 1 / lengths_[j];
@@ -63,16 +69,17 @@ PreparedDictionary<T>::PreparedDictionary(const Samples& D, const double* length
 }
 
 template <class T>
-void PreparedDictionary<T>::add_gram(bool coarse, Job& job) {
+Gram<T> PreparedDictionary<T>::make_gram(bool coarse, Job& job) const {
+  Gram<T> made{atoms_, {}, {}};
   const Index count = atoms_.count;
   // An odd number of cache lines per row spreads the rows over all cache sets.
-  const MatrixView<T> gram = padded_rows(gram_, count, count, atoms_.padded_count + padded<T>(1));
+  const MatrixView<T> gram = padded_rows(made.exact, count, count, atoms_.padded_count + padded<T>(1));
   multiply_by_transpose<T>(atoms_.unit.middle_rows(0, count), gram, job);
   for (Index j = 0; j < count; ++j) gram(j, j) = lengths_[j] == 0 ? 0 : 1;
-  atoms_.gram = gram;
-  if (!coarse) return;
+  made.atoms.gram = gram;
+  if (!coarse) return made;
   const Index width = atoms_.padded_count;
-  const auto rounded = padded_rows(coarse_gram_, count, width, width + padded<std::int16_t>(1));
+  const auto rounded = padded_rows(made.coarse, count, width, width + padded<std::int16_t>(1));
   Buffer<T> squared_lengths(count);
   job.parallel_blocks(
       count, 64, 32.0 * static_cast<double>(count * width), [&](Index first, Index rows, int) {
@@ -82,8 +89,9 @@ void PreparedDictionary<T>::add_gram(bool coarse, Job& job) {
           });
         }
       });
-  atoms_.coarse_gram = rounded;
-  atoms_.gram_row_length = std::sqrt(*std::max_element(&squared_lengths[0], &squared_lengths[count]));
+  made.atoms.coarse_gram = rounded;
+  made.atoms.gram_row_length = std::sqrt(*std::max_element(&squared_lengths[0], &squared_lengths[count]));
+  return made;
 }
 
 template <class T>
@@ -104,10 +112,7 @@ const PreparedDictionary<double>& PreparedDictionary<T>::widened() const {
     return *this;
   } else {
     // Behind a pointer, because atoms_ points into the object.
-    return *get_or_make(widened_, [&] {
-      return std::make_unique<PreparedDictionary<double>>(atoms_.unit.middle_rows(0, atoms_.count),
-                                                          lengths_.data());
-    });
+    return *get_or_make(widened_, [&] { return std::make_unique<PreparedDictionary<double>>(given_, true); });
   }
 }
 

@@ -19,17 +19,25 @@ MatrixView<T> padded_rows(Buffer<T>& buffer, Index rows, Index cols, Index strid
   return view;
 }
 
+/// The inner products of the unit atoms.
+template <class T>
+struct Gram {
+  Atoms<T> atoms;  ///< With views of the buffers.
+  Buffer<T> exact;
+  Buffer<std::int16_t> coarse;
+};
+
 template <class T>
 class PreparedDictionary {
  public:
-  /// Atom j is row j of D, times lengths[j] if those are given.
-  explicit PreparedDictionary(const Samples& D, const double* lengths = nullptr);
+  /// Repairs read D again. It is copied for them unless it is `borrowed`, and so outlives this object.
+  PreparedDictionary(const Samples& D, bool borrowed);
 
   PreparedDictionary(const PreparedDictionary&) = delete;
   PreparedDictionary& operator=(const PreparedDictionary&) = delete;
 
   /// With `coarse`, also its 16-bit copy.
-  void add_gram(bool coarse, Job& job);
+  Gram<T> make_gram(bool coarse, Job& job) const;
 
   const Atoms<T>& atoms() const { return atoms_; }
 
@@ -41,11 +49,11 @@ class PreparedDictionary {
   const PreparedDictionary<double>& widened() const;
 
  private:
+  Samples given_;
+  Buffer<T> copy_;
   Atoms<T> atoms_;
   Buffer<T> unit_;
   PackedMatrix<T> transposed_;
-  Buffer<T> gram_;
-  Buffer<std::int16_t> coarse_gram_;
   Buffer<double> lengths_;
   Buffer<double> inverse_lengths_;
   Buffer<T> relative_lengths_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <variant>
+#include <vector>
 
 #include "models/tile_loader.hpp"
 
@@ -20,9 +21,10 @@ void append_row(const std::int32_t* atoms, const double* values, Index count, In
 template <class T>
 class TileCoder {
  public:
-  /// Appends the codes of `count` rows of X from `first`, at most kTileSignals.
-  void append(const PreparedDictionary<T>& dictionary, const Rule& rule, const Samples& X, const Known& known,
-              Index first, Index count, SparseCodes<T>& codes, Job& job);
+  /// Appends the codes of `count` rows of X from `first`, at most kTileSignals. `gram` may be null.
+  void append(const PreparedDictionary<T>& dictionary, const Gram<T>* gram, const Rule& rule,
+              const Samples& X, const Known& known, Index first, Index count, SparseCodes<T>& codes,
+              Job& job);
 
  private:
   template <class Precision>
@@ -35,8 +37,22 @@ class TileCoder {
     Solutions solutions;
   };
 
-  const Solutions& repair(const PreparedDictionary<T>& dictionary, const Rule& rule, const Samples& X,
-                          const Known& known, Index row, Job& job);
+  /// A signal that the fast solver gave up, and its best code so far.
+  struct Repair {
+    /// Keeps the code in `slot` if it is as good once rounded to T. Returns false if there is none.
+    bool offer(const Solutions& found, Index slot, const Atoms<double>& dictionary, const Rule& rule);
+
+    Index row = 0;
+    Signal<double> signal;
+    bool solved = false;
+    bool settled = false;  ///< Rounding costs the last code nothing, so no other can be better.
+    double objective = 0;
+    std::vector<std::int32_t> atoms;
+    std::vector<double> values;
+  };
+
+  void repair(const PreparedDictionary<double>& dictionary, const Rule& rule, const Samples& X,
+              const Known& known, std::vector<Repair>& repairs, Job& job);
 
   Solver<T> fast_;
   std::unique_ptr<Solver<double>> safe_;

@@ -57,7 +57,6 @@ void TileLoader<T>::hide_missing(const Samples& X, const char* name, const Sampl
 
 template <class T>
 void TileLoader<T>::describe_observed(const PreparedDictionary<T>& dictionary) {
-  tile_.atoms.gram = {};  // It is that of the whole atoms.
   const Index n_atoms = tile_.atoms.padded_count;
   const MatrixView<T> masks(masks_.data(), tile_.size, tile_.values.cols, tile_.values.stride);
   const MatrixView<T> stretches(observed_.reserve(2 * tile_.size * n_atoms), tile_.size, n_atoms,

@@ -34,7 +34,8 @@ class Lars : private LarsRound<T> {
   /// optimal, runs one round.
   Outcome advance(T* correlations, Job& job) {
     const T alpha = problem().alpha();
-    const T tolerance = problem().tolerance(absolute_sum(code(), size()));
+    const T mass = absolute_sum(code(), size());
+    const T tolerance = problem().tolerance(mass);
     const std::int32_t* active = support();
     const T* signs = this->signs();
     T* imbalances = this->imbalances();
@@ -45,7 +46,8 @@ class Lars : private LarsRound<T> {
       correlations[active[i]] = 0;
     }
     const Scores scores = choose_shortlist(correlations, tolerance);
-    if (balanced && scores.top <= alpha) return Outcome::kSolved;
+    if (balanced && scores.top <= alpha)
+      return !kProvisional<T> || loses_nothing(correlations, mass) ? Outcome::kSolved : Outcome::kStuck;
     if (++rounds_ > kMaxRounds + 2 * size() || idle_rounds_ > kMaxIdleRounds) return Outcome::kStuck;
 
     const T target = last_target_ = next_target(scores.mean);
@@ -74,6 +76,53 @@ class Lars : private LarsRound<T> {
     T top;
     T mean;
   };
+
+  // Conditions that hold within a tolerance leave a duality gap of about tolerance · mass. That is compared
+  // with the squared error, not the objective, in which a large penalty could hide a bad fit.
+  bool loses_nothing(const T* correlations, T mass) {
+    const T tolerance = problem().tolerance(mass);
+    const auto gap_is_negligible = [&](T error) {
+      return tolerance <= kNegligibleLoss * problem().alpha() && tolerance * mass <= kNegligibleLoss * error;
+    };
+    const T norm = problem().signal().norm;
+    if (norm == 0) return true;
+    // The penalty is the residual's inner product with the fit, which is no longer than the signal.
+    const T penalty = problem().alpha() * mass;
+    if (gap_is_negligible(penalty * penalty / (norm * norm))) return true;
+    const T error = problem().squared_error(support(), code(), size());
+    if (error + 2 * penalty <= problem().signal().error_floor(kEpsilon<T>, mass)) return true;
+    return error <= 2 * norm * norm &&
+           (gap_is_negligible(error) ||
+            curvature_bounds_loss(correlations, tolerance, kNegligibleLoss * error));
+  }
+
+  // The sharper test: an atom gains no more than its squared excess over its squared distance from the rest.
+  [[gnu::noinline]] bool curvature_bounds_loss(const T* correlations, T tolerance, T allowed) {
+    const T per_atom = T{1} / static_cast<T>(maximum<Index>(size(), 1));
+    const T imbalance = square_root(dot(this->imbalances(), this->imbalances(), size()) * per_atom);
+    const T noise = maximum(imbalance, problem().noise(code(), size()));
+    T loss = noise * noise * this->amplification();
+    // Balancing the active atoms would move the residual, and with it the other correlations.
+    const T margin = tolerance + square_root(loss * per_atom);
+    const T* lengths = problem().signal().relative_lengths;
+    for (std::int32_t atom = 0; atom < problem().atoms().count && loss <= allowed; ++atom) {
+      const T size_of = problem().positive() ? correlations[atom] : absolute(correlations[atom]);
+      if ((size_of + margin) * lengths[atom] <= problem().alpha() || is_active(atom)) continue;
+      // With either sign open to them, two such atoms could cancel and gain far more than each alone.
+      if (!problem().positive() && margin * lengths[atom] > problem().alpha() / 2) return false;
+      const T distance = this->squared_distance(atom);
+      if (!(distance > 128 * kEpsilon<T>)) return false;
+      loss += margin * margin / distance;
+    }
+    return loss <= allowed;
+  }
+
+  bool is_active(std::int32_t atom) {
+    for (Index i = 0; i < size(); ++i) {
+      if (support()[i] == atom) return true;
+    }
+    return false;
+  }
 
   // Slot s takes the best of atoms s, s + slots, s + 2 · slots, ...: nearly the best overall, with no branch.
   // A score is the penalty at which the atom would enter, less what rounding could explain.

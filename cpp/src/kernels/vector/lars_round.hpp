@@ -123,6 +123,21 @@ class LarsRound {
     return true;
   }
 
+  /// The trace of the active atoms' inverse Gram matrix: what noise in their correlations is multiplied by.
+  T amplification() {
+    T sum = 0;
+    for (Index i = 0; i < size(); ++i) sum += dot(factor_.row(i) + slots_, factor_.row(i) + slots_, i + 1);
+    return sum;
+  }
+
+  /// Between rounds: the atom's squared distance from the active ones.
+  T squared_distance(std::int32_t atom) {
+    project(atom, 0);
+    T distance = 1 + problem_.ridge(atom);
+    for (Index i = 0; i < size(); ++i) distance -= factor_.row(i)[0] * factor_.row(i)[0];
+    return distance;
+  }
+
  private:
   // An atom is dependent on the active ones unless its squared pivot is this many times its rounding error.
   static constexpr T kPivotMargin = 16;
@@ -261,9 +276,7 @@ class LarsRound {
 
   // Adds the atom to the support between rounds, unless it depends on the others.
   bool readmit(std::int32_t atom) {
-    project(atom, 0);
-    T squared_pivot = 1 + problem_.ridge(atom);
-    for (Index i = 0; i < size(); ++i) squared_pivot -= factor_.row(i)[0] * factor_.row(i)[0];
+    const T squared_pivot = squared_distance(atom);
     if (!(squared_pivot > kPivotMargin * kEpsilon<T>)) return false;
     factor_.combine(factor_.row(0), factor_.stride());
     support_[size()] = atom;

@@ -27,6 +27,7 @@ class Pursuit {
     target_ = static_cast<T>(
         minimum<double>(rule.max_squared_error / signal.scale / signal.scale, 2 * signal.norm * signal.norm));
     steps_ = 0;
+    amplification_ = 0;
     return !(signal.norm == 0 || meets_target()) || finish();
   }
 
@@ -40,20 +41,25 @@ class Pursuit {
       const T tolerance = problem_.tolerance(space_.solve());
       for (;;) {
         atom = space_.best();
-        if (space_.largest_correlation() <= tolerance) return finish();
+        if (largest(space_.correlations()) <= tolerance) return finish(count_near(tolerance) > size());
         candidate = examine(atom);
         if (size_of(candidate.correlation) > tolerance && is_independent(candidate)) break;
-        if constexpr (Space::kCanPassOver) {
-          if (problem_.tile().last_resort) {
-            if (space_.pass_over(atom)) continue;
-            return finish();
-          }
+        if constexpr (Space::kResolvesAnyAngle) {
+          if (space_.pass_over(atom)) continue;
+          return finish();
         }
         return give_up();
       }
     }
     if (rule_->positive) previous_.grow(rule_->max_atoms);
     space_.accept(atom, candidate);
+    if constexpr (kProvisional<T>) amplification_ += 1 / candidate.squared_pivot;
+    if constexpr (Space::kResolvesAnyAngle) {
+      if (fits_noise(candidate)) {
+        space_.truncate(size() - 1);
+        return finish();
+      }
+    }
     if (rule_->positive && !keep_positive()) return give_up();
     // Atoms that leave make room for others, but each exchange lowers the error, so few are ever needed.
     if (++steps_ > 64 * rule_->max_atoms) return give_up();
@@ -64,11 +70,41 @@ class Pursuit {
   Index size() const { return space_.size(); }
 
  private:
+  // Coefficients this many times the signal cancel a quarter of float64's digits.
+  static constexpr T kMostCancellation = 8192;
+
+  template <class U>
+  U largest(const U* correlations) const {
+    return Sides<U>(rule_->positive).largest(correlations, problem_.atoms().padded_count);
+  }
+
+  // The atoms, chosen ones included, whose correlation could be above zero but for rounding.
+  Index count_near(T tolerance) const {
+    Index count = 0;
+    for (Index j = 0; kProvisional<T> && j < problem_.atoms().count; ++j) {
+      count +=
+          size_of(space_.correlations()[j]) > -2 * tolerance && problem_.signal().relative_lengths[j] > 0;
+    }
+    return count;
+  }
+
+  // An error target below the noise is met, if at all, by nearly dependent atoms with huge coefficients.
+  bool cancels_toward_target(T mass) const {
+    return rule_->max_squared_error >= 0 && !rule_->positive &&
+           mass > kMostCancellation * problem_.signal().norm;
+  }
+
+  // Of the atom just accepted. One that removes most of the error has found a part of the signal.
+  bool fits_noise(Candidate<T> added) {
+    return rule_->max_squared_error >= 0 && cancels_toward_target(space_.solve()) &&
+           added.correlation * added.correlation < added.squared_pivot * space_.squared_error();
+  }
+
   T size_of(T correlation) const { return rule_->positive ? correlation : absolute(correlation); }
 
   // Below √eps, half the digits of a pivot are rounding error.
   bool is_independent(Candidate<T> candidate) const {
-    return candidate.squared_pivot > (problem_.tile().last_resort ? 0 : square_root(kEpsilon<T>));
+    return candidate.squared_pivot > (Space::kResolvesAnyAngle ? 0 : square_root(kEpsilon<T>));
   }
 
   Candidate<T> examine(Index atom) {
@@ -82,9 +118,7 @@ class Pursuit {
     if (estimate > target_ + 64 * problem_.tolerance(0) * norm) return false;
     const T mass = space_.solve();
     if (estimate < target_ - problem_.tolerance(mass) * (norm + mass)) return true;
-    T* residual = residual_.reserve(problem_.width());
-    problem_.residual(space_.atoms(), space_.code(), space_.size(), residual);
-    return dot(residual, residual, problem_.width()) <= target_;
+    return problem_.squared_error(space_.atoms(), space_.code(), size()) <= target_;
   }
 
   // Lawson and Hanson's inner loop: go from the last positive code toward the new fit, drop the first atom
@@ -117,8 +151,24 @@ class Pursuit {
     }
   }
 
-  bool finish() {
-    space_.solve();
+  // Noise in the correlations moves the fit by that noise over each pivot. If it may also have `hidden` an
+  // atom, only an error at the floor shows that nothing was lost.
+  bool loses_nothing(T mass, bool hidden) {
+    const auto is_negligible = [&](T noise, T error) {
+      return !hidden && noise * noise * amplification_ <= kNegligibleLoss * error;
+    };
+    const T tolerance = problem_.tolerance(mass);
+    const T norm = problem_.signal().norm;
+    if (is_negligible(tolerance, space_.squared_error() - tolerance * (norm + mass))) return true;
+    const T error = problem_.squared_error(space_.atoms(), space_.code(), size());
+    return is_negligible(problem_.noise(space_.code(), size()), minimum(error, norm * norm)) ||
+           error <= problem_.signal().error_floor(kEpsilon<T>, mass);
+  }
+
+  bool finish(bool hidden = false) {
+    const T mass = space_.solve();
+    if (!Space::kResolvesAnyAngle && cancels_toward_target(mass)) return give_up();
+    if (kProvisional<T> && !loses_nothing(mass, hidden)) return give_up();
     // The last correction can take a coefficient of rounding size below zero.
     for (Index i = 0; rule_->positive && i < size(); ++i) space_.code()[i] = maximum<T>(space_.code()[i], 0);
     problem_.record(space_.atoms(), space_.code(), space_.size(), *solutions_);
@@ -136,8 +186,8 @@ class Pursuit {
   Solutions* solutions_ = nullptr;
   T target_ = 0;
   Index steps_ = 0;
+  T amplification_ = 0;  // The sum of the inverse squared pivots.
   Buffer<T> previous_;
-  Buffer<T> residual_;
 };
 
 template <class T>

@@ -57,9 +57,7 @@ class DirectSpace : public Support<T> {
 
   Index best() const { return by_residual_ ? best_by<true>() : best_by<false>(); }
 
-  T largest_correlation() const {
-    return scorer_.sides.largest(correlations_, problem_->atoms().padded_count);
-  }
+  const T* correlations() const { return correlations_; }
 
   Candidate<T> examine(Index atom) {
     const Index size = this->size();
@@ -91,7 +89,7 @@ class DirectSpace : public Support<T> {
     add_scaled(residual_.data(), -component, added, width_);
   }
 
-  static constexpr bool kCanPassOver = true;
+  static constexpr bool kResolvesAnyAngle = !kProvisional<T>;
 
   /// Leaves the atom out of this step's choice. Returns false if it was out already.
   bool pass_over(Index atom) { return std::exchange(correlations_[atom], 0) != 0; }

@@ -12,7 +12,7 @@ inline namespace FEWATOMS_LEVEL_NAMESPACE {
 template <class T, bool ByResidual>
 class ScreenedSpace {
  public:
-  static constexpr bool kCanPassOver = false;
+  static constexpr bool kResolvesAnyAngle = false;
 
   /// `initial` holds the signal's correlations with the atoms.
   void start(Problem<T>& problem, const OmpRule& rule, const T* initial) {
@@ -35,10 +35,7 @@ class ScreenedSpace {
   /// By subtraction, so only good to about eps · (‖x‖ + Σ|yᵢ|)².
   T squared_error() const { return squared_error_; }
   /// After solve() and best().
-  T largest_correlation() const {
-    const Sides<float> sides(positive_);
-    return sides.largest(screen_.correlations(), problem_->atoms().padded_count);
-  }
+  const float* correlations() const { return screen_.correlations(); }
 
   void truncate(Index size) {
     screen_.forget();

@@ -13,7 +13,7 @@ inline namespace FEWATOMS_LEVEL_NAMESPACE {
 template <class T, bool ByResidual>
 class TableSpace : public Support<T> {
  public:
-  static constexpr bool kCanPassOver = false;
+  static constexpr bool kResolvesAnyAngle = false;
 
   /// `initial` holds the signal's correlations with the atoms.
   void start(Problem<T>& problem, const OmpRule& rule, const T* initial) {
@@ -31,7 +31,7 @@ class TableSpace : public Support<T> {
 
   /// By subtraction, so only good to about eps · (‖x‖ + Σ|yᵢ|)².
   T squared_error() const { return squared_error_; }
-  T largest_correlation() const { return scorer_.sides.largest(correlations_.data(), n_atoms_); }
+  const T* correlations() const { return correlations_.data(); }
 
   void truncate(Index size) {
     Support<T>::truncate(size);

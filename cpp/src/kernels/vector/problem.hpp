@@ -8,6 +8,12 @@
 namespace fewatoms::detail {
 inline namespace FEWATOMS_LEVEL_NAMESPACE {
 
+/// Whether a solver must show that rounding cost it nothing, or else leave the signal to the repair. Meeting
+/// the tolerance is not enough: on a pedestal, or among atoms with a common part, all that tells one code
+/// from another can lie within it.
+template <class T>
+constexpr bool kProvisional = std::is_same_v<T, float>;
+
 template <class T>
 class Problem {
  public:
@@ -29,6 +35,11 @@ class Problem {
   /// What rounding alone can do to a correlation, for coefficients whose magnitudes sum to `mass`.
   T tolerance(T mass) const { return kRoundingAllowance * tile_->epsilon * (signal_->norm + mass); }
 
+  /// What rounding does as a rule: independent errors add as squares.
+  T noise(const T* code, Index count) const {
+    return tile_->epsilon * (signal_->norm + square_root(dot(code, code, count)));
+  }
+
   void copy_atom(Index atom, T* target) const {
     const T* source = atoms().unit.row(atom);
     if (signal_->mask == nullptr) {
@@ -48,6 +59,12 @@ class Problem {
     }
     subtract_rows(signal_->values, atoms().unit, support, code, count, width(), target);
     if (mask != nullptr) multiply_lanes(target, mask, width());
+  }
+
+  T squared_error(const std::int32_t* support, const T* code, Index count) {
+    T* values = residual_.reserve(width());
+    residual(support, code, count, values);
+    return dot(values, values, width());
   }
 
   /// Turns the products of a masked vector with the whole unit atoms into its correlations.
@@ -134,6 +151,7 @@ class Problem {
   const Signal<T>* signal_ = nullptr;
   Index row_ = 0;
   Buffer<T> spare_;
+  Buffer<T> residual_;
 };
 
 }  // namespace FEWATOMS_LEVEL_NAMESPACE
