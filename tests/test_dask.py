@@ -6,10 +6,12 @@ import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from fitted_models import NAMES, ROWS, dense, fitted, unfitted
+from fitted_models import LABELS, NAMES, ROWS, dense, fitted, unfitted
 from sklearn.base import clone
 from sklearn.datasets import load_sample_image
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import fewatoms as fa
 
@@ -84,6 +86,49 @@ def test_known_is_cut_like_x():
     X = np.where(known, ROWS, np.nan).astype(np.float32)
     found = model.transform(da.from_array(X, chunks=(25, 36)), known).compute()
     np.testing.assert_allclose(found.toarray(), model.transform(X, known).toarray(), atol=0.05)
+
+
+@pytest.mark.parametrize("form", [np.asarray, list, np.atleast_2d, lambda row: da.from_array(row, chunks=7)])
+def test_one_row_of_known_serves_every_block(form):
+    model, known = fitted("online", float), np.arange(36) % 5 > 0
+    found = model.transform(da.from_array(np.where(known, ROWS, np.nan), chunks=(25, 20)), form(known))
+    np.testing.assert_allclose(found.compute().toarray(), model.transform(ROWS, known).toarray(), atol=1e-9)
+
+
+def test_known_with_chunks_of_unknown_size():
+    model, keep = fitted("online", float), ROWS[:, 0] > 100
+    known = np.random.default_rng(0).random(ROWS.shape) < 0.7
+    X = np.where(known, ROWS, np.nan)
+
+    def kept(values, rows):
+        return da.from_array(values, chunks=(rows, 20))[da.from_array(keep, chunks=rows)]
+
+    expected = model.transform(X[keep], known[keep]).toarray()
+    for signals, mask in [
+        (kept(X, 30), ~da.isnan(kept(X, 30))),
+        (kept(X, 30), kept(known, 50)),
+        (kept(X, 30), known[keep]),
+        (da.from_array(X[keep], chunks=10), kept(known, 30)),
+    ]:
+        np.testing.assert_allclose(model.transform(signals, mask).compute().toarray(), expected, atol=1e-9)
+    with pytest.raises(ValueError, match="different chunks"):
+        model.transform(kept(X, 50), kept(known, 95)).compute()
+    with pytest.raises(ValueError, match="known has shape"):
+        model.transform(kept(X, 30), known)
+
+    unread = never_computed((np.nan, 36))
+    assert isinstance(model.transform(unread, ~da.isnan(unread)), da.Array)
+
+
+@pytest.mark.parametrize("coding", ["online", "encoder", "map"])
+def test_lazy_sparse_codes_feed_the_next_step_of_a_pipeline(workers, coding):
+    coder = learner(n_atoms=8, max_batches=2) if coding == "online" else unfitted(coding)
+    if coding == "encoder":
+        coder.set_params(coder=fa.OMPCoder(3))
+    X = da.from_array(ROWS, chunks=(48, 36))
+    pipeline = make_pipeline(fa.Whitener(regularization=1), coder, LogisticRegression()).fit(X, LABELS)
+    assert pipeline.score(X, LABELS) > 0.9
+    np.testing.assert_array_equal(pipeline.predict(X), pipeline.predict(ROWS))
 
 
 def test_a_lazy_result_is_that_of_the_model_at_the_call():

@@ -120,3 +120,27 @@ def test_sampling_depends_on_neither_type_nor_layout(dtype, window):
 
 def test_no_images_give_no_patches():
     assert patches.extract(IMAGES[:0], 2).shape == (0, 4)
+
+
+@pytest.mark.parametrize("shape", [(20, 24, 3), (24, 20, 4), (9, 9, 2), (4, 4, 3), (300, 5, 3), (7, 8, 1)])
+@pytest.mark.parametrize("window", [1, 2, 3, (4, 1), (2, 4)])
+def test_one_colour_image_is_never_read_as_many_grey_ones(shape, window):
+    image = np.random.default_rng(0).random(shape)
+    rows = patches.extract(image[None], window)
+    assert_array_equal(patches.rebuild(rows, (1, *shape), window)[0], image)
+    for call in (
+        lambda: patches.extract(image, window),
+        lambda: patches.sample(image, window, 1),
+        lambda: patches.rebuild(rows, shape, window),
+    ):
+        with pytest.raises(ValueError, match=r"image\[None\]"):
+            call()
+
+
+@pytest.mark.parametrize(
+    ("shape", "window"),
+    [((50, 4, 4), 2), ((50, 3, 3), 3), ((3, 24, 3), 2), ((5, 40, 3), (10, 3)), ((20, 24, 5), 3)],
+)
+def test_small_grey_images_need_no_axis_for_channels(shape, window):
+    images = np.random.default_rng(0).random(shape)
+    assert_array_equal(patches.extract(images, window), patches.extract(images[..., None], window))

@@ -19,6 +19,7 @@ from ._validation import (
     as_optional_number,
     as_real_array,
     as_rows,
+    masked_as_nan,
     needs_float64,
 )
 
@@ -55,7 +56,7 @@ def omp(
         Take the atom with the largest |⟨r, d⟩| / ‖d‖, as scikit-learn does, or the one that lowers the
         residual most, as SPAMS does. Of equal atoms the first wins.
     known : bool array of shape (n_samples, n_features) or (n_features,), optional
-        True where a value was observed. The other entries of `X` are ignored and may be NaN.
+        True where a value was observed. The other entries of `X` are ignored, and may be NaN, NA or masked.
     n_threads : int, optional
         By default, all processors that the process may use. The result does not depend on it.
 
@@ -101,7 +102,7 @@ def lasso(
     positive : bool
         Allow no negative coefficient.
     known : bool array of shape (n_samples, n_features) or (n_features,), optional
-        True where a value was observed. The other entries of `X` are ignored and may be NaN.
+        True where a value was observed. The other entries of `X` are ignored, and may be NaN, NA or masked.
     n_threads : int, optional
         By default, all processors that the process may use. The result does not depend on it.
 
@@ -160,7 +161,7 @@ def lasso_path(
            [2., 0.],
            [3., 1.]])
     """
-    signal, atoms = as_real_array(x, "x"), as_rows(D, "D")
+    signal, atoms = as_real_array(x if known is None else masked_as_nan(x, "x"), "x"), as_rows(D, "D")
     signal = signal[None] if signal.ndim == 1 else signal
     if signal.ndim != 2:
         raise ValueError(f"x must be a single signal, got shape {signal.shape}")
@@ -190,6 +191,8 @@ def as_mask(known: ArrayLike | None, signals: Array) -> Array | None:
     if known is None:
         return None
     mask = as_real_array(known, "known")
+    if mask.ndim == 0 and mask == 1:  # What ~m.mask gives for a masked array that hides nothing.
+        mask = np.ones(signals.shape[1], bool)
     if mask.shape not in (signals.shape, signals.shape[1:], (1, signals.shape[1])):
         raise ValueError(f"known has shape {mask.shape}, but the signals have shape {signals.shape}")
     if mask.dtype != bool and mask.size and not np.isin(mask, (0, 1)).all():
@@ -204,6 +207,6 @@ def encode(
     known: ArrayLike | None,
     n_threads: int | None,
 ) -> RawCodes:
-    signals, atoms = as_rows(X, "X"), as_rows(D, "D")
+    signals, atoms = as_rows(X if known is None else masked_as_nan(X, "X"), "X"), as_rows(D, "D")
     solve = coding.encode64 if needs_float64(signals, atoms) else coding.encode32
     return solve(signals, atoms, options, as_mask(known, signals), run_on(n_threads))

@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from ._validation import as_real_array, masked_as_nan, unmasked
+
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
@@ -16,7 +18,12 @@ def is_dask_array(X: object) -> bool:
 
 
 def by_rows(X: Any) -> Any:
-    """The Dask array with whole samples in each block."""
+    """The Dask array with whole samples in each block. A masked block is refused when computed."""
+    X = _with_whole_samples(X)
+    return X.map_blocks(unmasked, "X", meta=np.empty((0,) * X.ndim, X.dtype))
+
+
+def _with_whole_samples(X: Any) -> Any:
     if X.ndim < 2:
         raise ValueError(f"X must have one sample per row, got shape {X.shape}")
     if np.isnan(X.shape[1:]).any():
@@ -36,50 +43,76 @@ def for_workers(estimator: Any) -> Any:
 def blockwise(method: _Method) -> _Method:
     """Make a method that maps each sample of X to one row of its result return a Dask array for a Dask array.
 
-    Further arguments go to every block as they are, except `known`, which is cut like X.
+    Further arguments go to every block as they are, except `known`, which is cut like X and lets X be masked.
     """
+    names = list(inspect.signature(method).parameters)[2:]
 
     @functools.wraps(method)
     def wrapper(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
-        if type(X) is np.ndarray or not is_dask_array(X):
+        if type(X) is np.ndarray:
             return method(self, X, *args, **kwargs)
-        names = list(inspect.signature(method).parameters)[2:]
-        return _map_blocks(
-            self, method.__name__, by_rows(X), dict(zip(names[: len(args)], args, strict=True), **kwargs)
-        )
+        options = dict(zip(names[: len(args)], args, strict=True), **kwargs)
+        if is_dask_array(X):
+            return _map_blocks(self, method.__name__, _with_whole_samples(X), options)
+        return method(self, X if options.get("known") is None else masked_as_nan(X, "X"), **options)
 
     return cast(_Method, wrapper)
 
 
 def _call(X: Any, known: Any, call: Callable[..., Any]) -> Any:
-    return call(X) if known is None else call(X, known=known)
+    if known is None:
+        return call(X)
+    if len(known) != len(X):
+        raise ValueError(
+            "known and X are cut into different chunks: call compute_chunk_sizes() on both first"
+        )
+    return call(X, known=known)
+
+
+def _with_sizes(X: Any) -> Any:
+    return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
+
+
+def _cut_alike(X: Any, known: Any) -> tuple[Any, Any]:
+    """X and `known` in matching blocks. Sizes that Dask does not know are computed only if needed."""
+    if np.isnan(X.shape[0]) and np.isnan(known.shape[0]) and known.numblocks[0] == X.numblocks[0]:
+        return X, _with_whole_samples(known)
+    X, known = _with_sizes(X), _with_sizes(known)
+    if known.shape != X.shape:
+        raise ValueError(f"known has shape {known.shape}, but the signals have shape {X.shape}")
+    return X, known.rechunk(X.chunks)
 
 
 def _map_blocks(estimator: Any, name: str, X: Any, options: dict[str, Any]) -> Any:
     import dask
     import dask.array as da
 
-    snapshot = copy.deepcopy(for_workers(estimator))  # Training may go on before the result is computed.
+    from ._lazy_codes import convertible
+
     known = options.pop("known", None)
+    if known is not None:
+        known = known if is_dask_array(known) else as_real_array(known, "known")
+        if known.ndim < 2 or known.shape[0] == 1:  # One row serves every block.
+            options["known"], known = as_real_array(known, "known").copy(), None
+        else:
+            X, known = _cut_alike(X, da.asarray(known))
+    snapshot = copy.deepcopy(for_workers(estimator))  # Training may go on before the result is computed.
     call = functools.partial(getattr(snapshot, name), **options)
 
     # One sample shows the result's type and width, and raises at once what every block would raise later.
     example = call(np.ones((1, *X.shape[1:]), X.dtype))
     if hasattr(example, "columns"):
         raise ValueError("a Dask array cannot give a data frame: use set_output(transform='default')")
-    if known is not None:
-        known = da.asarray(known)
-        if known.shape != X.shape:
-            raise ValueError(f"known must have the shape of X, {X.shape}, got {known.shape}")
-        known = known.rechunk(X.chunks)
     inputs, outputs = tuple(range(X.ndim)), (0, *range(X.ndim, X.ndim + example.ndim - 1))
-    return da.blockwise(
+    result = da.blockwise(
         *(_call, outputs),
         *(X, inputs),
         *(known, None if known is None else inputs),
         *(dask.delayed(call, traverse=False), None),
         new_axes=dict(zip(outputs[1:], example.shape[1:], strict=True)),
+        align_arrays=False,
         concatenate=True,
         meta=example[:0],
         token=name,
     )
+    return result if isinstance(example, np.ndarray) else convertible(result)

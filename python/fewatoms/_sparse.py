@@ -42,7 +42,7 @@ def decode(codes: csr_array | ArrayLike, atoms: Array) -> Array:
     """The signals that sparse or dense `codes` stand for."""
     rows: Any = codes
     if is_dask_array(rows):
-        rows = rows.compute()  # NumPy cannot convert sparse blocks.
+        rows = rows.compute()  # Sparse blocks stay sparse.
     if not issparse(rows):
         rows = as_rows(rows, "codes")
     if rows.ndim != 2 or rows.shape[1] != len(atoms):

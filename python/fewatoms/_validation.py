@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._masks import missing_as_nan, values_and_mask
+
 Array: TypeAlias = NDArray[Any]
 
 _INT64_MAX = 2**63 - 1
@@ -16,18 +18,56 @@ _FLAG = bool | np.bool_
 
 
 def as_real_array(values: ArrayLike, name: str) -> Array:
-    """An array of a type that the core reads in place. Arrays that already have one are not copied."""
-    if type(values) is not np.ndarray:
-        if hasattr(values, "tocsr"):
-            raise TypeError(f"{name} is sparse, but dense data is required: use {name}.toarray()")
-        if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-            raise ValueError(f"{name} has masked entries: fill them first")
+    """An array of a type that the core reads in place. Arrays that already have one are not copied.
+
+    Masked entries are refused. None and pandas' NA become NaN.
+    """
+    if type(values) is np.ndarray:
+        return _real(values, name)
+    return _real(unmasked(values, name), name)
+
+
+def unmasked(values: ArrayLike, name: str) -> Array:
+    """A plain array of any type, such as labels. Masked entries are refused."""
+    array, mask = _converted(values, name)
+    if mask is not None:
+        raise ValueError(f"{name} has masked entries: fill them first")
+    return array
+
+
+def masked_as_nan(signals: ArrayLike, name: str) -> ArrayLike:
+    """For signals with `known`: the core passes over NaN in unknown places, and refuses any other."""
+    if type(signals) is np.ndarray or hasattr(signals, "columns"):  # A data frame keeps its names.
+        return signals
+    array, mask = _converted(signals, name)
+    if mask is None:
+        return array
+    seen = _real(array[~mask], name)
+    filled = np.full(array.shape, np.nan, np.float64 if needs_float64(seen) else np.float32)
+    filled[~mask] = seen
+    return filled
+
+
+def _converted(values: ArrayLike, name: str) -> tuple[Array, Array | None]:
     try:
-        array = np.asarray(values)
-        if array.dtype.kind == "O":
-            array = array.astype(np.float64)
+        array, mask = values_and_mask(values)
     except (TypeError, ValueError) as error:
-        raise type(error)(f"{name} is not an array of numbers: {error}") from None
+        raise _not_numbers(name, error) from None
+    if array.ndim == 0 and hasattr(array.item(), "tocsr"):  # NumPy takes a sparse array for one object.
+        raise TypeError(f"{name} is sparse, but dense data is required: use {name}.toarray()")
+    return array, mask
+
+
+def _not_numbers(name: str, error: Exception) -> Exception:
+    return type(error)(f"{name} is not an array of numbers: {error}")
+
+
+def _real(array: Array, name: str) -> Array:
+    if array.dtype.kind == "O":
+        try:
+            return missing_as_nan(array).astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise _not_numbers(name, error) from None
     dtype = array.dtype
     if dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must be real")

@@ -1,8 +1,11 @@
 """Cutting images and time series into patches, and putting them together again.
 
 A window of two numbers (or one integer, for a square) means images: (n, height, width), (n, height, width,
-channels), or one grey image (height, width). Pass one colour image as ``image[None]``. A window of one
-number, such as ``(50,)``, means series: (n, time), (n, time, channels), or one series (time,).
+channels), or one grey image (height, width). A window of one number, such as ``(50,)``, means series:
+(n, time), (n, time, channels), or one series (time,).
+
+Three axes that end in at most 4 may be one colour image or many narrow grey ones, and are refused: pass the
+first as ``image[None]``, and the second as ``images[..., None]``.
 
 Each patch is one row, in the order (height, width, channels). Results are float32 unless the input needs
 float64.
@@ -24,12 +27,32 @@ __all__ = ["extract", "normalize_contrast", "rebuild", "sample"]
 
 Extent: TypeAlias = int | Sequence[int]
 
+_MAX_CHANNELS = 4
+
 
 def _integers(value: Extent, name: str, length: int) -> list[int]:
     items = value.tolist() if isinstance(value, np.ndarray) else value
     return [
         as_integer(item, name) for item in (items if isinstance(items, tuple | list) else [items] * length)
     ]
+
+
+def _refuse_one_colour_image(shape: tuple[int, ...], window: list[int]) -> None:
+    """Three axes stand for (n, height, width), unless they look like (height, width, channels)."""
+    height, width, channels = shape
+    if channels > _MAX_CHANNELS:
+        return
+    advice = f"pass one colour image as image[None], of shape {(1, *shape)}"
+    if window[1] > channels:
+        raise ValueError(
+            f"window {tuple(window)} does not fit {height} images of {width} x {channels} pixels: {advice}"
+        )
+    # Where the colour image would itself be a thin strip, as for (n, 4, 4), it is not the likelier reading.
+    if min(height, width) > max(channels, 3) and window[0] <= height:
+        raise ValueError(
+            f"shape {shape} may be one colour image or {height} grey images of {width} x {channels} pixels: "
+            f"{advice}, or grey ones as images[..., None], of shape {(*shape, 1)}"
+        )
 
 
 def _layout(shape: Sequence[int], window: Extent, stride: Extent, flush: bool) -> tuple[int, _core.PatchGrid]:
@@ -45,11 +68,8 @@ def _layout(shape: Sequence[int], window: Extent, stride: Extent, flush: bool) -
         raise ValueError(
             f"window {window!r} needs {n_axes} to {n_axes + 2} dimensions, got shape {tuple(shape)}"
         )
-    if len(shape) == 3 and n_axes == 2 and shape[2] <= 4 < windows[1]:
-        raise ValueError(
-            f"window {window!r} does not fit {shape[0]} images of {shape[1]} x {shape[2]} pixels: "
-            "pass one colour image as image[None]"
-        )
+    if len(shape) == 3 and n_axes == 2:
+        _refuse_one_colour_image(tuple(shape), windows)
     count, *axes = (1, *shape) if len(shape) == n_axes else shape
     across = [1] * (2 - n_axes)
     size, channels = axes[:n_axes], math.prod(axes[n_axes:])
