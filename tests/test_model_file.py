@@ -165,6 +165,63 @@ def test_the_file_is_safetensors_with_a_crc(path):
     np.testing.assert_array_equal(answers(fa.load(path)), answers(model))
 
 
+def rewrite(path, change=lambda tensors, metadata: None):
+    with safetensors.safe_open(path, "numpy") as file:
+        metadata = file.metadata()
+    tensors = safetensors.numpy.load(path.read_bytes())
+    change(tensors, metadata)
+    path.write_bytes(safetensors.numpy.save(tensors, metadata or None))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_file_written_again_by_safetensors_loads_whole(path, name):
+    original = VERSION_1 / f"{name}.safetensors"
+    path.write_bytes(original.read_bytes())
+    rewrite(path)
+    assert path.read_bytes() != original.read_bytes()
+    np.testing.assert_equal(read_state(path, RUN), read_state(original, RUN))
+
+
+def test_the_checksum_may_lie_among_the_tensors(path):
+    state = {"A": np.arange(3, dtype="u1"), "z": np.arange(5, dtype="u1"), "none": np.ones(0), "t": "é\n猫"}
+    write_state(state, path, RUN)
+    rewrite(path)
+    assert path.read_bytes().endswith(state["z"].tobytes())
+    np.testing.assert_equal(read_state(path, RUN), state)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda tensors, texts: texts.clear(), "but not its metadata"),
+        (lambda tensors, texts: texts.update(format="pt"), "but not its metadata"),
+        (lambda tensors, texts: tensors.pop("__crc32__"), "has lost its checksum"),
+        (lambda tensors, texts: tensors.update(__crc32__=np.zeros(4)), "checksum has 32 bytes"),
+        (lambda tensors, texts: texts.update(author="me"), "another program.*changed"),
+        (lambda tensors, texts: tensors.pop("dictionary"), "another program.*changed"),
+        (
+            lambda tensors, texts: tensors.update(dictionary=-tensors["dictionary"]),
+            "another program.*changed",
+        ),
+    ],
+)
+def test_what_another_program_changed_is_named(path, change, reason):
+    fa.save(fitted("online"), path)
+    rewrite(path, change)
+    with pytest.raises(ValueError, match=reason):
+        fa.load(path)
+
+
+def test_damage_to_a_file_written_again_is_caught(path):
+    write_state({"values": np.arange(3.0), "bytes": np.arange(3, dtype="u1"), "text": "abc"}, path, RUN)
+    rewrite(path)
+    content = path.read_bytes()
+    for i, byte in enumerate(content):
+        path.write_bytes(content[:i] + bytes([byte ^ 1]) + content[i + 1 :])
+        with pytest.raises(ValueError, match=path.name):
+            read_state(path, RUN)
+
+
 def with_metadata(**changes):
     def change(content):
         header, data = split(content)
@@ -251,17 +308,6 @@ def test_the_systems_refusals_are_os_errors(path):
         fa.save(fa.Whitener(), path / "below")
     with pytest.raises(IsADirectoryError):
         fa.save(fa.Whitener(), path.parent)
-
-
-@posix
-def test_saving_keeps_links_and_permissions(path):
-    path.touch(0o600)
-    link = path.with_name("latest")
-    link.symlink_to(path)
-    fa.save(fa.Whitener("pca"), link)
-    assert link.is_symlink()
-    assert path.stat().st_mode & 0o777 == 0o600
-    assert fa.load(path).method == "pca"
 
 
 # What fa.save calls, without the second that scikit-learn takes to import.

@@ -35,7 +35,7 @@ struct CheckedStream {
   }
 };
 
-Header read_header(CheckedStream<char>& stream, std::uint64_t size) {
+std::string read_header_text(CheckedStream<char>& stream, std::uint64_t size) {
   require(size > 0, "is empty");
   require(size > kLengthBytes, "is truncated, or not a fewatoms model file: it has only ", size, " bytes");
   std::uint64_t length = 0;
@@ -46,17 +46,22 @@ Header read_header(CheckedStream<char>& stream, std::uint64_t size) {
   require(length <= size - kLengthBytes, "is truncated: it ends inside its header");
   text.resize(length);
   stream.pass(text.data() + 1, length - 1);
-
-  Header header = parse_header(text);
-  const std::uint64_t expected = kLengthBytes + length + header.data_bytes;
-  require(size >= expected, "is truncated: it has ", size, " of its ", expected, " bytes");
-  require(size == expected, "is damaged: ", size - expected, " bytes follow its end");
-  return header;
+  return text;
 }
 
-}  // namespace
+Tensor read_tensor(CheckedStream<char>& stream, const TensorEntry& entry) {
+  Tensor tensor{entry.type, entry.shape, {}};
+  // Growing piece by piece touches new memory between checkpoints, not all at once.
+  tensor.bytes.reserve(entry.bytes);
+  for (std::size_t done = 0; done < entry.bytes; done = tensor.bytes.size()) {
+    tensor.bytes.resize(std::min<std::size_t>(done + kPieceBytes, entry.bytes));
+    stream.pass(tensor.bytes.data() + done, tensor.bytes.size() - done);
+  }
+  return tensor;
+}
 
-void write_container(const State& state, const Sink& sink, Job& job) {
+// Writes all of a file but its checksum, and returns that.
+std::uint32_t write_content(const State& state, const Sink& sink, Job& job) {
   const Header header = header_for(state);
   const std::string text = format_header(header);
   const std::uint64_t length = text.size();
@@ -67,29 +72,46 @@ void write_container(const State& state, const Sink& sink, Job& job) {
   stream.pass(reinterpret_cast<const char*>(&length), kLengthBytes);
   stream.pass(text.data(), text.size());
   for (const TensorEntry& entry : header.tensors) {
-    stream.pass(state.tensors.at(entry.name).bytes.data(), entry.bytes);
+    if (entry.name != kChecksum) stream.pass(state.tensors.at(entry.name).bytes.data(), entry.bytes);
   }
-  sink(reinterpret_cast<const char*>(&stream.crc), kChecksumBytes);
+  return stream.crc;
+}
+
+}  // namespace
+
+void write_container(const State& state, const Sink& sink, Job& job) {
+  const std::uint32_t crc = write_content(state, sink, job);
+  sink(reinterpret_cast<const char*>(&crc), kChecksumBytes);
 }
 
 State read_container(const Source& source, std::uint64_t size, Job& job) {
   CheckedStream<char> stream{source, job};
-  Header header = read_header(stream, size);
+  const std::string text = read_header_text(stream, size);
+  Header header = parse_header(text);
+  const std::uint64_t expected = kLengthBytes + text.size() + header.data_bytes;
+  require(size >= expected, "is truncated: it has ", size, " of its ", expected, " bytes");
+  require(size == expected, "is damaged: ", size - expected, " bytes follow its end");
   require_memory(static_cast<double>(header.data_bytes), "the saved model");
 
   State state{{}, std::move(header.texts)};
-  for (TensorEntry& entry : header.tensors) {
-    Tensor& tensor = state.tensors[entry.name] = Tensor{entry.type, std::move(entry.shape), {}};
-    // Growing piece by piece touches new memory between checkpoints, not all at once.
-    tensor.bytes.reserve(entry.bytes);
-    for (std::size_t done = 0; done < entry.bytes; done = tensor.bytes.size()) {
-      tensor.bytes.resize(std::min<std::size_t>(done + kPieceBytes, entry.bytes));
-      stream.pass(tensor.bytes.data() + done, tensor.bytes.size() - done);
+  std::uint32_t saved_crc = 0;
+  for (const TensorEntry& entry : header.tensors) {
+    if (entry.name == kChecksum) {
+      require(entry.bytes == kChecksumBytes, "is damaged: its checksum has ", entry.bytes, " bytes");
+      source(reinterpret_cast<char*>(&saved_crc), kChecksumBytes);
+    } else {
+      state.tensors[entry.name] = read_tensor(stream, entry);
     }
   }
-  std::uint32_t saved_crc = 0;
-  source(reinterpret_cast<char*>(&saved_crc), kChecksumBytes);
-  require(saved_crc == stream.crc, "is damaged: its checksum does not match");
+  if (saved_crc == stream.crc) return state;
+
+  require(text != format_header(header_for(state)), "is damaged: its checksum does not match");
+  // Another program has laid the file out in its own way. A state has only one layout of ours, which the
+  // checksum describes.
+  const auto discard = [](const char*, std::size_t) {};
+  require(saved_crc == write_content(state, discard, job),
+          "was written again by another program, and its checksum does not match: its tensors or metadata "
+          "were changed, or it is damaged");
   return state;
 }
 

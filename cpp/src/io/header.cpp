@@ -15,7 +15,6 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr const char* kMetadata = "__metadata__";
-constexpr const char* kChecksum = "__crc32__";
 constexpr const char* kFormatKey = "format";
 constexpr const char* kVersionKey = "format_version";
 constexpr const char* kFormat = "fewatoms";
@@ -63,8 +62,14 @@ bool is_size_list(const Json& list) {
          });
 }
 
-std::map<std::string, std::string> parse_metadata(const Json& metadata) {
-  require(text_or_empty(member(metadata, kFormatKey)) == kFormat, "is not a fewatoms model file");
+std::map<std::string, std::string> parse_metadata(const Json& root) {
+  const Json& metadata = member(root, kMetadata);
+  if (text_or_empty(member(metadata, kFormatKey)) != kFormat) {
+    require(root.contains(kChecksum), "is not a fewatoms model file");
+    refuse(
+        "has the tensors of a fewatoms model but not its metadata: a program that writes a model file again "
+        "must pass on the metadata as it is");
+  }
   const std::string version = text_or_empty(member(metadata, kVersionKey));
   if (version != std::to_string(kVersion)) {
     const bool is_number = !version.empty() && version.size() < 6 && version[0] != '0' &&
@@ -117,6 +122,7 @@ Header header_for(const State& state) {
       header.data_bytes += tensor.bytes.size();
     }
   }
+  header.tensors.push_back({kChecksum, ElementType::kUint8, {kChecksumBytes}, kChecksumBytes});
   return header;
 }
 
@@ -128,16 +134,14 @@ std::string format_header(const Header& header) {
   metadata[kVersionKey] = std::to_string(kVersion);
 
   std::uint64_t offset = 0;
-  const auto add = [&](const TensorEntry& entry) {
+  for (const TensorEntry& entry : header.tensors) {
     Json& fields = root[entry.name];
     fields["dtype"] = std::string(kTypeNames[static_cast<std::size_t>(entry.type)]);
     fields["shape"] = entry.shape;
     fields["data_offsets"].push_back(offset);
     offset += entry.bytes;
     fields["data_offsets"].push_back(offset);
-  };
-  for (const TensorEntry& entry : header.tensors) add(entry);
-  add({kChecksum, ElementType::kUint8, {kChecksumBytes}, kChecksumBytes});
+  }
 
   try {
     std::string text = root.dump();
@@ -151,7 +155,7 @@ std::string format_header(const Header& header) {
 Header parse_header(std::string_view text) {
   const Json root = Json::parse(text.begin(), text.end(), nullptr, /*allow_exceptions=*/false);
   require(root.is_object(), "is damaged, or not a fewatoms model file: its header is not valid JSON");
-  Header header{parse_metadata(member(root, kMetadata)), {}, 0};
+  Header header{parse_metadata(root), {}, 0};
 
   // Empty tensors come before the one that starts where they do.
   std::multimap<std::pair<std::uint64_t, std::uint64_t>, TensorEntry> by_position;
@@ -167,10 +171,8 @@ Header parse_header(std::string_view text) {
     header.data_bytes += entry.bytes;
     header.tensors.push_back(std::move(entry));
   }
-  require(!header.tensors.empty() && header.tensors.back().name == kChecksum &&
-              header.tensors.back().bytes == kChecksumBytes,
-          "is damaged: it lacks its checksum");
-  header.tensors.pop_back();
+  require(root.contains(kChecksum), "has lost its checksum, the tensor ", kChecksum,
+          ": a program that writes a model file again must keep every tensor");
   return header;
 }
 

@@ -11,7 +11,8 @@
 
 namespace fewatoms::detail {
 
-/// A file ends with the CRC-32 of all that precedes it, which the header lists as its last tensor.
+/// We end a file with the CRC-32 of all that precedes it, and list that as the last tensor.
+constexpr const char* kChecksum = "__crc32__";
 constexpr std::uint64_t kChecksumBytes = 4;
 
 struct TensorEntry {
@@ -23,8 +24,8 @@ struct TensorEntry {
 
 struct Header {
   std::map<std::string, std::string> texts;
-  std::vector<TensorEntry> tensors;  ///< In the order of their data, which has no gaps. Without the checksum.
-  std::uint64_t data_bytes = 0;      ///< With the checksum.
+  std::vector<TensorEntry> tensors;  ///< In the order of their data, which has no gaps. With the checksum.
+  std::uint64_t data_bytes = 0;
 };
 
 /// Lays out a state so that every tensor is aligned.

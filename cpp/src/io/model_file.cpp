@@ -13,6 +13,7 @@
 #endif
 
 #include "io/container.hpp"
+#include "io/permissions.hpp"
 #include "runtime/check.hpp"
 
 namespace fewatoms {
@@ -26,11 +27,11 @@ struct Close {
 };
 using File = std::unique_ptr<std::FILE, Close>;
 
-File open_file(const fs::path& path, bool create) {
+File open_to_read(const fs::path& path) {
 #ifdef _WIN32
-  return File(_wfopen(path.c_str(), create ? L"wbx" : L"rb"));
+  return File(_wfopen(path.c_str(), L"rb"));
 #else
-  return File(std::fopen(path.c_str(), create ? "wbx" : "rb"));
+  return File(std::fopen(path.c_str(), "rb"));
 #endif
 }
 
@@ -48,8 +49,8 @@ void require_success(bool succeeded, const fs::path& path) {
   throw fs::filesystem_error("cannot access the model file", path, cause);
 }
 
-// Renaming over a device would destroy it, and opening a pipe could wait for ever.
-fs::file_status status_of_plain_file(const fs::path& path) {
+// Renaming over a device would destroy it, and opening a pipe could wait for ever. A loop of links throws.
+void require_plain_file(const fs::path& path) {
   require(path.native().find(fs::path::value_type{}) == fs::path::string_type::npos,
           "path contains a null character");
   const fs::file_status status = fs::status(path);
@@ -57,7 +58,6 @@ fs::file_status status_of_plain_file(const fs::path& path) {
     throw fs::filesystem_error("not a model file", path, std::make_error_code(std::errc::is_a_directory));
   }
   require(!fs::exists(status) || fs::is_regular_file(status), path.string(), " is not a regular file");
-  return status;
 }
 
 // Removes the file on the way out, unless it has been renamed by then.
@@ -72,18 +72,15 @@ struct TemporaryPath {
 }  // namespace
 
 void write_state(const State& state, const fs::path& path, const Execution& execution) {
-  const fs::file_status old = status_of_plain_file(path);
+  require_plain_file(path);
   // A link keeps pointing at the model. The temporary file lies beside it, as renaming needs one file system.
-  const fs::path target = fs::exists(old) ? fs::canonical(path) : path;
+  fs::path target = path;
+  while (fs::is_symlink(target)) target = target.parent_path() / fs::read_symlink(target);
   std::random_device entropy;
   const TemporaryPath temporary{target.parent_path() /
                                 detail::join(".fewatoms-", std::hex, entropy(), entropy(), ".tmp")};
-  File file = open_file(temporary.path, /*create=*/true);
+  File file(detail::create_like(temporary.path, target));
   require_success(file != nullptr, path);
-  if (fs::exists(old)) {
-    std::error_code unsupported;  // Not every file system has permissions.
-    fs::permissions(temporary.path, old.permissions(), unsupported);
-  }
 
   const auto write = [&](const char* data, std::size_t size) {
     require_success(std::fwrite(data, 1, size, file.get()) == size, path);
@@ -95,8 +92,8 @@ void write_state(const State& state, const fs::path& path, const Execution& exec
 }
 
 State read_state(const fs::path& path, const Execution& execution) {
-  status_of_plain_file(path);
-  const File file = open_file(path, /*create=*/false);
+  require_plain_file(path);
+  const File file = open_to_read(path);
   require_success(file != nullptr, path);
   // The size of the file that is open: by now another may have been saved under its name.
 #ifdef _WIN32
