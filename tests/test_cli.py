@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from command_line import run_command  # noqa: F401
 from dataset_files import write_cifar10, write_mnist, write_norb
 from fitted_models import CLASSES, IMAGES, LABELS, ROWS
 from hypothesis import given, settings
@@ -17,25 +18,8 @@ from PIL import Image
 from scipy import sparse
 
 import fewatoms as fa
-from fewatoms.cli import _images, main
+from fewatoms.cli import _images
 from fewatoms.cli._settings import parse_value
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command in a new folder, and returns its standard output and error."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(*arguments, status=0):
-        try:
-            found = main([str(argument) for argument in arguments])
-        except SystemExit as stop:
-            found = stop.code
-        out, err = capsys.readouterr()
-        assert found == status, err
-        return out, err
-
-    return command
 
 
 def turned(image, path):

@@ -6,6 +6,7 @@ import threading
 import tracemalloc
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -144,20 +145,53 @@ def server(tmp_path, monkeypatch):
         http.shutdown()
 
 
-@pytest.mark.parametrize("name", WRITERS)
-def test_fetching_downloads_once(tmp_path, monkeypatch, server, name):
-    folder, url, requests = server
+def publish(name, server, monkeypatch):
+    """Put a small data set in the place of the published one."""
+    folder, url, _ = server
     expected = WRITERS[name](folder)
     if name == "cifar10":
         with tarfile.open(folder / "cifar-10-binary.tar.gz", "w:gz") as archive:
             for path in folder.glob("*.bin"):
                 archive.add(path, f"cifar-10-batches-bin/{path.name}")
+        monkeypatch.setattr(_fetch, "_CIFAR_BATCH_BYTES", path.stat().st_size)
     sums = {f: hashlib.sha256((folder / f).read_bytes()).hexdigest() for f in _fetch._SOURCES[name].sha256}
     monkeypatch.setitem(_fetch._SOURCES, name, _fetch._Source(url, sums))
+    return expected
 
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_fetching_downloads_once(tmp_path, monkeypatch, server, name):
+    expected = publish(name, server, monkeypatch)
     for _ in range(2):
         assert_same(getattr(fa.datasets, f"fetch_{name}")(tmp_path / "cache"), expected)
-    assert len(requests) == len(sums)
+    assert len(server[2]) == len(_fetch._SOURCES[name].sha256)
+
+
+@pytest.mark.parametrize("size", [None, 0, 5000, 2 * 3073], ids=["absent", "empty", "cut", "whole records"])
+@pytest.mark.parametrize("batch", ["data_batch_2.bin", "test_batch.bin"])
+def test_a_batch_that_was_cut_short_is_unpacked_again(tmp_path, monkeypatch, server, batch, size):
+    expected = publish("cifar10", server, monkeypatch)
+    fa.datasets.fetch_cifar10(tmp_path / "cache")
+    path, other = (tmp_path / "cache/cifar-10-batches-bin" / name for name in (batch, "data_batch_1.bin"))
+    untouched = other.stat().st_ino
+    path.unlink() if size is None else path.write_bytes(path.read_bytes()[:size])
+    assert_same(fa.datasets.fetch_cifar10(tmp_path / "cache"), expected)
+    assert other.stat().st_ino == untouched
+    assert len(server[2]) == 1
+
+
+def test_an_interrupted_unpacking_leaves_no_part_of_a_batch(tmp_path, monkeypatch, server):
+    def copy_a_little(source, target):
+        target.write(source.read(3073))
+        raise KeyboardInterrupt
+
+    expected = publish("cifar10", server, monkeypatch)
+    with monkeypatch.context() as patch:
+        patch.setattr(_fetch, "shutil", SimpleNamespace(copyfileobj=copy_a_little))
+        with pytest.raises(KeyboardInterrupt):
+            fa.datasets.fetch_cifar10(tmp_path / "cache")
+    assert not list((tmp_path / "cache/cifar-10-batches-bin").iterdir())
+    assert_same(fa.datasets.fetch_cifar10(tmp_path / "cache"), expected)
 
 
 def test_a_download_without_the_published_checksum_is_not_kept(tmp_path, server):

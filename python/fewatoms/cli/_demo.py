@@ -10,7 +10,8 @@ from sklearn.model_selection import train_test_split
 import fewatoms as fa
 
 from .._extras import import_extra
-from ._output import note, replacing, require_output, visible
+from .._files import replacing
+from ._output import note, require_output, visible
 
 
 def _draw(figures: Any, cells: Any, deep: Any, output: Path) -> None:

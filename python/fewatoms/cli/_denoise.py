@@ -6,19 +6,25 @@ import numpy as np
 
 import fewatoms as fa
 
+from .._files import replacing
 from . import _images
 from ._arrays import read_array
-from ._output import note, replacing, require_output
+from ._output import note, require_output
+from ._picture import SUFFIXES, Picture
 
 
 def denoise(*, image: Path, output: Path, sigma: float | None, threads: int | None, quiet: bool) -> None:
-    require_output(output, [image], {".npy", *_images.SUFFIXES})
+    require_output(output, [image], {".npy", *SUFFIXES})
     is_array, wants_array = image.suffix.lower() in (".npy", ".npz"), output.suffix.lower() == ".npy"
-    noisy, alpha = (read_array(image), None) if is_array else _images.read_whole(image)
-    unit = 1 if is_array else np.iinfo(noisy.dtype).max / 255
+    if is_array:
+        noisy, profile, unit = read_array(image), None, 1.0
+    else:
+        pixels, profile, _ = _images.read_whole(image)
+        noisy, unit = pixels[..., 0] if pixels.shape[2] == 1 else pixels, np.iinfo(pixels.dtype).max / 255
     with replacing(output) as path:
-        if not wants_array:  # One pixel shows, before the work, whether the format can hold the image.
-            _images.write_whole(path, noisy[:1, :1], None if alpha is None else alpha[:1, :1])
+        # One pixel shows, before the work, whether the format can hold the image.
+        if not wants_array and noisy.size and noisy.ndim in (2, 3) and noisy.shape[2:] <= (4,):
+            _images.write_whole(path, Picture(np.atleast_3d(noisy[:1, :1])))
         clean, used = fa.denoise(
             noisy,
             None if sigma is None else sigma * unit,
@@ -29,6 +35,6 @@ def denoise(*, image: Path, output: Path, sigma: float | None, threads: int | No
         if wants_array:
             np.save(path, clean)
         else:
-            _images.write_whole(path, clean, alpha)
+            _images.write_whole(path, Picture(np.atleast_3d(clean), profile))
     if sigma is None and not quiet:
         note(f"estimated sigma: {used / unit:.3g}")

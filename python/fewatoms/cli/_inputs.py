@@ -1,6 +1,6 @@
 """Reading samples and labels from whatever the user names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ import numpy as np
 from tqdm import tqdm
 
 from .._validation import Array, as_real_array
-from ..datasets._load import load_recognised
-from . import _images
+from ..datasets._load import load_recognised, recognised_files
+from . import _folders, _images
 from ._arrays import open_arrays, read_array
 
 
@@ -32,9 +32,6 @@ _TRAIN_NAMES = (
     ("y_train", "train_y", "train_labels", "y", "labels", "target", "arr_1"),
 )
 _TEST_NAMES = (("x_test", "test_x", "test_images"), ("y_test", "test_y", "test_labels"))
-# The names of the folders that a collection of images may be split into, the preferred one first.
-_TRAIN_FOLDERS = ("train", "training")
-_TEST_FOLDERS = ("test", "testing", "val", "valid", "validation")
 
 _Shape = tuple[int, ...] | None
 _Say = Callable[[str], None] | None
@@ -69,23 +66,15 @@ def _from_arrays(path: Path) -> Data:
     return Data(either, test or either)
 
 
-def _split_folders(folder: Path) -> tuple[Path, Path]:
-    """The folders of the training and the test images. They are `folder` itself unless it has a split."""
-    parts = {child.name.lower(): child for child in _images.subfolders(folder)}
-    train = next((parts[name] for name in _TRAIN_FOLDERS if name in parts), None)
-    # Among classes, "train" is a vehicle.
-    if train is None or set(parts) - {*_TRAIN_FOLDERS, *_TEST_FOLDERS} or not _images.subfolders(train):
-        return folder, folder
-    return train, next((parts[name] for name in _TEST_FOLDERS if name in parts), train)
-
-
 def _from_files(files: list[Path], shape: _Shape, say: _Say) -> Split:
     height, width = shape[:2] if shape else _images.usual_size(files)
     X = np.empty((len(files), height, width, 3), np.uint8)
     for i, file in enumerate(
         tqdm(files, desc="reading images", unit="", disable=not say, delay=1, leave=False)
     ):
-        X[i] = _images.read_small(file, (height, width))
+        image = _images.read_small(file, (height, width))
+        X = X.astype(np.promote_types(X.dtype, image.dtype), copy=False)
+        X[i] = image
     channels = shape[2] if shape and len(shape) == 3 else None
     if channels == 1 or (channels is None and all(map(_images.is_grey, X))):
         X = _images.to_grey(X)
@@ -93,7 +82,7 @@ def _from_files(files: list[Path], shape: _Shape, say: _Say) -> Split:
 
 
 def _from_folder(folder: Path, shape: Callable[[], _Shape], say: _Say) -> Split:
-    files, others = _images.find_images(folder)
+    files, others = _folders.find_images(folder)
     if not files:
         example = f"; it has files such as {others[0]}" if others else ""
         raise ValueError(
@@ -101,12 +90,12 @@ def _from_folder(folder: Path, shape: Callable[[], _Shape], say: _Say) -> Split:
         )
     if others and say:
         say(f"files skipped as not images: {len(others)}, such as {others[0]}")
-    classes = [_images.class_of(file, folder) for file in files]
+    classes = [_folders.class_of(file, folder) for file in files]
     return _from_files(files, shape(), say)._replace(y=np.array(classes) if any(classes) else None)
 
 
 def _from_folders(folder: Path, shape: Callable[[], _Shape], say: _Say, training: bool) -> Data:
-    train, test = _split_folders(folder)
+    train, test = _folders.split_folders(folder)
     used = train if training else test
     if say and used != folder:
         say(f"using the images in {used}")
@@ -114,6 +103,16 @@ def _from_folders(folder: Path, shape: Callable[[], _Shape], say: _Say, training
     if used == test:
         return Data(first, first)
     return Data(first, _from_folder(test, lambda: (*first.X.shape[1:], 1)[:3], say))
+
+
+def input_files(*paths: Path | None) -> Iterator[Path]:
+    """The files named, and the data in the folders named, whichever split it belongs to."""
+    for path in filter(None, paths):
+        if path.is_dir():
+            yield from recognised_files(path)
+            yield from _folders.find_images(path)[0]
+        else:
+            yield path
 
 
 def read_data(
@@ -124,7 +123,7 @@ def read_data(
     Unless `training`, only the result's test split is of use.
     """
     path = paths[0]
-    others = [each for each in paths if each.is_dir() or not _images.is_image(each)]
+    others = [each for each in paths if each.is_dir() or not _folders.is_image(each)]
     if not others:
         images = _from_files(paths, shape(), say)
         data = Data(images, images)

@@ -2,10 +2,8 @@
 
 import csv
 import os
-import secrets
 import sys
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 
@@ -23,28 +21,18 @@ def note(text: str) -> None:
     print(visible(text), file=sys.stderr)
 
 
-def require_output(path: Path, inputs: Iterable[Path | None] = (), suffixes: Collection[str] = ()) -> None:
+def require_output(path: Path, inputs: Iterable[Path] = (), suffixes: Collection[str] = ()) -> None:
     """Refuse before the work, not after it, an output that cannot be written or would replace an input."""
     if suffixes and path.suffix.lower() not in suffixes:
         raise ValueError(f"--output must end in one of {', '.join(sorted(suffixes))}, got {path}")
     if path.exists() and not path.is_file():
         raise ValueError(f"--output must name a file, and {path} is not one")
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise ValueError(f"--output is in {path.parent}, which is not a folder that can be written to")
-    if path.exists() and any(source and source.exists() and path.samefile(source) for source in inputs):
-        raise ValueError(f"--output would overwrite the input {path}")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path with the same suffix to write to. It takes the place of `path` if the block succeeds."""
-    target = path.resolve()
-    temporary = target.with_name(f".fewatoms-{secrets.token_hex(8)}{path.suffix.lower()}")
-    try:
-        yield temporary
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+    folder = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise ValueError(f"--output is in {folder}, which is not a folder that can be written to")
+    for source in inputs if path.exists() else ():
+        if source.exists() and path.samefile(source):
+            raise ValueError(f"--output would overwrite the input {source}")
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:

@@ -9,9 +9,10 @@ from sklearn.base import is_classifier
 
 import fewatoms as fa
 
+from .._files import replacing
 from ._estimators import accuracy_of, image_shape, on_trained_scale, shaped
-from ._inputs import read_data
-from ._output import note, replacing, require_output, visible, write_csv
+from ._inputs import input_files, read_data
+from ._output import note, require_output, visible, write_csv
 
 
 def _write_result(result: Any, files: list[Path] | None, output: Path | None) -> None:
@@ -56,7 +57,9 @@ def predict(
     predicts = hasattr(estimator, "predict")
     if output:
         require_output(
-            output, [model, *data, labels], (".csv", ".npy") if predicts else (".csv", ".npy", ".npz")
+            output,
+            input_files(model, *data, labels),
+            (".csv", ".npy") if predicts else (".csv", ".npy", ".npz"),
         )
     wanted = {"n_threads": threads, "verbose": not quiet}
     estimator.set_params(**{name: value for name, value in wanted.items() if name in estimator.get_params()})

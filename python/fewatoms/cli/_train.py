@@ -11,7 +11,7 @@ import fewatoms as fa
 
 from ._arguments import MODELS
 from ._estimators import accuracy_of, image_shape, record_values, shaped
-from ._inputs import Split, read_data
+from ._inputs import Split, input_files, read_data
 from ._output import note, require_output, visible
 from ._settings import parse_value
 
@@ -62,7 +62,7 @@ def train(
     threads: int | None,
     quiet: bool,
 ) -> None:
-    require_output(output, [data, labels])
+    require_output(output, input_files(data, labels))
     if finetune is not None and (model != "deep" or finetune < 1):
         raise ValueError("--finetune needs --model deep and at least one epoch")
     common = {"random_state": seed, "n_threads": threads, "verbose": not quiet}

@@ -1,10 +1,14 @@
 """Downloading the data sets, on request, through pooch."""
 
 import os
+import shutil
+import tarfile
 from pathlib import Path
 from typing import NamedTuple
 
 from .._extras import import_extra
+from .._files import replacing
+from ._formats import CIFAR_RECORD_BYTES
 from ._load import CIFAR_BATCHES, Dataset, load_cifar10, load_mnist, load_norb
 
 
@@ -12,6 +16,8 @@ class _Source(NamedTuple):
     url: str
     sha256: dict[str, str]
 
+
+_CIFAR_ARCHIVE = "cifar-10-binary.tar.gz"
 
 # The checksums are those that TensorFlow Datasets publishes for these addresses.
 _SOURCES = {
@@ -26,7 +32,7 @@ _SOURCES = {
     ),
     "cifar10": _Source(
         "https://www.cs.toronto.edu/~kriz/",
-        {"cifar-10-binary.tar.gz": "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"},
+        {_CIFAR_ARCHIVE: "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"},
     ),
     "norb": _Source(
         "https://cs.nyu.edu/~ylclab/data/norb-v1.0-small/",
@@ -48,7 +54,7 @@ _SOURCES = {
 }
 
 _CIFAR_FOLDER = "cifar-10-batches-bin"
-_CIFAR_MEMBERS = [f"{_CIFAR_FOLDER}/{name}" for name in CIFAR_BATCHES]
+_CIFAR_BATCH_BYTES = 10_000 * CIFAR_RECORD_BYTES
 
 
 def _download(name: str, folder: str | os.PathLike[str] | None, mirror: str | None, verbose: bool) -> Path:
@@ -58,9 +64,26 @@ def _download(name: str, folder: str | os.PathLike[str] | None, mirror: str | No
     root = Path(pooch.os_cache("fewatoms") / name if folder is None else folder).expanduser().absolute()
     for file, digest in source.sha256.items():
         url = f"{(mirror or source.url).rstrip('/')}/{file}"
-        unpack = pooch.Untar(_CIFAR_MEMBERS, extract_dir=".") if name == "cifar10" else None
-        pooch.retrieve(url, f"sha256:{digest}", file, root, processor=unpack, progressbar=verbose)
+        pooch.retrieve(url, f"sha256:{digest}", file, root, progressbar=verbose)
     return root
+
+
+def _unpack_cifar10(root: Path) -> Path:
+    """The folder of the batches. Any that are missing or cut are unpacked, each whole or not at all."""
+    folder = root / _CIFAR_FOLDER
+    wanted = {
+        f"{_CIFAR_FOLDER}/{path.name}"
+        for path in map(folder.joinpath, CIFAR_BATCHES)
+        if not path.is_file() or path.stat().st_size != _CIFAR_BATCH_BYTES
+    }
+    if wanted:
+        folder.mkdir(exist_ok=True)
+        with tarfile.open(root / _CIFAR_ARCHIVE) as archive:
+            for member in archive:
+                if member.name in wanted and (source := archive.extractfile(member)):
+                    with replacing(root / member.name) as path, path.open("wb") as target:
+                        shutil.copyfileobj(source, target)
+    return folder
 
 
 def fetch_mnist(
@@ -98,7 +121,7 @@ def fetch_cifar10(
 
     The parameters are those of :func:`fetch_mnist`, and the result is that of :func:`load_cifar10`.
     """
-    return load_cifar10(_download("cifar10", folder, mirror, verbose) / _CIFAR_FOLDER)
+    return load_cifar10(_unpack_cifar10(_download("cifar10", folder, mirror, verbose)))
 
 
 def fetch_norb(

@@ -15,7 +15,7 @@ from .._validation import Array
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _NORB_TYPES = {0x1E3D4C55: "u1", 0x1E3D4C54: "<i4"}
 _MAX_RANK = 8
-_CIFAR_RECORD_BYTES = 1 + 3 * 32 * 32
+CIFAR_RECORD_BYTES = 1 + 3 * 32 * 32
 _PIECE_BYTES = 2**22
 
 
@@ -72,9 +72,9 @@ def read_cifar_batch(path: Path) -> tuple[Array, Array]:
     """Images of shape (n, 32, 32, 3), as a view, and their labels."""
     with _opened(path) as stream:
         data = np.frombuffer(stream.read(), np.uint8)
-        if len(data) == 0 or len(data) % _CIFAR_RECORD_BYTES != 0:
-            raise ValueError(f"its {len(data)} bytes are not whole records of {_CIFAR_RECORD_BYTES} bytes")
-        records = data.reshape(-1, _CIFAR_RECORD_BYTES)
+        if len(data) == 0 or len(data) % CIFAR_RECORD_BYTES != 0:
+            raise ValueError(f"its {len(data)} bytes are not whole records of {CIFAR_RECORD_BYTES} bytes")
+        records = data.reshape(-1, CIFAR_RECORD_BYTES)
         if records[:, 0].max() > 9:
             raise ValueError("it is not a binary CIFAR-10 batch: a label exceeds 9")
         return records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), records[:, 0]

@@ -133,13 +133,19 @@ def load_norb(folder: str | os.PathLike[str]) -> Dataset:
     return Dataset(*split("training"), *split("testing"))
 
 
+# Each data set's reader, the file by which it is known, and a pattern for all of its files.
+_RECOGNISED = [
+    (load_mnist, "train-images[-.]idx3-ubyte", "*[-.]idx[13]-ubyte"),
+    (load_cifar10, CIFAR_BATCHES[0], "*_batch*.bin"),
+    (load_norb, "*training-dat.mat", "*-[cd]at.mat"),
+]
+
+
 def load_recognised(folder: Path) -> Dataset | None:
     """The data set in `folder`, if the names of its files are those of one of the three."""
-    for pattern, load in [
-        ("train-images[-.]idx3-ubyte", load_mnist),
-        (CIFAR_BATCHES[0], load_cifar10),
-        ("*training-dat.mat", load_norb),
-    ]:
-        if _matches(folder, pattern):
-            return load(folder)
-    return None
+    return next((load(folder) for load, first, _ in _RECOGNISED if _matches(folder, first)), None)
+
+
+def recognised_files(folder: Path) -> list[Path]:
+    """The files in `folder` that are named as parts of a data set, plain or gzipped."""
+    return [path for *_, name in _RECOGNISED for end in ("", ".gz") for path in folder.glob(name + end)]
