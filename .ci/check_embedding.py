@@ -1,4 +1,4 @@
-"""check_embedding.py BUILD: the programs built from .ci/embedder must give Python's answers."""
+"""check_embedding.py BUILD: the programs built against the installed library must give Python's answers."""
 
 import os
 import subprocess
@@ -34,7 +34,7 @@ def check_omp():
     random = np.random.default_rng(0)
     X, D = (random.standard_normal((rows, 64), np.float32) for rows in (2000, 256))
     write_state({"X": X, "D": D, "n_nonzero": np.int64(10)}, "omp", run_on(1))
-    run("./code_with_omp", "omp")
+    run("embedder/code_with_omp", "omp")
     found = read_state("omp", run_on(1))
     assert found["simd"] == fa.get_config()["simd"], found["simd"]
     np.testing.assert_array_equal(found["values"], fa.omp(X, D, n_nonzero=10).data)
@@ -42,6 +42,7 @@ def check_omp():
 
 
 os.chdir(sys.argv[1])
+assert run("manual/app") == "5 times atom 2\n"
 print(run("example/tour"), end="")
 check_predictions()
 check_omp()

@@ -3,7 +3,7 @@ project(fewatoms_example LANGUAGES CXX)
 
 # A parent project may have brought the library in with add_subdirectory.
 if(NOT TARGET fewatoms::fewatoms)
-  find_package(fewatoms 0.1 REQUIRED)
+  find_package(fewatoms REQUIRED)
 endif()
 
 foreach(program tour predict)
