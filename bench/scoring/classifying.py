@@ -61,13 +61,18 @@ def on_rows(*steps):
     return partial(judge, make_pipeline(FunctionTransformer(flat), *steps))
 
 
+def nearest_neighbour(splits):
+    """Its probabilities are 0 or 1, so it has no log loss worth the name."""
+    return {"accuracy": on_rows(KNeighborsClassifier(1))(splits)["accuracy"]}
+
+
 LOGISTIC = on_rows(StandardScaler(), LogisticRegression(max_iter=300))
 SCALED = {
     "5-NN": on_rows(StandardScaler(), KNeighborsClassifier(5)),
     "logistic": LOGISTIC,
     "RBF SVM": on_rows(StandardScaler(), SVC()),
 }
-RAW = {"ridge": on_rows(RIDGE), "1-NN": on_rows(KNeighborsClassifier(1)), "logistic": LOGISTIC}
+RAW = {"ridge": on_rows(RIDGE), "1-NN": nearest_neighbour, "logistic": LOGISTIC}
 
 
 def folds(name, data):
@@ -158,8 +163,8 @@ CASES = [
     finetune_case("series ArrowHead", partial(series, "ArrowHead")),
     finetune_case("MNIST, the same 500 images", partial(images, "MNIST", 500, step=2)),
     finetune_case(
-        "MNIST, 50 new images after 1,000",
-        partial(images, "MNIST", 1050, step=2),
+        "MNIST, 50 new images after 2,000",
+        partial(images, "MNIST", 2050, step=2),
         before=partial(fit_all_but, 50),
         after=partial(finetune_on_last, 50),
     ),
