@@ -367,3 +367,27 @@ def test_top_down_weights_follow_the_fitted_rule():
     rows = np.random.default_rng(0).normal(size=(60, 5))
     model = fa.BidirectionalClassifier([(5, 4), (3, 3)], rule="paper").fit(rows, np.arange(60) % 3)
     assert model.set_params(rule="contrastive").top_down_weights().shape == (20, 9)
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_many_classes_cost_no_more_than_their_cells(method):
+    rng = np.random.default_rng(0)
+    y = np.tile(np.arange(700), 2)
+    X = rng.normal(rng.normal(size=(700, 16))[y], 0.05).astype(np.float32)
+    model = getattr(Classifier(random_state=0), method)(X, y)
+    state = model._model.state()
+    size = sum(value.nbytes for value in state.values() if not isinstance(value, str))
+    assert size < 300 * len(model.components_)  # A count per class would take 5,600 bytes for each cell.
+    assert model.score(X, y) > 0.99
+    assert_equal(model._model.from_state(state).state(), state)
+
+
+def test_a_state_with_a_count_for_every_class_and_cell_is_read():
+    X, y = np.random.default_rng(0).normal(size=(90, 4)), np.arange(90) % 3
+    core = Classifier([(3, 3)], random_state=0).fit(X, y)._model
+    state = core.state()
+    cells, labels, counts = state.pop("layer0.win_table").T
+    state["layer0.wins"] = np.zeros((3, 9), np.int64)
+    state["layer0.wins"][labels, cells] = counts
+    assert_equal(core.from_state(state).state(), core.state())

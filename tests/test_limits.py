@@ -68,6 +68,10 @@ JOBS = {
         lambda: encoder(fa.Layer((150, 150), 8, whiten="zca")).fit(np.tile(IMAGES[:4], (20, 20))),
         "whiten",
     ),
+    "classes under the paper's rule": (
+        lambda: fa.BidirectionalClassifier(rule="paper").fit(vast(10**4, 4), np.arange(10**4)),
+        "so many classes",
+    ),
     "features for a head": (
         lambda: fa.DeepSparseClassifier([fa.Layer((1, 1), 2000)]).fit(vast(40, 200, 200), y),
         "features",

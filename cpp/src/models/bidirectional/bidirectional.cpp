@@ -27,6 +27,13 @@ const parts::Layer<T>& layer_of(const parts::Network<T>& network, Index layer) {
   return network.layers[layer];
 }
 
+template <class V>
+Matrix<V> table_by_cell(Index n_cells, Index n_columns) {
+  detail::require_memory(static_cast<double>(n_cells) * static_cast<double>(n_columns) * sizeof(V),
+                         "a table of all cells and classes");
+  return {n_cells, n_columns};
+}
+
 // A cell below `count`, drawn in proportion to weight(cell); −1 if none has any.
 template <class Weight>
 Index draw(Index count, detail::Random& random, const Weight& weight) {
@@ -107,13 +114,8 @@ Matrix<T> BidirectionalNetwork<T>::predict_proba(const Samples& X, const Executi
 template <class T>
 std::vector<std::int32_t> BidirectionalNetwork<T>::predict(const Samples& X,
                                                            const Execution& execution) const {
-  const Matrix<T> probabilities = predict_proba(X, execution);
-  std::vector<std::int32_t> labels(X.rows);
-  for (Index i = 0; i < X.rows; ++i) {
-    const T* row = probabilities.row(i);
-    labels[i] = static_cast<std::int32_t>(std::max_element(row, row + probabilities.cols) - row);
-  }
-  return labels;
+  Job job(execution);
+  return parts::Inference<T>(*network_, X, job).labels();
 }
 
 template <class T>
@@ -174,7 +176,8 @@ Matrix<T> BidirectionalNetwork<T>::weights(Index layer) const {
 template <class T>
 Matrix<T> BidirectionalNetwork<T>::top_down_weights(Index layer) const {
   const parts::Layer<T>& cells = layer_of(*network_, layer);
-  Matrix<T> result(cells.grid.cells(), network_->contrastive() ? n_classes() : cells.top_down.rows);
+  Matrix<T> result =
+      table_by_cell<T>(cells.grid.cells(), network_->contrastive() ? n_classes() : cells.top_down.rows);
   for (Index cell = 0; cell < cells.bottom_up.used(); ++cell) {
     if (network_->contrastive()) result(cells.sites[cell], cells.owners[cell]) = 1;
     for (Index j = 0; j < cells.top_down.rows; ++j) result(cell, j) = cells.top_down(j, cell);
@@ -185,25 +188,26 @@ Matrix<T> BidirectionalNetwork<T>::top_down_weights(Index layer) const {
 template <class T>
 CellSummary BidirectionalNetwork<T>::summary(Index layer) const {
   const parts::Layer<T>& cells = layer_of(*network_, layer);
-  const parts::Counts& counts = network_->contrastive() ? cells.wins : cells.updates;
+  const Index n_labels = n_classes();
   const Index size = cells.grid.cells();
   CellSummary summary{std::vector<std::int64_t>(size), std::vector<std::int32_t>(size, -1),
-                      Matrix<double>(size, counts.rows), std::vector<double>(size)};
+                      table_by_cell<double>(size, n_labels), std::vector<double>(size)};
   for (Index cell = 0; cell < cells.bottom_up.used(); ++cell) {
     const Cell site = cells.sites[cell];
     summary.updates[site] = cells.ages[cell];
     double* shares = summary.class_probabilities.row(site);
-    for (Index label = 0; label < counts.rows; ++label)
-      shares[label] = static_cast<double>(counts(label, cell));
-    const double total = std::accumulate(shares, shares + counts.rows, 0.0);
+    for (Index label = 0; label < n_labels; ++label)
+      shares[label] =
+          static_cast<double>(network_->contrastive() ? cells.wins(label, cell) : cells.updates(label, cell));
+    const double total = std::accumulate(shares, shares + n_labels, 0.0);
     if (total == 0) continue;
-    for (Index label = 0; label < counts.rows; ++label) {
+    for (Index label = 0; label < n_labels; ++label) {
       shares[label] /= total;
       if (shares[label] > 0) summary.entropies[site] -= shares[label] * std::log(shares[label]);
     }
     summary.classes[site] = network_->contrastive()
                                 ? cells.owners[cell]
-                                : static_cast<Cell>(std::max_element(shares, shares + counts.rows) - shares);
+                                : static_cast<Cell>(std::max_element(shares, shares + n_labels) - shares);
   }
   return summary;
 }

@@ -168,7 +168,7 @@ double ContrastiveRule<T>::learn_layer(Index depth, Cell label, Pace pace) {
   }
   const Cell winner = message_[0].cell;
   ++layer.ages[moves_[0].cell];
-  ++layer.wins(label, winner);
+  layer.wins.add(label, winner);
   if (layer.alpha == 0 && layer.wins(label, winner) > layer.wins(layer.owners[winner], winner)) {
     layer.owners[winner] = label;
   }
@@ -260,7 +260,7 @@ Cell ContrastiveRule<T>::recruit(Layer<T>& layer, Cell label, bool struggling) {
   std::swap(layer.sites[cell], layer.sites[resident]);
   layer.owners[cell] = label;
   layer.ages[cell] = 0;
-  for (Index other = 0; other < layer.wins.rows; ++other) layer.wins(other, cell) = 0;
+  layer.wins.forget(cell);
   return cell;
 }
 

@@ -81,12 +81,15 @@ void to_shares(T* values, Index count) {
 // Under the paper's rule a cell speaks through its top-down weights or, without them, by what it has won.
 template <class T>
 void add_evidence(const Layer<T>& layer, Cell cell, T weight, T* evidence) {
-  const Index n_classes = layer.wins.rows;
+  if (layer.alpha > 0 || layer.wins.of(cell).empty()) {
+    for (Index label = 0; label < layer.top_down.rows; ++label)
+      evidence[label] += weight * layer.top_down(label, cell);
+    return;
+  }
   std::int64_t n_wins = 0;
-  for (Index label = 0; layer.alpha == 0 && label < n_classes; ++label) n_wins += layer.wins(label, cell);
-  for (Index label = 0; label < n_classes; ++label) {
-    evidence[label] += weight * (n_wins > 0 ? static_cast<T>(layer.wins(label, cell)) / static_cast<T>(n_wins)
-                                            : layer.top_down(label, cell));
+  for (const WinCounts::Entry& wins : layer.wins.of(cell)) n_wins += wins.count;
+  for (const auto& [label, count] : layer.wins.of(cell)) {
+    evidence[label] += weight * (static_cast<T>(count) / static_cast<T>(n_wins));
   }
 }
 
@@ -143,30 +146,53 @@ void Inference<T>::for_each_match(Index count, Index depth, const Visit& visit) 
 }
 
 template <class T>
-Matrix<T> Inference<T>::probabilities() const {
-  require(network_.n_classes() > 0, "the network has learned without labels, so it cannot classify");
-  Matrix<T> result = result_matrix<T>(X_.rows, network_.n_classes());
+template <class Visit>
+void Inference<T>::for_each_distribution(const Visit& visit) const {
+  const Index n_classes = network_.n_classes();
+  require(n_classes > 0, "the network has learned without labels, so it cannot classify");
   const Layer<T>& top = network_.layers.back();
   if (network_.options.n_nonzero > 1) {
     const SparseCodes<T> active = codes();
     for (Index row = 0; row < X_.rows; ++row) {
-      for (Index at = active.starts[row]; at < active.starts[row + 1]; ++at) {
-        add_evidence(top, active.atoms[at], active.values[at], result.row(row));
-      }
-      to_shares(result.row(row), result.cols);
+      visit(row, [&](T* shares) {
+        for (Index at = active.starts[row]; at < active.starts[row + 1]; ++at) {
+          add_evidence(top, active.atoms[at], active.values[at], shares);
+        }
+        to_shares(shares, n_classes);
+      });
     }
-    return result;
+    return;
   }
   for_each_match(network_.contrastive() ? kVoters : 1, network_.n_layers() - 1,
                  [&](Index row, const Matches<T>& matches, double /*length*/) {
-                   if (network_.contrastive()) {
-                     add_votes(network_, matches, result.row(row));
-                   } else {
-                     add_evidence<T>(top, matches[0].cell, 1, result.row(row));
-                   }
-                   to_shares(result.row(row), result.cols);
+                   visit(row, [&](T* shares) {
+                     if (network_.contrastive()) {
+                       add_votes(network_, matches, shares);
+                     } else {
+                       add_evidence<T>(top, matches[0].cell, 1, shares);
+                     }
+                     to_shares(shares, n_classes);
+                   });
                  });
+}
+
+template <class T>
+Matrix<T> Inference<T>::probabilities() const {
+  Matrix<T> result = result_matrix<T>(X_.rows, network_.n_classes());
+  for_each_distribution([&](Index row, const auto& fill) { fill(result.row(row)); });
   return result;
+}
+
+template <class T>
+std::vector<std::int32_t> Inference<T>::labels() const {
+  Matrix<std::int32_t> result = result_matrix<std::int32_t>(X_.rows, 1);
+  for_each_distribution([&](Index row, const auto& fill) {
+    std::vector<T> shares(network_.n_classes());
+    fill(shares.data());
+    result(row, 0) =
+        static_cast<std::int32_t>(std::max_element(shares.begin(), shares.end()) - shares.begin());
+  });
+  return std::move(result.values);
 }
 
 template <class T>

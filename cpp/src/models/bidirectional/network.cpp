@@ -23,11 +23,13 @@ void extend_rows(Matrix<V>& matrix, Index rows) {
 template <class T>
 double bytes_needed(const Network<T>& network, const std::vector<Grid>& grids, Index n_classes) {
   double bytes = 0;
+  // The paper's rule has a top-down weight and a count for each cell and class.
+  const double per_class = network.contrastive() ? 0 : 24;
   auto below = static_cast<double>(network.input_width());
   for (const Grid grid : grids) {
     // Exemplars or top-down weights double the weights; the rest covers counts, sketches and the search.
     const auto cells = static_cast<double>(grid.cells());
-    bytes += cells * (sizeof(T) * (2 * below + 256) + 24 * static_cast<double>(n_classes));
+    bytes += cells * (sizeof(T) * (2 * below + 256) + per_class * static_cast<double>(n_classes));
     below = cells;
   }
   return bytes;
@@ -71,6 +73,41 @@ struct Reader {
   }
 };
 
+// A row of cell, class and count for each count that is not zero.
+Counts win_table(const WinCounts& wins, Index n_cells) {
+  Counts table(0, 3);
+  for (Index cell = 0; cell < n_cells; ++cell) {
+    for (const auto& [label, count] : wins.of(cell)) {
+      table.values.insert(table.values.end(), {cell, label, count});
+      ++table.rows;
+    }
+  }
+  return table;
+}
+
+WinCounts read_wins(const Reader& read, Index n_classes, Index n_cells) {
+  WinCounts wins(n_cells);
+  // Files up to version 0.2 have a count for every class and cell.
+  if (read.state.has("wins")) {
+    const Counts all = read.matrix<std::int64_t>("wins", n_classes, n_cells);
+    for (Index label = 0; label < n_classes; ++label) {
+      for (Index cell = 0; cell < n_cells; ++cell) {
+        if (all(label, cell) > 0) wins.add(label, cell, all(label, cell));
+      }
+    }
+    return wins;
+  }
+  const Counts table = read.matrix<std::int64_t>("win_table", State::kAny, 3);
+  for (Index i = 0; i < table.rows; ++i) {
+    const std::int64_t* row = table.row(i);
+    const bool ascends = i == 0 || std::lexicographical_compare(row - 3, row - 1, row, row + 2);
+    require(ascends && row[0] < n_cells && row[1] < n_classes && row[2] > 0,
+            "the state's win_table is out of range");
+    wins.add(row[1], row[0], row[2]);
+  }
+  return wins;
+}
+
 template <class T>
 State layer_state(const Layer<T>& layer) {
   State state;
@@ -78,7 +115,7 @@ State layer_state(const Layer<T>& layer) {
   state.put_scalar<std::int64_t>("used", layer.bottom_up.used());
   state.put_vector("ages", layer.ages);
   state.put_vector("sites", layer.sites);
-  state.put_matrix("wins", layer.wins);
+  state.put_matrix("win_table", win_table(layer.wins, layer.grid.cells()));
   state.put_matrix("updates", layer.updates);
   state.put_matrix("top_down", layer.top_down);
   state.put_vector("owners", layer.owners);
@@ -98,7 +135,7 @@ void restore_layer(Layer<T>& layer, const State& state, const Network<T>& networ
   layer.bottom_up =
       CellWeights<T>(AlignedRows<T>(read.unit_matrix<T>("bottom_up", cells, width).view()), used);
   layer.ages = read.vector<std::int64_t>("ages", cells);
-  layer.wins = read.matrix<std::int64_t>("wins", layer.wins.rows, cells);
+  layer.wins = read_wins(read, network.n_classes(), cells);
   layer.updates = read.matrix<std::int64_t>("updates", layer.updates.rows, layer.updates.cols);
   layer.top_down = read.unit_matrix<T>("top_down", layer.top_down.rows, layer.top_down.cols);
   if (!network.contrastive()) return;
@@ -117,11 +154,13 @@ void restore_layer(Layer<T>& layer, const State& state, const Network<T>& networ
 
 // Makes sure that a damaged state cannot ask for much more memory than it takes itself.
 template <class T>
-void require_weights(const State& state, const std::vector<Grid>& grids, Index width, Index n_classes) {
+void require_weights(const State& state, const std::vector<Grid>& grids, const Network<T>& network) {
+  Index width = network.input_width();
   for (std::size_t i = 0; i < grids.size(); ++i) {
     const Index cells = grids[i].cells();
     state.tensor(join("layer", i, ".bottom_up"), element_type_of<T>(), {cells, width});
-    state.tensor(join("layer", i, ".wins"), ElementType::kInt64, {n_classes, cells});
+    if (!network.contrastive())
+      state.tensor(join("layer", i, ".updates"), ElementType::kInt64, {network.n_classes(), cells});
     width = cells;
   }
 }
@@ -154,12 +193,12 @@ void Network<T>::reset_layers(const std::vector<Grid>& grids, Job& job) {
     layer.ages.resize(cells);
     layer.sites.resize(cells);
     std::iota(layer.sites.begin(), layer.sites.end(), 0);
-    layer.wins = Counts(n_classes(), cells);
+    layer.wins = WinCounts(cells);
     if (contrastive()) {
       layer.owners.resize(cells);
       layer.exemplars = AlignedRows<T>(cells, width, job);
     } else {
-      layer.updates = layer.wins;
+      layer.updates = Counts(n_classes(), cells);
       layer.top_down = Matrix<T>(i + 1 < n_layers() ? grids[i + 1].cells() : n_classes(), cells);
     }
     width = cells;
@@ -172,7 +211,9 @@ void Network<T>::require_room(const std::vector<Grid>& grids, Index n_classes) c
     require(!contrastive() || enlargeable || n_classes <= grid.cells(), "grids: ", grid.rows, " x ",
             grid.cols, " cells cannot hold ", n_classes, " classes: fit again with larger grids");
   }
-  require_memory(bytes_needed(*this, grids, n_classes), "a network with so many cells (grids)");
+  require_memory(bytes_needed(*this, grids, 0), "a network with so many cells (grids)");
+  require_memory(bytes_needed(*this, grids, n_classes),
+                 "the paper's rule for so many classes and cells (grids)");
 }
 
 template <class T>
@@ -180,11 +221,9 @@ void Network<T>::extend_classes(Index n_classes) {
   if (n_classes <= this->n_classes()) return;
   class_counts.resize(n_classes);
   last_seen.resize(n_classes);
-  for (Layer<T>& layer : layers) {
-    extend_rows(layer.wins, n_classes);
-    if (!contrastive()) extend_rows(layer.updates, n_classes);
-  }
-  if (!contrastive()) extend_rows(layers.back().top_down, n_classes);
+  if (contrastive()) return;
+  for (Layer<T>& layer : layers) extend_rows(layer.updates, n_classes);
+  extend_rows(layers.back().top_down, n_classes);
 }
 
 template <class T>
@@ -241,7 +280,7 @@ Network<T> Network<T>::from_state(const State& state, Job& job) {
   network.next_rehearsed = read.scalar<std::int64_t>("next_rehearsed");
 
   const std::vector<Grid>& grids = network.pretraining ? options.pretrain_grids : options.grids;
-  require_weights<T>(state, grids, network.input_width(), n_classes);
+  require_weights(state, grids, network);
   network.require_room(options.grids, n_classes);
   network.reset_layers(grids, job);
   for (Index i = 0; i < network.n_layers(); ++i) {

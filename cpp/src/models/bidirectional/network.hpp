@@ -8,6 +8,7 @@
 #include "fewatoms/bidirectional.hpp"
 #include "kernels/cell_weights.hpp"
 #include "models/bidirectional/input_map.hpp"
+#include "models/bidirectional/win_counts.hpp"
 #include "models/encoder.hpp"
 
 namespace fewatoms::detail::bidirectional {
@@ -23,7 +24,7 @@ struct Layer {
   CellWeights<T> bottom_up;
   std::vector<std::int64_t> ages;
   std::vector<Cell> sites;  ///< Each cell's place on the grid. Under the paper's rule, its own number.
-  Counts wins;              ///< (classes, cells)
+  WinCounts wins;
 
   // The paper's rule.
   Counts updates;      ///< (classes, cells), as winner or neighbour.

@@ -181,7 +181,7 @@ template <class T>
 T PaperRule<T>::visit(Layer<T>& layer, Cell cell, Cell winner, std::int32_t label) {
   if (label != kNoLabel) {
     ++layer.updates(label, cell);
-    if (cell == winner) ++layer.wins(label, cell);
+    if (cell == winner) layer.wins.add(label, cell);
   }
   const double rate = network_.options.learning_rate * amnesic_rate(++layer.ages[cell]);
   return static_cast<T>(cell == winner ? rate : rate * network_.options.lateral);

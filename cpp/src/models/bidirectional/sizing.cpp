@@ -72,8 +72,9 @@ void enlarge(Network<T>& network, Grid grid, Job& job) {
     std::copy_n(small.exemplars.row(cell), rows.cols(), layer.exemplars.row(cell));
     layer.ages[cell] = small.ages[cell];
     layer.owners[cell] = small.owners[cell];
-    for (Index label = 0; label < small.wins.rows; ++label) layer.wins(label, cell) = small.wins(label, cell);
   }
+  layer.wins = small.wins;
+  layer.wins.resize(grid.cells());
   layer.bottom_up = CellWeights<T>(std::move(rows), small.bottom_up.used());
   layer.sites = spread_sites(small.sites, small.grid, grid);
   layer.spread = small.spread;
