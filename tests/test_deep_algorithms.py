@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import fewatoms as fa
 from fewatoms import reference
+from fewatoms.reference.deep import feature_gains
 
 each_network = pytest.mark.parametrize("layers", NETWORKS.values(), ids=NETWORKS)
 
@@ -90,29 +91,41 @@ def with_fast_coders(layers):
     return layers
 
 
-def held_out_row(model, X, y, **options):
-    """The one row that fine-tuning holds out, known by the loss of the first head, which never saw it."""
-    loss = copy.copy(model).finetune(X, y, "putback", n_epochs=1, **options).history_["validation_loss"][0]
+def held_out_row(model, X, y, head_without):
+    """The one row that fine-tuning holds out, known by its loss under the head that the epochs start from."""
+    tuned = copy.copy(model).finetune(X, y, "putback", n_epochs=1, validation_fraction=0.01)
     features = model.features(X)
     losses = []
     for row in range(len(X)):
-        weights, bias = reference.deep_head(np.delete(features, row, 0), np.delete(y, row, 0), model.ridge_)
-        errors = (features[row] @ weights + bias - y[row]) / np.delete(y, row, 0).std(axis=0)
-        losses.append(np.square(errors).mean() / 2)
-    return np.abs(np.array(losses) - loss).argmin()
+        (weights, bias), spread = head_without(np.delete(features, row, 0), np.delete(y, row, 0))
+        losses.append(np.square((features[row] @ weights + bias - y[row]) / spread).mean() / 2)
+    row = np.abs(np.array(losses) - tuned.history_["validation_loss"][0]).argmin()
+    assert losses[row] == pytest.approx(tuned.history_["validation_loss"][0], rel=1e-3)
+    return row
 
 
 @each_network
-def test_putback_matches_the_reference_step_for_step(layers, tmp_path):
+@pytest.mark.parametrize("samples", ["own", "new"])
+def test_putback_matches_the_reference_step_for_step(layers, samples, tmp_path):
     X, labels = gratings(16)
     y = np.eye(3)[labels]
     model = fa.DeepSparseRegressor(layers, mirror=False, ridge=20.0, random_state=0).fit(X, y)
     rates = {"learning_rate": 0.1, "head_rate": 0.7}
-    kept = np.arange(len(X)) != held_out_row(model, X, y, validation_fraction=0.01)
+    given = None
+    if samples == "new":
+        given = (model.coef_.T, model.intercept_), feature_gains(model.features(X))
+        X, _ = gratings(16, seed=1)
+
+    def first_head(features, targets):
+        if given:
+            return given[0], y.std(axis=0)
+        return reference.deep_head(features, targets, 20.0), targets.std(axis=0)
+
+    kept = np.arange(len(X)) != held_out_row(model, X, y, first_head)
     expected = with_fast_coders(reference.deep_layers(model))
-    head = reference.deep_head(reference.deep_features(X[kept], expected), y[kept], 20.0)
+    head, _ = first_head(reference.deep_features(X[kept], expected), y[kept])
     for n_epochs in (1, 2, 3):
-        expected, head = reference.deep_putback(X[kept], y[kept], expected, head, 20.0, **rates)
+        expected, head = reference.deep_putback(X[kept], y[kept], expected, head, 20.0, **rates, given=given)
         # The checkpoint holds the latest round, whether or not it was the best.
         folder = tmp_path / str(n_epochs)
         copy.copy(model).finetune(
@@ -124,6 +137,8 @@ def test_putback_matches_the_reference_step_for_step(layers, tmp_path):
             assert_allclose(state[f"latest.layer{number}.atoms"], layer.atoms, atol=2e-5)
         weights = state["latest.head.gain"][:, None] * state["latest.head.weights"]
         assert_allclose(weights * state["latest.head.spread"], head[0], atol=1e-4)
+        bias = state["latest.head.bias"] - state["latest.head.mean"] @ weights
+        assert_allclose(bias * state["latest.head.spread"], head[1], atol=1e-3)
 
 
 @each_network

@@ -134,7 +134,9 @@ class DeepSparseNetwork {
   /// Pretrains, then fits the head by one-vs-all least squares.
   static DeepSparseNetwork fit(const Samples& X, const Targets& targets, const DeepOptions& options,
                                const Checkpoints& checkpoints = {}, const Execution& execution = {});
-  /// The network of the epoch that did best on held-out rows: this one, if none improved on it.
+  /// Goes on from this network, and returns that of the epoch that did best on held-out rows: this one,
+  /// unless an epoch beat it by more than chance, and by more than the classes or values that `targets` lack
+  /// could lose.
   DeepSparseNetwork finetuned(const Samples& X, const Targets& targets, const FinetuneOptions& options = {},
                               const Checkpoints& checkpoints = {}, const Execution& execution = {}) const;
 

@@ -231,10 +231,19 @@ def deep_features(maps: Array, layers: Sequence[DeepLayer], mirror: bool = False
     return (features + deep_features(maps[:, :, ::-1], layers)) / 2 if mirror else features
 
 
-def deep_head(features: Array, targets: Array, ridge: float) -> Head:
-    """Section 3.2.2: least squares on standardised features, for targets such as one-hot rows."""
-    mean, variances = features.mean(axis=0), features.var(axis=0)
-    gain = 1 / np.sqrt(variances + 0.1 * variances.mean())
+def feature_gains(features: Array) -> Array:
+    """What standardises each feature, without blowing up the rare ones."""
+    variances = features.var(axis=0)
+    return np.asarray(1 / np.sqrt(variances + 0.1 * variances.mean()))
+
+
+def deep_head(features: Array, targets: Array, ridge: float, gain: Array | None = None) -> Head:
+    """Section 3.2.2: least squares on standardised features, for targets such as one-hot rows.
+
+    By default the `gain` that standardises them is their own.
+    """
+    mean = features.mean(axis=0)
+    gain = feature_gains(features) if gain is None else gain
     z = (features - mean) * gain
     if len(z) < len(mean):  # The dual system is the smaller.
         solution = z.T @ np.linalg.solve(z @ z.T + ridge * np.eye(len(z)), targets - targets.mean(axis=0))

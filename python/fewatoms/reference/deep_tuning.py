@@ -37,8 +37,13 @@ def deep_putback(
     ridge: float,
     learning_rate: float,
     head_rate: float,
+    given: tuple[Head, Array] | None = None,
 ) -> tuple[list[DeepLayer], Head]:
-    """One round of Algorithm 1. The rates α, β and γ are scaled as in ``DeepSparseClassifier.finetune``."""
+    """One round of Algorithm 1. The rates α, β and γ are scaled as in ``DeepSparseClassifier.finetune``.
+
+    For samples other than those of the fit, `given` is the network's head with the gains of its features.
+    That head is then corrected, where the paper fits a new one.
+    """
     weights, bias = head
     steps = forward(maps, layers)
     features = [z for _, _, z in steps]
@@ -64,7 +69,12 @@ def deep_putback(
         tuned.append(replace(layer, atoms=unit(layer.atoms - beta * gradient)))  # Eq. 5
         _, z, below = step_up(tuned[-1], below, is_last=layer is layers[-1])
         features.append(z)
-    return tuned, deep_head(np.hstack(features), targets, ridge)
+    top = np.hstack(features)
+    if given is None:
+        return tuned, deep_head(top, targets, ridge)
+    (weights, bias), gain = given
+    more_weights, more_bias = deep_head(top, targets - top @ weights - bias, ridge, gain)
+    return tuned, (weights + more_weights, bias + more_bias)
 
 
 def _solve_on_supports(y: Array, g: Array, gram: Array) -> Array:

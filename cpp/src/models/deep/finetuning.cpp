@@ -28,15 +28,20 @@ void validate(const FinetuneOptions& options) {
 }
 
 // Appends `report`, and says whether it is the best so far.
-bool record(FinetuneHistory& history, const EpochReport& report) {
-  require(std::isfinite(report.training_loss) && std::isfinite(report.validation.loss),
+template <class T>
+bool record(FinetuneHistory& history, const EpochReport& report, const Tuning<T>& tuning) {
+  const Score& score = report.validation;
+  require(std::isfinite(report.training_loss) && std::isfinite(score.loss),
           "fine-tuning diverged: lower learning_rate or head_rate");
   history.training_loss.push_back(report.training_loss);
-  history.validation_loss.push_back(report.validation.loss);
-  history.validation_accuracy.push_back(report.validation.accuracy);
+  history.validation_loss.push_back(score.loss);
+  history.validation_accuracy.push_back(score.accuracy);
   const Index best = history.best_epoch;
-  if (!report.validation.beats({history.validation_loss[best], history.validation_accuracy[best]}))
+  if (!score.beats({history.validation_loss[best], history.validation_accuracy[best]}) ||
+      score.loss >= history.validation_loss[0] ||
+      !tuning.judge.accepts(tuning.predictor.head, report.held_scores, tuning.held_targets())) {
     return false;
+  }
   history.best_epoch = static_cast<Index>(history.training_loss.size()) - 1;
   return true;
 }
@@ -44,23 +49,41 @@ bool record(FinetuneHistory& history, const EpochReport& report) {
 }  // namespace
 
 template <class T>
-EpochReport Tuning<T>::report(MatrixView<const float> features) const {
-  const auto judge = [&](Index first, Index count) {
-    const Head& head = predictor.head;
-    return head.evaluate(head.score_rows(features.middle_rows(first, count), job),
-                         examples.targets(first, count));
-  };
-  return {judge(0, n_train).loss, judge(n_train, examples.size() - n_train)};
+EpochReport Tuning<T>::start(MatrixView<const float> features) {
+  const MatrixView<const double> targets = examples.targets(0, examples.size());
+  has_own_examples = was_fitted_to(given_head, features, targets, job);
+  if (has_own_examples) predictor.head = solve_head(features, n_train);
+  judge = Judge::against(predictor.head, predictor.head.score_rows(features, job), targets, n_train,
+                         !has_own_examples);
+  return report(features);
 }
 
 template <class T>
-void Tuning<T>::retrain_head(MatrixView<const float> features) {
-  Head& head = predictor.head;
-  head = fit_head(features.middle_rows(0, n_train), examples.targets(0, n_train), head.has_classes,
-                  head.ridge, job);
-  const Index n_held = examples.size() - n_train;
-  head.calibrate(head.score_rows(features.middle_rows(n_train, n_held), job),
-                 examples.targets(n_train, n_held));
+EpochReport Tuning<T>::report(MatrixView<const float> features) const {
+  const Head& head = predictor.head;
+  const Matrix<double> scores = head.score_rows(features.middle_rows(0, n_train), job);
+  return report(head.evaluate(scores, examples.targets(0, n_train)).loss,
+                features.middle_rows(n_train, n_held()));
+}
+
+template <class T>
+EpochReport Tuning<T>::report(double training_loss, MatrixView<const float> held_features) const {
+  Matrix<double> scores = predictor.head.score_rows(held_features, job);
+  const Score validation = predictor.head.evaluate(scores, held_targets());
+  return {training_loss, validation, std::move(scores)};
+}
+
+template <class T>
+Head Tuning<T>::solve_head(MatrixView<const float> features, Index count) const {
+  const MatrixView<const float> inputs = features.middle_rows(0, count);
+  const MatrixView<const double> targets = examples.targets(0, count);
+  Head head = has_own_examples ? fit_head(inputs, targets, given_head.has_classes, given_head.ridge, job)
+                               : correct_head(given_head, inputs, targets, job);
+  head.class_shares = given_head.class_shares;
+  const Index n_others = examples.size() - count;
+  head.calibrate(head.score_rows(features.middle_rows(count, n_others), job),
+                 examples.targets(count, n_others));
+  return head;
 }
 
 template <class T>
@@ -85,6 +108,8 @@ FinetuneHistory finetune(Predictor<T>& predictor, const DeepOptions& layout, con
     state.put_part("best", predictor.state());
     state.put_part("latest", tuning.predictor.state());
     state.put_part("rule", rule->state());
+    state.put_part("judge", tuning.judge.state());
+    state.put_scalar("has_own_examples", tuning.has_own_examples);
     checkpoints.save("epoch", std::move(state));
   };
   if (const std::optional<State> saved = recall(checkpoints, "epoch")) {
@@ -93,13 +118,15 @@ FinetuneHistory finetune(Predictor<T>& predictor, const DeepOptions& layout, con
     tuning.predictor = Predictor<T>::from_state(layout, saved->part("latest"), job);
     require(n_reports() > 0 && tuning.predictor.head.n_outputs() == examples.outputs.values.cols,
             "the checkpoint belongs to another call");
+    tuning.has_own_examples = saved->scalar<bool>("has_own_examples");
+    tuning.judge = Judge::from_state(saved->part("judge"), tuning.n_held(), !tuning.has_own_examples);
     if (n_reports() <= options.n_epochs) rule->resume(saved->part("rule"));
   } else {
-    record(history, rule->start());
+    record(history, rule->start(), tuning);
     save();
   }
   while (n_reports() <= options.n_epochs) {
-    if (record(history, rule->run_epoch(n_reports() - 1))) predictor = rule->result();
+    if (record(history, rule->run_epoch(n_reports() - 1), tuning)) predictor = rule->result();
     save();
   }
   return history;

@@ -60,9 +60,15 @@ class GradientRule final : public Rule<T> {
   EpochReport start() override {
     Buffer<float> buffer;
     const MatrixView<const float> features = features_from(0, "coding", buffer);
-    if (!tuning_.predictor.head.is_tuned) tuning_.retrain_head(features);
-    tuning_.predictor.head.is_tuned = true;
-    return tuning_.report(features);
+    EpochReport report = tuning_.start(features);
+    Head& head = tuning_.predictor.head;
+    // Small steps would take many epochs to follow data that have moved far, and least squares takes one.
+    if (!tuning_.has_own_examples && tuning_.options.head_rate.value_or(kHeadRate) > 0) {
+      head = tuning_.solve_head(features, tuning_.n_train);
+      if (!tuning_.report(features).validation.beats(report.validation)) head = tuning_.given_head;
+    }
+    head.is_tuned = true;
+    return report;
   }
 
   EpochReport run_epoch(Index epoch) override {
@@ -85,10 +91,7 @@ class GradientRule final : public Rule<T> {
       descend(gradient, pace, step);
     }
     Buffer<float> buffer;
-    const Head& head = tuning_.predictor.head;
-    const Matrix<double> scores = head.score_rows(features_from(n_train, "validating", buffer), tuning_.job);
-    return {loss / static_cast<double>(n_train),
-            head.evaluate(scores, tuning_.examples.targets(n_train, scores.rows))};
+    return tuning_.report(loss / static_cast<double>(n_train), features_from(n_train, "validating", buffer));
   }
 
   Predictor<T> result() const override { return tuning_.predictor; }

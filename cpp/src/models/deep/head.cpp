@@ -123,6 +123,7 @@ State Head::state() const {
   state.put_scalar("ridge", ridge);
   state.put_scalar("has_classes", has_classes);
   state.put_scalar("is_tuned", is_tuned);
+  state.put_vector("class_shares", class_shares);
   return state;
 }
 
@@ -137,6 +138,13 @@ Head Head::from_state(const State& state, Index n_features) {
   head.ridge = state.scalar<double>("ridge");
   head.has_classes = state.scalar<bool>("has_classes");
   head.is_tuned = state.scalar<bool>("is_tuned");
+  if (state.has("class_shares")) {
+    head.class_shares = state.vector<double>("class_shares", head.has_classes ? head.n_outputs() : 0);
+  } else if (head.has_classes) {
+    // Files of version 0.2 lack them. Least squares makes them the bias, which gradient steps hardly move.
+    head.class_shares = head.bias;
+  }
+  for (double& share : head.class_shares) share = std::clamp(share, 0.0, 1.0);
   const bool spreads_out =
       std::all_of(head.spread.begin(), head.spread.end(), [](double s) { return s > 0; });
   require(

@@ -41,8 +41,9 @@ struct Head {
   double sharpness = 1;
   double ridge = 1;
   bool has_classes = false;
-  /// Whether it comes from gradient steps, which never saw the held-out rows, rather than from least squares.
+  /// Whether it has moved on from the least-squares solution for one set of examples.
   bool is_tuned = false;
+  std::vector<double> class_shares{};  ///< In the examples of fit. Empty for a regression.
 
   Index n_features() const { return weights.rows; }
   Index n_outputs() const { return weights.cols; }
@@ -86,6 +87,14 @@ struct Head {
 /// One-vs-all least squares with a given penalty. Features are kept in single precision, as they are many.
 Head fit_head(MatrixView<const float> features, MatrixView<const double> targets, bool has_classes,
               double ridge, Job& job);
+
+/// `head` plus the least-squares fit of its errors. The penalty draws the weights to the old ones, not to
+/// zero.
+Head correct_head(Head head, MatrixView<const float> features, MatrixView<const double> targets, Job& job);
+
+/// Whether fit_head gives `head` for these examples, in any order.
+bool was_fitted_to(const Head& head, MatrixView<const float> features, MatrixView<const double> targets,
+                   Job& job);
 
 struct Trial {
   Head head;  ///< Calibrated, and fitted without the held-out rows.

@@ -27,10 +27,7 @@ class PutbackRule final : public Rule<T> {
 
   EpochReport start() override {
     trace_all();
-    std::optional<EpochReport> as_given;
-    if (tuning_.predictor.head.is_tuned) as_given = tuning_.report(features_);
-    tuning_.retrain_head(features_);
-    return as_given ? *as_given : tuning_.report(features_);
+    return tuning_.start(features_);
   }
 
   void resume(const State& /*state*/) override { trace_all(); }
@@ -43,16 +40,14 @@ class PutbackRule final : public Rule<T> {
       recode(layer);
     }
     read_out_all();
-    tuning_.retrain_head(features_);
+    tuning_.predictor.head = tuning_.solve_head(features_, tuning_.n_train);
     return tuning_.report(features_);
   }
 
   // Least squares can take in the held-out examples too, once they have judged the dictionaries.
   Predictor<T> result() const override {
-    const Head& tried = tuning_.predictor.head;
-    Head head =
-        fit_head(features_, examples_.targets(0, examples_.size()), tried.has_classes, tried.ridge, job_);
-    head.sharpness = tried.sharpness;
+    Head head = tuning_.solve_head(features_, examples_.size());
+    head.sharpness = tuning_.predictor.head.sharpness;
     return {stack_, std::move(head)};
   }
 

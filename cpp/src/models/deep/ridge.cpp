@@ -65,6 +65,8 @@ Head blank_head(MatrixView<const float> features, MatrixView<const double> targe
     if (!has_classes && variance > 0) head.spread[c] = std::sqrt(variance);
     head.bias[c] = mean / head.spread[c];
   }
+  for (Index c = 0; has_classes && c < targets.cols; ++c)
+    head.class_shares.push_back(std::clamp(head.bias[c], 0.0, 1.0));
   constexpr double kUsualSharpness = 8;  // For classes, until held-out rows say better.
   head.sharpness = has_classes ? kUsualSharpness : 1 / std::sqrt(static_cast<double>(targets.cols));
   return head;
@@ -73,13 +75,13 @@ Head blank_head(MatrixView<const float> features, MatrixView<const double> targe
 // Solves (ZᵀZ + penalty · I) w = Zᵀy for the standardised features Z, each output y and each penalty.
 class RidgePath {
  public:
-  // The penalties descend.
-  RidgePath(MatrixView<const float> features, MatrixView<const double> targets, bool has_classes,
+  // The penalties descend. `blank` has the means of these features and targets.
+  RidgePath(MatrixView<const float> features, MatrixView<const double> targets, Head blank,
             std::vector<double> penalties, Job& job)
       : features_(features),
         job_(job),
         penalties_(std::move(penalties)),
-        blank_(blank_head(features, targets, has_classes, job)),
+        blank_(std::move(blank)),
         by_row_(features.rows, targets.cols),
         by_feature_(targets.cols, features.cols),
         outputs_(targets.cols) {
@@ -229,7 +231,49 @@ class RidgePath {
 Head fit_head(MatrixView<const float> features, MatrixView<const double> targets, bool has_classes,
               double ridge, Job& job) {
   job.begin("fitting the head", kMaxSteps);
-  return RidgePath(features, targets, has_classes, {ridge}, job).solve(0, kTolerance);
+  return RidgePath(features, targets, blank_head(features, targets, has_classes, job), {ridge}, job)
+      .solve(0, kTolerance);
+}
+
+Head correct_head(Head head, MatrixView<const float> features, MatrixView<const double> targets, Job& job) {
+  Matrix<double> errors = head.score_rows(features, job);
+  for (Index i = 0; i < errors.rows; ++i) {
+    for (Index c = 0; c < errors.cols; ++c) errors(i, c) = (targets(i, c) - errors(i, c)) / head.spread[c];
+  }
+  job.begin("fitting the head", kMaxSteps);
+  Head blank = blank_head(features, errors.view(), false, job);
+  blank.gain = head.gain;
+  const Head change =
+      RidgePath(features, errors.view(), std::move(blank), {head.ridge}, job).solve(0, kTolerance);
+  for (Index c = 0; c < head.n_outputs(); ++c) {
+    head.bias[c] += change.spread[c] * change.bias[c];
+    for (Index j = 0; j < head.n_features(); ++j) {
+      const double step = change.spread[c] * change.weights(j, c);
+      head.weights(j, c) += step;
+      head.bias[c] += (head.mean[j] - change.mean[j]) * head.gain[j] * step;
+    }
+  }
+  head.is_tuned = true;
+  return head;
+}
+
+bool was_fitted_to(const Head& head, MatrixView<const float> features, MatrixView<const double> targets,
+                   Job& job) {
+  if (head.is_tuned) return false;
+  // The features' means tell the inputs. Those of n other inputs would be off by about 1 / √n.
+  constexpr double kSameMean = 1e-3;
+  const Head blank = blank_head(features, targets, head.has_classes, job);
+  double offset = 0;
+  for (Index j = 0; j < head.n_features(); ++j)
+    offset += std::pow((blank.mean[j] - head.mean[j]) * head.gain[j], 2);
+  if (offset > kSameMean * kSameMean * static_cast<double>(head.n_features())) return false;
+
+  // The fitted values tell the targets. Each of two solutions may be off by the tolerance.
+  const Matrix<double> given = head.score_rows(features, job);
+  const Head again = fit_head(features, targets, head.has_classes, head.ridge, job);
+  const double difference = again.evaluate(again.score_rows(features, job), given.view()).squared_error;
+  const double variance = blank.evaluate(blank.score_rows(features, job), targets).squared_error;
+  return difference <= 4 * kTolerance * variance;
 }
 
 Trial try_head(MatrixView<const float> features, MatrixView<const double> targets, bool has_classes,
@@ -246,8 +290,9 @@ Trial try_head(MatrixView<const float> features, MatrixView<const double> target
   require_memory(16 * static_cast<double>(penalties.size() + 2) * scale * static_cast<double>(targets.cols),
                  "the head");
   job.begin("validating the head", kMaxSteps);
-  RidgePath path(features.middle_rows(0, n_kept), targets.middle_rows(0, n_kept), has_classes, penalties,
-                 job);
+  const MatrixView<const float> kept = features.middle_rows(0, n_kept);
+  const MatrixView<const double> kept_targets = targets.middle_rows(0, n_kept);
+  RidgePath path(kept, kept_targets, blank_head(kept, kept_targets, has_classes, job), penalties, job);
   const MatrixView<const double> held_targets = targets.middle_rows(n_kept, n_held);
   Trial best;
   for (std::size_t index = 0; index < penalties.size(); ++index) {

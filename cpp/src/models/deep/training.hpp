@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "models/deep/head.hpp"
+#include "models/deep/judge.hpp"
 #include "models/deep/stack.hpp"
 
 namespace fewatoms::detail::deep {
@@ -67,6 +68,7 @@ Predictor<T> add_head(Stack<T> stack, const Examples& examples, const DeepOption
 struct EpochReport {
   double training_loss = 0;
   Score validation;
+  Matrix<double> held_scores;
 };
 
 /// What the rules of fine-tuning work on. The first n_train examples train, and the others validate.
@@ -77,11 +79,24 @@ struct Tuning {
   const FinetuneOptions& options;
   Index n_train;
   Job& job;
+  Head given_head = predictor.head;
+  /// Whether that head is the least-squares fit of these very examples. It would then be flattered by the
+  /// held-out ones, so the same fit without them stands in for it.
+  bool has_own_examples = false;
+  Judge judge{};
 
-  /// Judges the head on the features of all examples.
+  Index n_held() const { return examples.size() - n_train; }
+  MatrixView<const double> held_targets() const { return examples.targets(n_train, n_held()); }
+  EpochReport report(double training_loss, MatrixView<const float> held_features) const;
+
+  // These take the features of all examples.
+
+  /// Settles what the epochs start from and are judged against.
+  EpochReport start(MatrixView<const float> features);
   EpochReport report(MatrixView<const float> features) const;
-  /// Replaces the head by least squares on the training examples alone.
-  void retrain_head(MatrixView<const float> features);
+  /// The least-squares head for the first `count` examples: a new one if they are the network's own, and
+  /// otherwise the given one, corrected. Any other rows calibrate it.
+  Head solve_head(MatrixView<const float> features, Index count) const;
 };
 
 template <class T>
@@ -89,7 +104,7 @@ class Rule {
  public:
   virtual ~Rule() = default;
 
-  /// Prepares the first epoch, and judges the predictor as if it had never seen the held-out examples.
+  /// Prepares the first epoch, and returns what Tuning::start did.
   virtual EpochReport start() = 0;
   /// Prepares a later epoch instead, from what state() gave after the one before.
   virtual void resume(const State& state) = 0;
@@ -107,7 +122,7 @@ std::unique_ptr<Rule<T>> putback_rule(Tuning<T>& tuning);
 template <class T>
 LossGradient<T> loss_gradient(const Predictor<T>& predictor, const Examples& examples, Job& job);
 
-/// Replaces `predictor` by the best of the epochs. `seed` draws the batches.
+/// Replaces `predictor` by the best of the epochs that the judge accepts, if any. `seed` draws the batches.
 template <class T>
 FinetuneHistory finetune(Predictor<T>& predictor, const DeepOptions& layout, const Examples& examples,
                          const FinetuneOptions& options, std::uint64_t seed, const Checkpoints& checkpoints,
