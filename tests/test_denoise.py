@@ -1,4 +1,5 @@
 import _thread
+import io
 import threading
 import time
 
@@ -7,6 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from scipy import ndimage
 
 import fewatoms as fa
 
@@ -41,6 +44,143 @@ def test_refining_helps():
 @pytest.mark.parametrize("sigma", [3, 15, 60])
 def test_estimates_sigma(sigma):
     assert fa.denoise(with_noise(scene(), sigma), return_sigma=True)[1] == pytest.approx(sigma, rel=0.05)
+
+
+def colour_scene():
+    return scene()[..., None] * [1, 0.8, 0.5] + [0, 10, 30]
+
+
+def to_bytes(image):
+    return image.round().clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("sigma", [None, 15])
+def test_equal_and_blank_channels_count_for_nothing(sigma):
+    grey = with_noise(scene())
+    expected, used = fa.denoise(grey, sigma, return_sigma=True)
+    dead, mask = np.full_like(grey, -9999), 255.0 * (scene() > 100)
+    for arrange in (lambda x: [x, x, x], lambda x: [x, x, x, mask], lambda x: [dead, x, mask]):
+        result, found = fa.denoise(np.dstack(arrange(grey)), sigma, return_sigma=True)
+        assert_array_equal(result, np.dstack(arrange(expected)))
+        assert found == used
+
+
+@pytest.mark.parametrize("sigmas", [(3, 10, 30), (20, 20, 0), (0, 25, 0)])
+def test_channels_of_unequal_noise(sigmas):
+    result, used = fa.denoise(with_noise(colour_scene(), sigmas), return_sigma=True)
+    assert used == pytest.approx(error(np.array(sigmas), 0), rel=0.05)
+    for c, sigma in enumerate(sigmas):
+        assert error(result[..., c], colour_scene()[..., c]) < 0.5 + 0.4 * sigma
+
+
+def test_channels_in_unlike_units():
+    units = np.array([1, 1e4, 1e-4])
+    assert error(fa.denoise(with_noise(colour_scene()) * units) / units, colour_scene()) < 0.3 * 15
+
+
+def test_tinted_grey():
+    tint = [1, 0.8, 0.5]
+    assert error(fa.denoise(with_noise(scene())[..., None] * tint), scene()[..., None] * tint) < 0.35 * 15
+
+
+def compressed(quality):
+    def compress(image):
+        file = io.BytesIO()
+        Image.fromarray(to_bytes(image)).save(file, "jpeg", quality=quality)
+        return np.asarray(Image.open(file), float)
+
+    return compress
+
+
+def demosaiced(image):
+    mosaic = image * np.tile([[[1, 0, 0], [0, 1, 0]], [[0, 1, 0], [0, 0, 1]]], (60, 75, 1))
+    square, cross = np.outer([1, 2, 1], [1, 2, 1]) / 4, np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4
+    kernels = (square, cross, square)
+    return np.dstack([ndimage.convolve(mosaic[..., c], kernels[c], mode="mirror") for c in range(3)])
+
+
+def enlarged(image):
+    return ndimage.zoom(image[20:100, :80, 0], 2)
+
+
+@pytest.mark.parametrize("process", [compressed(75), compressed(85), compressed(95), demosaiced, enlarged])
+def test_smoothed_noise(process):
+    clean, noisy = process(colour_scene()), process(with_noise(colour_scene()))
+    best = min(error(fa.denoise(noisy, sigma), clean) for sigma in (10, 15, 20))
+    assert error(fa.denoise(noisy), clean) < min(1.2 * best, 0.7 * error(noisy, clean))
+
+
+@pytest.mark.parametrize(
+    ("background", "lines"),
+    [
+        ((20, 40, 200), 400),
+        (np.linspace(0, 255, 150)[:, None], 400),
+        (with_noise(np.full((80, 150, 3), 100), 1), 80),
+        (with_noise(np.full((200, 150, 3), -10)), 200),
+        (with_noise(np.full((200, 150, 3), 270)), 200),
+    ],
+    ids=["plain", "graded", "faint", "black", "blown"],
+)
+def test_regions_that_lost_their_noise_do_not_lower_the_estimate(background, lines):
+    image = np.vstack([with_noise(colour_scene()), np.broadcast_to(background, (lines, 150, 3))])
+    assert fa.denoise(to_bytes(image), refine=False, return_sigma=True)[1] == pytest.approx(15, rel=0.07)
+
+
+def gaps_of(kind):
+    y, x = np.mgrid[:120, :150]
+    return {
+        "pixels": (y % 40 == 5) & (x % 40 == 5),
+        "frame": (abs(y - 60) > 40) | (abs(x - 70) > 50),
+        "lines": y % 6 == 0,
+        "scattered": np.random.default_rng(1).random(y.shape) < 0.1,
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["pixels", "frame", "lines", "scattered"])
+@pytest.mark.parametrize("clean", [scene(), colour_scene()], ids=["grey", "colour"])
+def test_no_data_stays_and_spoils_nothing(kind, clean):
+    gaps = gaps_of(kind)
+    results = []
+    for marker in (-9999, -3.4e38, 65535):
+        image = with_noise(clean).astype(np.float32)
+        image[gaps] = marker
+        result, used = fa.denoise(image, return_sigma=True)
+        assert_array_equal(result[gaps], image[gaps])
+        results.append(result[~gaps])
+    assert_array_equal(results[0], results[1])
+    assert_array_equal(results[0], results[2])
+    assert used == pytest.approx(15, rel=0.1)
+    beside = ndimage.binary_dilation(gaps, iterations=2) & ~gaps
+    assert error(result[beside], clean[beside]) < 0.55 * 15
+
+
+@pytest.mark.parametrize("sigma", [None, 15])
+def test_several_markers_of_no_data(sigma):
+    image = with_noise(colour_scene())
+    image[3, 3], image[50, 60, 1], image[100:, :, 2] = -1.7e308, -9999, 65535
+    data = abs(image) < 1000
+    result = fa.denoise(image, sigma)
+    assert_array_equal(result[~data], image[~data])
+    assert error(result[data], colour_scene()[data]) < 0.3 * 15
+
+
+def test_noise_that_cannot_be_measured_is_refused():
+    image = with_noise(scene())
+    image[::2] = -9999
+    with pytest.raises(ValueError, match="too few neighbouring pixels"):
+        fa.denoise(image)
+
+
+def test_clean_textures_and_drawings_are_not_taken_for_noise():
+    rng = np.random.default_rng(0)
+    frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(150), np.fft.fftfreq(150))) + 0.02
+    grain, contrast = (
+        np.fft.ifft2(np.fft.fft2(rng.normal(size=(150, 150))) / frequency**power).real for power in (1.2, 2)
+    )
+    texture = 15 * grain / grain.std() * np.exp(0.4 * contrast / contrast.std())
+    drawing = np.kron(rng.integers(0, 256, (12, 12, 3)), np.ones((11, 11, 1)))
+    for image in (texture, drawing):
+        assert error(fa.denoise(image), image) < 0.5
 
 
 @pytest.mark.parametrize(
@@ -100,7 +240,7 @@ def test_an_interrupt_is_prompt():
 
 
 def test_the_largest_integers_do_not_wrap_around():
-    image = np.kron([[0, 2**63 - 1]], np.ones((16, 8), np.int64))
+    image = np.kron([[0, 2**62, 2**63 - 1]], np.ones((16, 8), np.int64))
     assert fa.denoise(image, 1e17).min() >= 0
 
 

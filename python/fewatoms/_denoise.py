@@ -51,7 +51,7 @@ def denoise(
     n_threads: int | None = None,
     verbose: bool = False,
 ) -> Array | tuple[Array, float]:
-    """Remove white Gaussian noise from an image, with a dictionary learned from the image itself.
+    """Remove Gaussian noise from an image, with a dictionary learned from the image itself.
 
     The work goes tile by tile, and the same call always gives the same result.
 
@@ -59,10 +59,12 @@ def denoise(
     ----------
     image : array of shape (height, width) or (height, width, channels)
         Of any integer or floating-point type, with up to 4 channels. The last of 2 or 4 channels is taken
-        for opacity, and is left as it is.
+        for opacity, and is left as it is. So are blank channels, and values far from all others, such as
+        -9999, which stand for no data.
     sigma : float, optional
-        The noise's standard deviation in the image's own units: 25 for uint8 is about 0.1 for values from 0
-        to 1. By default it is estimated.
+        The standard deviation of white noise in every channel, in the image's own units: 25 for uint8 is
+        about 0.1 for values from 0 to 1. By default the noise is measured, and may differ between channels
+        or have been smoothed by JPEG, demosaicing or enlarging.
     patch_size : int, optional
         From 2 to 16. By default 8 for grey and 6 for colour.
     stride : int
@@ -70,7 +72,7 @@ def denoise(
     refine : bool
         Follow sparse coding with a Wiener filter on groups of similar patches, which its result guides.
     return_sigma : bool
-        Also return the sigma that was used.
+        Also return the sigma that was given, or the measured noise's root mean square over the channels.
     n_threads : int, optional
     verbose : bool
         Show a progress bar.

@@ -62,7 +62,7 @@ class PatchCoder {
     PatchGrid grid = grid_;
     grid.down.size = band.height();
     scratch.planes.resize(picture_.channels() * grid.image_size());
-    picture_.read(band.top(), 0, band.height(), grid.across.size, scratch.planes.data(), scratch.pixels);
+    picture_.read(band.top(), band.height(), scratch.planes.data(), scratch.pixels);
     for (Index first = 0; first < grid.n_patches(); first += kTile) {
       code_tile(grid, first, std::min(kTile, grid.n_patches() - first), band, scratch, job);
       job.checkpoint();
@@ -126,11 +126,11 @@ class PatchCoder {
 
 }  // namespace
 
-Pass coding_pass(const Picture& picture, Index side, Index stride, double level, Job& job) {
+Pass coding_pass(const Picture& picture, Index side, Index stride, const Noise& noise, Job& job) {
   const PatchGrid grid = picture.grid(side, stride);
   // The squared length of pure noise: its mean, plus a little over one standard deviation.
   const auto n_values = static_cast<double>(grid.patch_size() * picture.channels());
-  const double error = level * level * (n_values + 1.2 * std::sqrt(2 * n_values));
+  const double error = n_values * noise.power + 1.2 * std::sqrt(2 * n_values * noise.squared_power);
   const auto coder =
       std::make_shared<PatchCoder>(picture, grid, error, learn_atoms(picture, side, error, job), job);
   return {grid, picture.channels(), 0,

@@ -1,5 +1,6 @@
 #include "fewatoms/denoise.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -7,6 +8,7 @@
 #include "kernels/results.hpp"
 #include "kernels/samples.hpp"
 #include "models/denoising/passes.hpp"
+#include "runtime/check.hpp"
 
 namespace fewatoms {
 namespace detail {
@@ -21,33 +23,31 @@ Pixel to_pixel(double value) {
   }
 }
 
+// Copies line y of the image, with `planes` in place of its noisy values if they are given.
+template <class Pixel>
+void write_line(const Picture& picture, Index y, const Matrix<float>* planes, Matrix<double>& line,
+                MatrixView<Pixel> result) {
+  read_rows(picture.image(), y, line.view(), "image");
+  if (planes != nullptr) picture.restore(planes->view(), line.row(0));
+  std::transform(line.values.begin(), line.values.end(), result.row(y), to_pixel<Pixel>);
+}
+
 // Runs `pass` to its end, and its guide, if it has one, just ahead of it. Lines are dropped once written.
 template <class Pixel>
 void write_pass(const Picture& picture, Pass& pass, Pass* guide, MatrixView<Pixel> result, Job& job) {
   job.begin("denoising", picture.height());
-  Matrix<float> line(picture.channels(), picture.width());
+  Matrix<float> planes(picture.channels(), picture.width());
+  Matrix<double> line(1, result.cols);
   for (Index y = 0; !pass.is_done();) {
     while (guide != nullptr && guide->n_final() < pass.next_end()) guide->step(job);
     pass.step(job);
     job.advance(pass.n_final() - y);
     for (; y < pass.n_final(); ++y) {
-      pass.read(y, 1, line.row(0));
-      for (Index c = 0; c < line.rows; ++c) {
-        for (Index x = 0; x < line.cols; ++x)
-          result(y, x * line.rows + c) = to_pixel<Pixel>(picture.restore(line(c, x)));
-      }
+      pass.read(y, 1, planes.row(0));
+      write_line(picture, y, &planes, line, result);
     }
     pass.drop_above(y);
     if (guide != nullptr) guide->drop_above(y);
-  }
-}
-
-template <class Pixel>
-void copy_image(const Samples& image, MatrixView<Pixel> result) {
-  Matrix<double> line(1, image.cols);
-  for (Index y = 0; y < image.rows; ++y) {
-    read_rows(image, y, line.view(), "image");
-    std::transform(line.values.begin(), line.values.end(), result.row(y), to_pixel<Pixel>);
   }
 }
 
@@ -57,41 +57,39 @@ void copy_image(const Samples& image, MatrixView<Pixel> result) {
 double estimate_noise(const Samples& image, Index channels, const Execution& execution) {
   detail::Job job(execution);
   const detail::Picture picture(image, channels, job);
-  return detail::noise_level(picture, execution.n_threads, job) * picture.unit();
+  return detail::measure_noise(picture, job).sigma;
 }
 
 template <class Pixel>
 double denoise(const Samples& image, Index channels, const DenoiseOptions& options, MatrixView<Pixel> result,
                const Execution& execution) {
   using detail::require;
-  const Index side = options.patch_size.value_or(channels == 1 ? 8 : 6);
+  detail::Job job(execution);
+  detail::Picture picture(image, channels, job);
+  const Index side = options.patch_size.value_or(picture.channels() > 1 ? 6 : 8);
   require(side >= 2 && side <= 16, "patch_size must be from 2 to 16, got ", side);
   require(options.stride >= 1 && options.stride <= side, "stride must be from 1 to the patch size of ", side,
           ", got ", options.stride);
   require(options.sigma.value_or(0) >= 0 && std::isfinite(options.sigma.value_or(0)),
           "sigma must be finite and not negative, got ", options.sigma.value_or(0));
-  detail::Job job(execution);
-  const detail::Picture picture(image, channels, job);
   detail::require_shape(result, image.rows, image.cols, "result");
-  const double sigma = options.sigma
-                           ? *options.sigma
-                           : detail::noise_level(picture, execution.n_threads, job) * picture.unit();
-  const PatchGrid grid = picture.grid(side, options.stride);
-  // Fainter noise than this is lost in the rounding of the arithmetic.
-  if (sigma <= 1e-5 * picture.unit() || picture.unit() == 0 || grid.patch_size() == 1) {
-    detail::copy_image(image, result);
-    return sigma;
+  const detail::Noise noise =
+      options.sigma ? detail::white_noise(picture, *options.sigma) : detail::measure_noise(picture, job);
+  if (noise.is_negligible() || picture.grid(side, 1).patch_size() == 1) {
+    Matrix<double> line(1, image.cols);
+    for (Index y = 0; y < image.rows; ++y) detail::write_line(picture, y, nullptr, line, result);
+    return noise.sigma;
   }
 
-  const double level = std::min(sigma / picture.unit(), 1e3);
-  detail::Pass coding = detail::coding_pass(picture, side, options.stride, level, job);
+  picture.mix(noise.mixing(-1), noise.mixing(1));
+  detail::Pass coding = detail::coding_pass(picture, side, options.stride, noise, job);
   if (options.refine) {
-    detail::Pass grouping = detail::grouping_pass(picture, side, level, coding, job);
+    detail::Pass grouping = detail::grouping_pass(picture, side, coding, job);
     detail::write_pass(picture, grouping, &coding, result, job);
   } else {
     detail::write_pass(picture, coding, nullptr, result, job);
   }
-  return sigma;
+  return noise.sigma;
 }
 
 #define FEWATOMS_INSTANTIATE(Pixel) \

@@ -15,6 +15,8 @@ namespace {
 
 constexpr Index kLargestGroup = 16;
 constexpr Index kReach = kSearchWidth / 2 - 1;
+// Less than the noise's: sparse coding leaves out faint detail, so the guide understates the signal.
+constexpr float kVariance = 0.7F;
 
 struct Match {
   float distance;
@@ -24,13 +26,8 @@ struct Match {
 
 class GroupFilter {
  public:
-  GroupFilter(const Picture& picture, const PatchGrid& grid, double level, const Pass& guide, const Job& job)
-      : picture_(picture),
-        grid_(grid),
-        guide_(guide),
-        // Sparse coding leaves out faint detail, so the guide understates the signal.
-        variance_(static_cast<float>(0.7 * level * level)),
-        workers_(job.threads()) {
+  GroupFilter(const Picture& picture, const PatchGrid& grid, const Pass& guide, const Job& job)
+      : picture_(picture), grid_(grid), guide_(guide), workers_(job.threads()) {
     const auto fewest = [](const PatchAxis& axis) { return std::min(kReach, axis.size - axis.window) + 1; };
     const Index size = std::min(kLargestGroup, fewest(grid.down) * fewest(grid.across));
     across_group_ = cosines(size, size);
@@ -44,7 +41,7 @@ class GroupFilter {
     const Index plane = band.height() * grid_.across.size;
     scratch.noisy.resize(picture_.channels() * plane);
     scratch.guide.resize(scratch.noisy.size());
-    picture_.read(band.top(), 0, band.height(), grid_.across.size, scratch.noisy.data(), scratch.pixels);
+    picture_.read(band.top(), band.height(), scratch.noisy.data(), scratch.pixels);
     guide_.read(band.top(), band.height(), scratch.guide.data());
     scratch.brightness.assign(plane + kSearchWidth, 0);  // Comparisons run past the end of a line.
     for (Index c = 0; c < picture_.channels(); ++c) {
@@ -125,7 +122,7 @@ class GroupFilter {
     multiply<float>(mixed, analysis_, stacks);
     const float mean = stacks(0, 0);
     const float kept = dispatch([&](auto level) {
-      return OverlapKernels<decltype(level)>::shrink(stacks.row(size), variance_, stacks.data,
+      return OverlapKernels<decltype(level)>::shrink(stacks.row(size), kVariance, stacks.data,
                                                      size * n_values);
     });
     stacks(0, 0) = mean;  // Zero brightness is nothing special, so the mean is not drawn to it.
@@ -139,7 +136,6 @@ class GroupFilter {
   const Picture& picture_;
   PatchGrid grid_;
   const Pass& guide_;
-  float variance_;
   Matrix<float> across_group_;
   PackedMatrix<float> analysis_;
   PackedMatrix<float> synthesis_;
@@ -148,9 +144,9 @@ class GroupFilter {
 
 }  // namespace
 
-Pass grouping_pass(const Picture& picture, Index side, double level, const Pass& guide, Job& job) {
+Pass grouping_pass(const Picture& picture, Index side, const Pass& guide, Job& job) {
   const PatchGrid grid = picture.grid(side, (5 * side + 4) / 8);
-  const auto filter = std::make_shared<GroupFilter>(picture, grid, level, guide, job);
+  const auto filter = std::make_shared<GroupFilter>(picture, grid, guide, job);
   const auto fill = [filter, &job](Index first, Index count, Band& band, int worker) {
     filter->fill(first, count, band, worker, job);
   };

@@ -1,15 +1,16 @@
-// The two passes of denoising. `level` is the noise's standard deviation, in the picture's mapped units.
+// The two passes of denoising. The picture is mixed so that its noise has a level of 1 in every channel.
 #pragma once
 
 #include "models/denoising/bands.hpp"
+#include "models/denoising/noise.hpp"
 #include "models/denoising/picture.hpp"
 
 namespace fewatoms::detail {
 
 /// Learns a dictionary at once, and codes the patches as the pass proceeds.
-Pass coding_pass(const Picture& picture, Index side, Index stride, double level, Job& job);
+Pass coding_pass(const Picture& picture, Index side, Index stride, const Noise& noise, Job& job);
 
 /// Filters groups of patches that look alike in `guide`, whose lines must be final before they are needed.
-Pass grouping_pass(const Picture& picture, Index side, double level, const Pass& guide, Job& job);
+Pass grouping_pass(const Picture& picture, Index side, const Pass& guide, Job& job);
 
 }  // namespace fewatoms::detail

@@ -1,0 +1,29 @@
+// What each channel of an image holds, from one reading of every pixel.
+#pragma once
+
+#include <vector>
+
+#include "fewatoms/views.hpp"
+#include "runtime/job.hpp"
+
+namespace fewatoms::detail {
+
+constexpr Index kMostChannels = 4;
+
+struct ChannelSurvey {
+  /// The range of the measurements. Values outside it, such as −9999, stand for no data.
+  double lowest = 0;
+  double highest = 0;
+  bool has_gaps = false;
+  /// It has at most two values, as dead channels and masks do, so it holds no noise.
+  bool is_blank = false;
+  /// The first channel that equals this one, which may be itself.
+  Index original = 0;
+
+  bool is_gap(double value) const { return value < lowest || value > highest; }
+};
+
+/// Refuses an image of a wrong shape, or with a value that is not finite.
+std::vector<ChannelSurvey> survey_channels(const Samples& image, Index channels, Job& job);
+
+}  // namespace fewatoms::detail
