@@ -149,6 +149,17 @@ def test_image_files_are_put_on_the_scale_of_the_training_arrays(run, white):
     np.testing.assert_allclose(np.load("codes.npy"), model.transform(rows[:1]).toarray())
 
 
+@pytest.mark.parametrize(("white", "in_file"), [(1, 255), (255, 255), (16, 16), (1, 1)])
+def test_image_files_suit_a_model_fitted_in_python(run, white, in_file):
+    stored = np.rint(IMAGES * (in_file / IMAGES.max())).astype(np.uint8)
+    X = stored * (white / in_file)
+    model = fa.WinnerTakeAllMap((2, 2), random_state=0).fit(X)
+    fa.save(model, "model")
+    Image.fromarray(stored[0]).save("one.png")
+    run("predict", "model", "one.png", "-o", "codes.npy")
+    np.testing.assert_allclose(np.load("codes.npy"), model.transform(X[:1]).toarray(), rtol=1e-5)
+
+
 @pytest.mark.parametrize("X", [IMAGES / 127.5 - 1, (IMAGES - IMAGES.mean()) / IMAGES.std(), 257.0 * IMAGES])
 def test_image_files_are_refused_by_a_model_trained_on_other_values(run, X):
     np.savez("data.npz", X=X, y=LABELS)

@@ -168,6 +168,10 @@ def test_classes_that_differ_by_less_than_an_8_bit_level_are_told_apart(run, whi
             png(f"data/{label}/{i}.png", pixels)
     run("train", "data", "-o", "model")
     assert "100.00% of 8" in run("predict", "model", "data")[1]
+    run("train", "data", "-o", "model", "--model", "map", "--set", "grid=(2,2)")
+    run("predict", "model", "data/1/3.png", "-o", "codes.npy")
+    expected = fa.load("model").transform(pixels[None] / 257).toarray()
+    np.testing.assert_allclose(np.load("codes.npy"), expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "webp", "avif"])

@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 import fewatoms as fa
 
 from ._arguments import MODELS
-from ._estimators import accuracy_of, image_shape, record_values, shaped
+from ._estimators import accuracy_of, image_shape, save, shaped
 from ._inputs import Split, input_files, read_data
 from ._output import note, require_output, visible
 from ._settings import parse_value
@@ -83,10 +83,9 @@ def train(
         estimator.finetune(X, y, n_epochs=finetune)
     seconds = time.perf_counter() - start
     vars(estimator).setdefault("input_shape_", X.shape[1:])
-    if found.train.files is None:
-        record_values(estimator, X)
     # How this run was watched and threaded is no part of the model.
-    fa.save(estimator.set_params(n_threads=None, verbose=False), output)
+    estimator.set_params(n_threads=None, verbose=False)
+    save(estimator, output, from_files=found.train.files is not None)
     print(visible(f"saved {output}: trained on {len(X)} samples of shape {X.shape[1:]} in {seconds:.1f} s"))
 
     if is_classifier(estimator) and found.test is not found.train:
