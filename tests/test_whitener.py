@@ -78,6 +78,61 @@ def test_rank_deficient_data_stays_finite(rank, regularization, dtype):
     assert_allclose(whitener.inverse_transform(white), X, atol=1e-4 * np.abs(X).max())
 
 
+def in_unlike_units(dtype, decades=8):
+    units = np.random.default_rng(1).permutation(np.logspace(-decades, decades, 13))
+    return ((correlated() + 100) * units).astype(dtype)
+
+
+@pytest.mark.parametrize("method", ["zca", "pca"])
+@pytest.mark.parametrize(("dtype", "decades"), [("f", 2), ("f", 8), ("f", 20), ("d", 3), ("d", 8), ("d", 60)])
+def test_whitens_features_of_any_units(method, dtype, decades):
+    X = in_unlike_units(dtype, decades)
+    tolerance = 1e-4 if dtype == "f" else 1e-7
+    stream = fa.Whitener(method)
+    for block in np.array_split(X, 7):
+        stream.partial_fit(block)
+    for whitener in (fa.Whitener(method).fit(X), stream):
+        white = whitener.transform(X)
+        assert_allclose(np.cov(white.T), np.eye(13), atol=tolerance)
+        assert_allclose(whitener.inverse_transform(white), X, rtol=tolerance / 100)
+        assert_array_equal(pickle.loads(pickle.dumps(whitener)).transform(X), white)
+
+
+@pytest.mark.parametrize("power", [0.25, 0.5, 1])
+def test_options_keep_their_meaning_in_unlike_units(power):
+    X = in_unlike_units("d")
+    whitener = fa.Whitener("pca", n_components=10, power=power).fit(X)
+    variances = whitener.explained_variance_
+    assert_allclose(whitener.transform(X).var(axis=0, ddof=1), variances ** (1 - 2 * power), rtol=1e-7)
+    assert_allclose(variances, (X @ whitener.components_.T).var(axis=0, ddof=1), rtol=1e-6)
+    matrix = fa.Whitener(power=power).fit(X).matrix_
+    assert_allclose(matrix, matrix.T, atol=1e-6 * matrix.max())
+
+
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_rounding_is_not_whitened_in_unlike_units(dtype):
+    X = in_unlike_units("d")
+    ratios = X / X.std(axis=0)
+    jitter = 7 + np.spacing(np.array(7, dtype)) * (ratios[:, 0] * 1000 % 2 > 1)
+    far = ratios[:, 3] + 0.001 / np.finfo(dtype).eps
+    X = np.c_[X, 1e-5 * (ratios[:, 1] + ratios[:, 2]), np.full(len(X), 0.1), jitter, far].astype(dtype)
+    white = fa.Whitener().fit_transform(X)
+    assert_allclose(np.linalg.eigvalsh(np.cov(white.T)), np.arange(17) >= 4, atol=1e-3)
+
+
+@pytest.mark.parametrize("train", ["fit", "partial_fit"])
+def test_float32_keeps_a_direction_that_its_products_cannot_resolve(train):
+    X = correlated()
+    X[:, 0] = X[:, 1] + 3e-4 * X[:, 0]
+    X = X.astype(np.float32)
+    assert_allclose(np.cov(getattr(fa.Whitener(), train)(X).transform(X).T), np.eye(13), atol=1e-3)
+
+
+def test_blank_rows_count_like_any_other():
+    X = np.pad(in_unlike_units("d"), ((0, 20000), (0, 0)))
+    assert_allclose(np.cov(fa.Whitener().fit_transform(X).T), np.eye(13), atol=1e-7)
+
+
 def test_a_stream_equals_one_fit_and_resumes_exactly(tmp_path):
     X = correlated()
     stream = fa.Whitener().partial_fit(X[:1]).partial_fit(X[1:200])

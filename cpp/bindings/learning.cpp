@@ -59,6 +59,26 @@ void bind_precision(py::module_& module) {
                return model.check_convergence(x, epoch_rows, record, how);
              });
            })
+      .def_static("find_blank",
+                  [](const py::array& X, Index least_rows, const py::tuple& run) {
+                    BlankRows<T> blank = without_gil(run, [&, x = samples_of(X)](const Execution& how) {
+                      return BlankRows<T>::find(x, least_rows, how);
+                    });
+                    return py::make_tuple(blank.floor, blank.faint_detail,
+                                          to_array(std::move(blank.backgrounds)));
+                  })
+      .def_static(
+          "other_rows",
+          [](const py::array& X, double floor, const py::array_t<T, py::array::c_style>& backgrounds,
+             const py::tuple& run) {
+            BlankRows<T> blank{floor, 0, {backgrounds.shape(0), backgrounds.shape(1)}};
+            std::copy_n(backgrounds.data(), blank.backgrounds.values.size(), blank.backgrounds.values.data());
+            return to_array(without_gil(
+                run, [&, x = samples_of(X)](const Execution& how) { return blank.other_rows(x, how); }));
+          })
+      .def("outweighs",
+           [](const Self& self, double faint_detail) { return snapshot(self).outweighs(faint_detail); })
+      .def("is_started", [](const Self& self) { return snapshot(self).is_started(); })
       .def("encode",
            [](const Self& self, const py::array& X, const OptionalArray& known, const py::tuple& run) {
              return to_tuple(self.read(

@@ -22,11 +22,7 @@ void bind_precision(py::module_& module) {
       }))
       .def("fit", changing(&Model::fit))
       .def("partial_fit", changing(&Model::partial_fit))
-      .def_static("statistics",
-                  [](const py::array& X, const py::tuple& run) {
-                    return without_gil(
-                        run, [x = samples_of(X)](const Execution& how) { return Moments::of<T>(x, how); });
-                  })
+      .def("statistics", reading(&Model::measure))
       .def("update",
            [](Self& self, const Moments& moments, const py::tuple& run) {
              self.change(run, [&](Model& model, const Execution&) { model.update(moments); });

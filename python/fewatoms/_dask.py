@@ -28,6 +28,7 @@ _WINDOW_BYTES = 2**31
 _SUMMED_AT_ONCE = 16
 _SAMPLE_ROWS = 4096
 _SAMPLED_BLOCKS = 32
+_HARMLESS_BLANK_SHARE = 0.02  # Too few to be worth a pass over the array.
 
 # Delayed blocks, each with the rows to take from it.
 _Pieces: TypeAlias = list[tuple[Any, Array | slice]]
@@ -128,16 +129,63 @@ def _round_rows(learner: Any, n_atoms: int, n_rows: int) -> int:
     return max(_MIN_ROUND_ROWS, n_atoms, min(_FIRST_ROUND_ROWS, largest // 2), min(memory, largest))
 
 
+def _other_rows(learner: Any, block: Any, floor: float, backgrounds: Array) -> Array:
+    rows: Array = block[learner._other_rows(block, floor, backgrounds)]
+    return rows
+
+
+def _without_blank_rows(
+    learner: Any, blocks: list[Any], sizes: Array, keep_faint: bool, random: np.random.Generator
+) -> tuple[list[Any], Array, float]:
+    """What remains of the blocks, and the detail of the faint rows that were left out, or 0.
+
+    Samples say what is blank. One kind of blank row can crowd another out of a sample, so it takes turns.
+    """
+    least_rows = 2 * len(learner.usage_)
+    shared = dask.delayed(for_workers(learner), traverse=False)
+    faint_detail = 0.0
+    while True:
+        sample = _sample(blocks, sizes, max(_SAMPLE_ROWS, least_rows), random)
+        floor, detail, backgrounds = learner._find_blank(sample, int(least_rows * len(sample) / sizes.sum()))
+        if keep_faint:
+            floor = detail = 0.0
+        n_blank = len(sample) - len(learner._other_rows(sample, floor, backgrounds))
+        if n_blank <= _HARMLESS_BLANK_SHARE * len(sample):
+            return blocks, sizes, faint_detail
+        rest = [dask.delayed(_other_rows)(shared, block, floor, backgrounds) for block in blocks]
+        counts = np.array(dask.compute(*map(dask.delayed(len), rest)))
+        if counts.sum() < (least_rows if floor or len(backgrounds) else 1):
+            return blocks, sizes, faint_detail
+        blocks, sizes = list(itertools.compress(rest, counts)), counts[counts > 0]
+        faint_detail = max(faint_detail, detail)
+
+
 def fit_learner(learner: Any, X: Any) -> None:
     blocks, sizes = _blocks(X)
-    n_rows = int(sizes.sum())
     learner._start(np.ones((1, X.shape[1]), X.dtype))  # Refuses bad options before any block is computed.
-    n_atoms = len(learner.usage_)
     random = np.random.default_rng(seed_from(learner.random_state))
-    mixer = random if learner.shuffle else None
+    row_bytes = X.shape[1] * X.dtype.itemsize
+    if _count_windows(sizes, row_bytes) <= 1:
+        blocks = list(dask.persist(*blocks))
+    for keep_faint in (False, True):
+        rest, counts, faint_detail = _without_blank_rows(
+            learner, blocks, sizes, keep_faint, random.spawn(1)[0]
+        )
+        _run_epochs(learner, rest, counts, _count_windows(counts, row_bytes), random)
+        if learner._outweighs(faint_detail):
+            break
 
-    n_bytes = n_rows * X.shape[1] * X.dtype.itemsize
-    n_windows = min(math.ceil(n_bytes / _WINDOW_BYTES), len(blocks) // _PIECES_PER_ROUND)
+
+def _count_windows(sizes: Array, row_bytes: int) -> int:
+    return min(math.ceil(int(sizes.sum()) * row_bytes / _WINDOW_BYTES), len(sizes) // _PIECES_PER_ROUND)
+
+
+def _run_epochs(
+    learner: Any, blocks: list[Any], sizes: Array, n_windows: int, random: np.random.Generator
+) -> None:
+    n_rows = int(sizes.sum())
+    n_atoms = len(learner.usage_)
+    mixer = random if learner.shuffle else None
     windows: Iterator[tuple[list[Any], Array]]
     if n_windows > 1:
         windows = _windows(blocks, sizes, n_windows, learner.n_epochs, mixer)

@@ -34,6 +34,9 @@ class DictionaryLearner(StreamingTransformer):
 
     The objective is the mean of ½‖x − yD‖², plus the penalties if the coder is the lasso.
 
+    Training leaves out blank rows, in any share: constant ones, a crowd of faint ones that stands apart from
+    the others, and the copies of a row that outnumber all others.
+
     Parameters
     ----------
     n_atoms : int, optional
@@ -79,7 +82,7 @@ class DictionaryLearner(StreamingTransformer):
     usage_ : array of shape (n_atoms,)
         The fraction of recent training rows that used each atom.
     n_samples_seen_, n_batches_, n_replaced_ : int
-        Rows, updates and replaced atoms so far.
+        Rows learned from, updates and replaced atoms so far.
     converged_ : bool
         Whether :meth:`fit` ended because the objective had levelled off.
 
@@ -228,6 +231,11 @@ class DictionaryLearner(StreamingTransformer):
         require_fitted(self)
         return self._model.progress()
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return (
+            super().__sklearn_is_fitted__() and self._model.is_started()
+        )  # A stream may open with blank rows.
+
     def _new_model(self, rows: Array) -> "_Learner":
         as_flag(self.sparse_output, "sparse_output")
         return (DictionaryLearner64 if needs_float64(rows) else DictionaryLearner32)(
@@ -255,6 +263,18 @@ class DictionaryLearner(StreamingTransformer):
 
     def _start(self, sample: ArrayLike) -> None:
         self._train("start", sample, afresh=True)
+
+    def _find_blank(self, sample: Array, least_rows: int) -> tuple[float, float, Array]:
+        return self._model.find_blank(
+            checked_rows(self, sample, reset=False), least_rows, run_on(self.n_threads)
+        )
+
+    def _other_rows(self, block: ArrayLike, floor: float, backgrounds: Array) -> Array:
+        rows = checked_rows(self, block, reset=False)
+        return self._model.other_rows(rows, floor, backgrounds, run_on(self.n_threads))
+
+    def _outweighs(self, faint_detail: float) -> bool:
+        return self._model.outweighs(faint_detail)
 
     def _statistics(self, block: ArrayLike) -> "_Statistics":
         return self._model.statistics(checked_rows(self, block, reset=False), run_on(self.n_threads))

@@ -39,9 +39,9 @@ class Whitener(StreamingTransformer):
     n_components : int, optional
         Keep only the leading components.
     regularization : float
-        Relative to the features' mean variance, so it does not depend on the data's scale. About 0.1 suits
-        image patches. Directions with less variance than this stay small, so standardise features of unlike
-        units first. At 0, directions without variance are dropped.
+        At 0, features of any units are whitened, and directions that vary only by rounding are dropped. A
+        larger value keeps weak directions small: about 0.1 suits image patches. It is relative to the
+        features' mean variance, so it does not depend on the data's scale.
     power : float
         0.5 whitens, 0.25 goes half way, and 0 only rotates.
     n_threads : int, optional
@@ -72,7 +72,7 @@ class Whitener(StreamingTransformer):
         method: Literal["zca", "pca"] = "zca",
         *,
         n_components: int | None = None,
-        regularization: float = 1e-6,
+        regularization: float = 0.0,
         power: float = 0.5,
         n_threads: int | None = None,
         verbose: bool = False,

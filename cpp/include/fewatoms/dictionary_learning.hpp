@@ -62,6 +62,20 @@ struct BlockStatistics {
   static BlockStatistics from_state(const State& state);
 };
 
+/// Rows that have nothing to teach, which fit and partial_fit leave out. A row's detail is its squared
+/// distance from its own mean, or from zero if it has under four values. Rows without any are always blank.
+template <class T>
+struct BlankRows {
+  double floor = 0;  ///< A power of two, if a crowd of rows with less detail stands apart from the others.
+  double faint_detail = 0;  ///< Of the median row in that crowd.
+  Matrix<T> backgrounds;    ///< Rows whose copies outnumber all the other rows.
+
+  /// A crowd or a background is blank only if at least `least_rows` other rows remain.
+  static BlankRows find(const Samples& X, Index least_rows, const Execution& execution = {});
+  /// The indices of the rows of X that are not blank.
+  std::vector<std::int64_t> other_rows(const Samples& X, const Execution& execution = {}) const;
+};
+
 /// What the stopping rule remembers from one check to the next.
 struct StoppingRecord {
   double next_check = 0;  ///< In rows seen.
@@ -88,12 +102,13 @@ class DictionaryLearner {
 
   /// Starts afresh and trains until one of the options' limits.
   void fit(const Samples& X, const Execution& execution = {});
-  /// Continues with one pass over X, in order.
+  /// Continues with one pass over X, in order. Blank rows alone do not start a learner.
   void partial_fit(const Samples& X, const Execution& execution = {});
 
   /// The online method in three steps, for rows that are spread over machines: start afresh with atoms drawn
   /// from X, measure blocks anywhere, and update from the sum of their statistics. `epoch_rows`, the size of
   /// the whole data set if it will be passed over again, keeps statistics from outliving a pass.
+  /// These steps take every row that they are given: BlankRows says which to leave out.
   void start(const Samples& X, const Execution& execution = {});
   BlockStatistics<T> statistics(const Samples& X, const Execution& execution = {}) const;
   void update(const BlockStatistics<T>& statistics, std::optional<Index> epoch_rows = {},
@@ -102,6 +117,9 @@ class DictionaryLearner {
   /// the same record. It codes them when a check is due, and returns converged().
   bool check_convergence(const Samples& probe, Index epoch_rows, StoppingRecord& record,
                          const Execution& execution = {});
+  /// Whether most atoms serve rows far stronger than this faint_detail. If they do not, the faint rows were
+  /// not blank: they were the signal, beside a few kinds of outlier.
+  bool outweighs(double faint_detail) const;
 
   /// Codes X with the coder of the training.
   SparseCodes<T> encode(const Samples& X, const Known& known = {}, const Execution& execution = {}) const;

@@ -21,7 +21,8 @@ enum class WhiteningMethod : std::uint8_t {
 struct WhiteningOptions {
   WhiteningMethod method = WhiteningMethod::kZca;
   std::optional<Index> n_components;  ///< Keeps only the leading ones.
-  double regularization = 1e-6;
+  /// At 0, features of any units are whitened, and directions that vary only by rounding are dropped.
+  double regularization = 0;
   double power = 0.5;  ///< 0.5 whitens, 0.25 goes half way, and 0 only rotates.
 };
 
@@ -29,7 +30,8 @@ struct WhiteningOptions {
 struct Moments {
   std::int64_t count = 0;
   std::vector<double> mean;
-  Matrix<double> scatter;  ///< The upper triangle of Σ (x − mean)ᵀ(x − mean).
+  Matrix<double> scatter;   ///< The upper triangle of Σ (x − mean)ᵀ(x − mean).
+  bool is_precise = false;  ///< Whether all its products are known to have been taken in double.
 
   /// Measures X with products in precision T.
   template <class T>
@@ -54,6 +56,8 @@ class Whitening {
 
   Index n_features() const;
   Index n_outputs() const;
+  /// How many components are not dropped.
+  Index rank() const;
   const std::vector<T>& mean() const;
   /// (n_features, n_outputs)
   const Matrix<T>& matrix() const;
@@ -80,6 +84,8 @@ class Whitener {
   /// Forgets earlier rows, and computes the whitening at once.
   void fit(const Samples& X, const Execution& execution = {});
   void partial_fit(const Samples& X, const Execution& execution = {});
+  /// The moments of X, as precise as these options need.
+  Moments measure(const Samples& X, const Execution& execution = {}) const;
   /// partial_fit for rows that were measured elsewhere.
   void update(const Moments& moments);
 

@@ -29,6 +29,8 @@ struct AtomKernels {
   static void combine(T keep, const T* source, T factor, SparseView<const T> weights,
                       MatrixView<const T> rows, T* target);
   static T squared_length(const T* values, Index size);
+  /// The squared distance of the values from their mean. It is exactly 0 if they are equal.
+  static T squared_spread(const T* values, Index size);
   /// Finds the nearest unit vector, nonnegative if `positive`. Returns false if there is no single one.
   static bool project(T* atom, Index size, bool positive);
   /// Refits the coefficients of an atom that has moved from `before` to `after`, and the residuals with them.

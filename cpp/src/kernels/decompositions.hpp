@@ -20,6 +20,19 @@ struct Eigenpairs {
 template <class T>
 Eigenpairs<T> symmetric_eigenpairs(MatrixView<const double> matrix, Index n_vectors, Job& job);
 
+/// The principal axes along which some data varies, one per row.
+struct GradedAxes {
+  std::vector<double> variances;  ///< Descending.
+  Matrix<double> loadings;        ///< Each axis, times the deviation along it.
+  Matrix<double> filters;  ///< Centred data times these is white, and that times the loadings is the data.
+};
+
+/// For the upper triangle of a covariance whose features may differ in scale by any factor. Directions that
+/// vary less than independent `noise` of these deviations would are left out. Cosines between axes are within
+/// `tolerance` of 0. It costs several times as much as symmetric_eigenpairs.
+GradedAxes graded_axes(Matrix<double> covariance, const std::vector<double>& noise, double tolerance,
+                       Job& job);
+
 /// Overwrites the upper triangle of the symmetric `a` with U, where a = UᵀU, and spoils the lower one.
 /// Returns false if `a` is not positive definite to working precision.
 template <class T>

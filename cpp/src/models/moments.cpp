@@ -71,6 +71,7 @@ class BlockMeter {
     for (Index j = 0; j < X.cols; ++j) {
       offset[j] = sums_[j] / (rows * scale);
       mean[j] += offset[j];
+      underflows_ = underflows_ || (sums_[j] != 0 && products_[j * stride_ + j] < 1e-30);
     }
     merge(total, count, mean, [&, unit = 1 / (scale * scale)](Index i, Index j) {
       return unit * products_[i * stride_ + j] - rows * offset[i] * offset[j];
@@ -79,6 +80,8 @@ class BlockMeter {
 
   /// The largest distance of any value so far from its block's origin.
   T largest() const { return largest_; }
+  /// Whether some feature was so much smaller than the others that float32 cannot hold its squares.
+  bool underflows() const { return underflows_; }
 
  private:
   static constexpr Index kPanel = detail::PackedMatrix<T>::kPanelWidth;
@@ -138,6 +141,7 @@ class BlockMeter {
   Index width_ = 0;
   Index stride_ = 0;
   T largest_ = 0;
+  bool underflows_ = false;
   std::vector<T> origin_;
   std::vector<T> sums_;
   Buffer<T> converted_;
@@ -180,9 +184,14 @@ Moments Moments::of(const Samples& X, const Execution& execution) {
       }
     }
   }
+  if constexpr (sizeof(T) == 4) {
+    const auto underflows = [](const BlockMeter<T>& meter) { return meter.underflows(); };
+    if (std::any_of(meters.begin(), meters.end(), underflows)) return of<double>(X, execution);
+  }
   double largest = 0;
   for (const BlockMeter<T>& meter : meters) largest = std::max<double>(largest, meter.largest());
   require(largest == 0 || largest > 1e-150, "X varies too little to square: rescale it");
+  total.is_precise = sizeof(T) == 8;
   return total;
 }
 
@@ -192,7 +201,9 @@ void Moments::add(const Moments& other) {
   require(other.count > 0 && n > 0 && other.scatter.rows == n && other.scatter.cols == n,
           "moments are inconsistent");
   require(count == 0 || n == scatter.rows, "X has ", n, " features, but ", scatter.rows, " are expected");
+  const bool stays_precise = other.is_precise && (count == 0 || is_precise);
   merge(*this, other.count, other.mean, [&](Index i, Index j) { return other.scatter(i, j); });
+  is_precise = stays_precise;
 }
 
 State Moments::state() const {
@@ -201,6 +212,7 @@ State Moments::state() const {
   state.put_scalar("count", count);
   state.put_vector("mean", mean);
   state.put_matrix("scatter", scatter);
+  state.put_scalar("precise", is_precise);
   return state;
 }
 
@@ -210,6 +222,7 @@ Moments Moments::from_state(const State& state) {
   moments.mean = state.vector<double>("mean");
   const auto n = static_cast<Index>(moments.mean.size());
   moments.scatter = state.matrix<double>("scatter", n, n);
+  moments.is_precise = state.has("precise") && state.scalar<bool>("precise");
   require(moments.count >= 0 && moments.count < std::int64_t{1} << 60U && (moments.count == 0) == (n == 0),
           "the state's count does not match its moments");
   return moments;

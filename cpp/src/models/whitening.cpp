@@ -21,6 +21,8 @@ using detail::Job;
 using detail::PackedMatrix;
 using detail::require;
 
+constexpr const char* kTooSmallToWhiten = "X's variance is too small to whiten";
+
 void validate(const WhiteningOptions& options) {
   require(options.method <= WhiteningMethod::kPca, "method is not a whitening method");
   require(options.n_components.value_or(1) > 0, "n_components must be at least 1, got ",
@@ -36,20 +38,75 @@ Index count_components(const WhiteningOptions& options, Index n_features) {
   return count;
 }
 
-// Zero for a component that is only rounding error, unless the regularisation bounds its scale.
+// Regularisation bounds the scales, and a rotation has none, so neither can blow rounding up.
+bool is_bounded(const WhiteningOptions& options) { return options.regularization > 0 || options.power == 0; }
+
+Index highest_rank(const Moments& moments) {
+  Index varying = 0;
+  for (Index j = 0; j < moments.scatter.rows; ++j) varying += moments.scatter(j, j) > 0 ? 1 : 0;
+  return std::min<Index>(varying, moments.count - 1);
+}
+
+// The deviation up to which each feature's variation may be rounding: that of its products with the others,
+// and that of its values, which grows with their offset.
 template <class T>
-std::vector<double> component_scales(const std::vector<double>& variances, const WhiteningOptions& options) {
+std::vector<double> rounding_noise(const Moments& moments, double degrees) {
+  constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
+  const Index n = moments.scatter.rows;
+  const double product_error = moments.is_precise ? 1e-13 : std::max(kEpsilon, 1e-13);
+  // Values that were computed in T carry more than the last rounding.
+  const double share =
+      std::max(256 * kEpsilon, std::sqrt(8 * product_error * std::sqrt(static_cast<double>(n))));
+  std::vector<double> noise(n);
+  for (Index j = 0; j < n; ++j) {
+    const double variance = moments.scatter(j, j) / degrees;
+    if (variance > 0) noise[j] = std::hypot(share * std::sqrt(variance), kEpsilon * moments.mean[j] / 2);
+  }
+  return noise;
+}
+
+// The variance that parts rounding from signal among the leading components, if one does so for all features.
+// None does if their units are unlike, which also makes the small variances inaccurate.
+template <class T>
+std::optional<double> common_noise(const std::vector<double>& noise, const std::vector<double>& variances,
+                                   Index n_components) {
+  constexpr double kLeastAccurateShare = sizeof(T) == 4 ? 1e-7 : 1e-9;  // Of the largest variance.
+  const double most = std::pow(*std::max_element(noise.begin(), noise.end()), 2);
+  const Index rank =
+      std::count_if(variances.begin(), variances.begin() + n_components, [&](double v) { return v > most; });
+  if (rank > 0 && variances[rank - 1] < kLeastAccurateShare * variances[0]) return {};
+  if (rank == n_components) return most;
+  const auto is_alike = [&](double deviation) { return deviation == 0 || 4 * deviation * deviation >= most; };
+  return std::all_of(noise.begin(), noise.end(), is_alike) ? std::optional(most) : std::nullopt;
+}
+
+// Zero for a component whose regularised variance does not exceed `noise`.
+template <class T>
+std::vector<double> component_scales(const std::vector<double>& variances, double noise,
+                                     const WhiteningOptions& options) {
   double mean = 0;
   for (const double variance : variances) mean += variance / static_cast<double>(variances.size());
-  const double noise = std::max(double{std::numeric_limits<T>::epsilon()}, 1e-14) * variances[0];
   std::vector<double> scales;
   for (const double variance : variances) {
     const double regularized = variance + options.regularization * mean;
-    const bool usable = options.regularization > 0 ? regularized > 0 : variance > noise;
-    scales.push_back(usable || options.power == 0 ? std::pow(regularized, -options.power) : 0);
-    require(scales.back() < std::numeric_limits<T>::max(), "X's variance is too small to whiten");
+    scales.push_back(regularized > noise || options.power == 0 ? std::pow(regularized, -options.power) : 0);
+    require(scales.back() < std::numeric_limits<T>::max(), kTooSmallToWhiten);
   }
   return scales;
+}
+
+// Fills the rows from `rank` on with unit vectors that are orthogonal to all before them.
+void complete_basis(Matrix<double>& axes, Index rank, Job& job) {
+  const Index n = axes.cols;
+  if (rank == axes.rows) return;
+  Matrix<double> projector(n, n);
+  for (Index j = 0; j < n; ++j) projector(j, j) = 1;
+  if (rank > 0) {
+    detail::multiply_by_transpose(detail::transposed(axes.view().middle_rows(0, rank)), projector.view(), job,
+                                  detail::Update::kSubtract);
+  }
+  const auto rest = detail::symmetric_eigenpairs<double>(projector.view(), axes.rows - rank, job).vectors;
+  std::copy(rest.values.begin(), rest.values.end(), axes.row(rank));
 }
 
 // Multiplies blocks of rows by a matrix, after subtracting `before` or before adding `after`.
@@ -100,12 +157,49 @@ struct Whitening<T>::Impl {
   std::vector<double> variances;
   std::vector<double> scales;
   Matrix<T> components;
+  // With unlike units, the components' small entries are not accurate enough to be scaled up. These two then
+  // hold the scaled components, and their inverse.
+  Matrix<T> filters;
+  Matrix<T> loadings;
   Matrix<T> matrix;
   PackedMatrix<T> forward;
   mutable std::shared_ptr<const PackedMatrix<T>> backward;
 
+  void adopt(const detail::GradedAxes& axes, Index n_components, const WhiteningOptions& options, Job& job) {
+    const Index n = axes.loadings.cols;
+    const Index rank = std::min(n_components, axes.loadings.rows);
+    variances = axes.variances;
+    variances.resize(n_components);
+    scales = component_scales<T>(variances, 0, options);
+    filters = loadings = components = Matrix<T>(n_components, n);
+    Matrix<double> units(n_components, n);
+    for (Index k = 0; k < rank; ++k) {
+      const double deviation = std::sqrt(variances[k]);
+      const double gain = scales[k] * deviation;
+      for (Index j = 0; j < n; ++j) {
+        units(k, j) = axes.loadings(k, j) / deviation;
+        filters(k, j) = static_cast<T>(axes.filters(k, j) * gain);
+        loadings(k, j) = static_cast<T>(axes.loadings(k, j) / gain);
+      }
+    }
+    require(detail::all_finite<T>(filters.view()), kTooSmallToWhiten);
+    complete_basis(units, rank, job);
+    std::copy(units.values.begin(), units.values.end(), components.values.begin());
+  }
+
   // The map from the outputs to the features, with each component's scale or its inverse.
   Matrix<T> compose(bool inverse, Job& job) const {
+    const Index n = components.cols;
+    if (method == WhiteningMethod::kZca) {
+      detail::require_memory(2 * std::pow(static_cast<double>(n), 2) * sizeof(T), "the whitening matrix");
+    }
+    if (filters.rows > 0) {
+      const Matrix<T>& scaled = inverse ? loadings : filters;
+      if (method == WhiteningMethod::kPca) return scaled;
+      Matrix<T> square(n, n);
+      detail::multiply<T>(detail::transposed(components.view()), scaled.view(), square.view(), job);
+      return square;
+    }
     Matrix<T> scaled = components;
     for (Index k = 0; k < scaled.rows; ++k) {
       const double scale = inverse && scales[k] > 0 ? 1 / scales[k] : scales[k];
@@ -113,9 +207,7 @@ struct Whitening<T>::Impl {
       for (Index j = 0; j < scaled.cols; ++j) scaled(k, j) = static_cast<T>(scaled(k, j) * factor);
     }
     if (method == WhiteningMethod::kPca) return scaled;
-    detail::require_memory(2 * std::pow(static_cast<double>(scaled.cols), 2) * sizeof(T),
-                           "the whitening matrix");
-    Matrix<T> square(scaled.cols, scaled.cols);
+    Matrix<T> square(n, n);
     detail::multiply_by_transpose(detail::transposed(scaled.view()), square.view(), job);
     return square;
   }
@@ -147,10 +239,20 @@ Whitening<T>::Whitening(const Moments& moments, const WhiteningOptions& options,
   auto impl = std::make_shared<Impl>();
   impl->method = options.method;
   impl->mean.assign(moments.mean.begin(), moments.mean.end());
-  impl->scales = component_scales<T>(pairs.values, options);
-  impl->scales.resize(n_components);
-  impl->variances.assign(pairs.values.begin(), pairs.values.begin() + n_components);
-  impl->components = std::move(pairs.vectors);
+  const std::vector<double> noise = rounding_noise<T>(moments, degrees);
+  if (const auto floor = is_bounded(options) ? 0.0 : common_noise<T>(noise, pairs.values, n_components)) {
+    impl->scales = component_scales<T>(pairs.values, *floor, options);
+    impl->scales.resize(n_components);
+    impl->variances.assign(pairs.values.begin(), pairs.values.begin() + n_components);
+    impl->components = std::move(pairs.vectors);
+  } else {
+    pairs = {};
+    Matrix<double> covariance = moments.scatter;
+    for (double& value : covariance.values) value /= degrees;
+    const double tolerance = std::max(std::numeric_limits<T>::epsilon() / 8.0, 2e-14);
+    impl->adopt(detail::graded_axes(std::move(covariance), noise, tolerance, job), n_components, options,
+                job);
+  }
   impl->prepare(job);
   impl_ = std::move(impl);
 }
@@ -178,6 +280,11 @@ Index Whitening<T>::n_features() const {
 template <class T>
 Index Whitening<T>::n_outputs() const {
   return impl_->matrix.cols;
+}
+
+template <class T>
+Index Whitening<T>::rank() const {
+  return std::count_if(impl_->scales.begin(), impl_->scales.end(), [](double scale) { return scale > 0; });
 }
 
 template <class T>
@@ -209,6 +316,10 @@ State Whitening<T>::state() const {
   state.put_vector("variances", impl_->variances);
   state.put_vector("scales", impl_->scales);
   state.put_matrix("components", impl_->components);
+  if (impl_->filters.rows > 0) {
+    state.put_matrix("filters", impl_->filters);
+    state.put_matrix("loadings", impl_->loadings);
+  }
   return state;
 }
 
@@ -223,6 +334,10 @@ Whitening<T> Whitening<T>::from_state(const State& state) {
   impl->mean = state.vector<T>("mean", impl->components.cols);
   impl->variances = state.vector<double>("variances", n_components);
   impl->scales = state.vector<double>("scales", n_components);
+  if (state.has("filters")) {
+    impl->filters = state.matrix<T>("filters", n_components, impl->components.cols);
+    impl->loadings = state.matrix<T>("loadings", n_components, impl->components.cols);
+  }
   for (const double scale : impl->scales) {
     require(scale >= 0 && scale < std::numeric_limits<T>::max(), "the state's scales are out of range");
   }
@@ -240,16 +355,27 @@ Whitener<T>::Whitener(const WhiteningOptions& options) : options_(options) {
 template <class T>
 void Whitener<T>::fit(const Samples& X, const Execution& execution) {
   detail::require_rows(X, "X");
-  count_components(options_, X.cols);
+  const Index n_components = count_components(options_, X.cols);
   Moments moments = Moments::of<T>(X, execution);
-  whitening_ = std::make_shared<const Whitening<T>>(moments, options_, execution);
+  Whitening<T> whitening(moments, options_, execution);
+  if (!moments.is_precise && whitening.rank() < std::min(n_components, highest_rank(moments))) {
+    moments =
+        measure(X, execution);  // What was dropped may only have drowned in the rounding of the products.
+    whitening = Whitening<T>(moments, options_, execution);
+  }
+  whitening_ = std::make_shared<const Whitening<T>>(std::move(whitening));
   moments_ = std::move(moments);
 }
 
 template <class T>
 void Whitener<T>::partial_fit(const Samples& X, const Execution& execution) {
   detail::require_rows(X, "X");
-  update(Moments::of<T>(X, execution));
+  update(measure(X, execution));
+}
+
+template <class T>
+Moments Whitener<T>::measure(const Samples& X, const Execution& execution) const {
+  return is_bounded(options_) ? Moments::of<T>(X, execution) : Moments::of<double>(X, execution);
 }
 
 template <class T>

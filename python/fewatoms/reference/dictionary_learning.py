@@ -1,6 +1,6 @@
 """Online dictionary learning (Mairal, Bach, Ponce and Sapiro) and K-SVD (Aharon, Elad and Bruckstein).
 
-``code(X, D)`` returns dense codes. Neither function replaces atoms or stops early.
+``code(X, D)`` returns dense codes. Neither function replaces atoms, leaves out blank rows or stops early.
 """
 
 from collections.abc import Callable, Iterable

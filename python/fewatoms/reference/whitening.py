@@ -10,10 +10,13 @@ def whitening(
     X: NDArray[Any],
     method: str = "zca",
     n_components: int | None = None,
-    regularization: float = 1e-6,
+    regularization: float = 0.0,
     power: float = 0.5,
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The mean and the matrix for which ``(X - mean) @ matrix`` is white."""
+    """The mean and the matrix for which ``(X - mean) @ matrix`` is white.
+
+    Without regularisation, X needs full rank and features of like units.
+    """
     mean = X.mean(axis=0, dtype=np.float64).astype(X.dtype)
     centered = X - mean
     variances, axes = np.linalg.eigh(centered.T @ centered / (len(X) - 1))

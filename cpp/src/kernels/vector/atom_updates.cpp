@@ -63,6 +63,26 @@ T AtomKernels<Level, T>::squared_length(const T* values, Index size) {
 }
 
 template <class Level, class T>
+T AtomKernels<Level, T>::squared_spread(const T* values, Index size) {
+  // Measured from the first value, so that a high level does not cancel the spread away.
+  Vec<T> sums{};
+  Vec<T> squares{};
+  Index j = 0;
+  for (; j + kLanes<T> <= size; j += kLanes<T>) {
+    const Vec<T> step = load(values + j) - values[0];
+    sums += step;
+    squares += step * step;
+  }
+  T sum = lane_sum(sums);
+  T square = lane_sum(squares);
+  for (; j < size; ++j) {
+    sum += values[j] - values[0];
+    square += (values[j] - values[0]) * (values[j] - values[0]);
+  }
+  return square - sum / static_cast<T>(size) * sum;
+}
+
+template <class Level, class T>
 bool AtomKernels<Level, T>::project(T* atom, Index size, bool positive) {
   for (Index j = 0; positive && j < size; ++j) atom[j] = maximum(T{0}, atom[j]);
   T square = dot(atom, atom, size);

@@ -124,18 +124,18 @@ bool make_atom(T* values, Index size, const LearnerOptions& options) {
 }
 
 template <class T>
-Index draw_atoms(const Samples& X, const LearnerOptions& options, Random& random, Matrix<T>& dictionary,
+Index draw_atoms(const KeptRows& X, const LearnerOptions& options, Random& random, Matrix<T>& dictionary,
                  Job& job) {
-  const Shuffle order(X.rows, random);
+  const Shuffle order(X.size(), random);
   Index drawn = 0;
-  for (Index i = 0; i < X.rows && drawn < dictionary.rows; ++i) {
-    read_rows(X, order[i], dictionary.view().middle_rows(drawn, 1), "X");
-    if (make_atom(dictionary.row(drawn), X.cols, options)) ++drawn;
+  for (Index i = 0; i < X.size() && drawn < dictionary.rows; ++i) {
+    read_rows(X.samples(), X[order[i]], dictionary.view().middle_rows(drawn, 1), "X");
+    if (make_atom(dictionary.row(drawn), dictionary.cols, options)) ++drawn;
     job.checkpoint();
   }
   for (Index atom = drawn; atom < dictionary.rows;) {
-    std::generate_n(dictionary.row(atom), X.cols, [&] { return static_cast<T>(random.normal()); });
-    if (make_atom(dictionary.row(atom), X.cols, options)) ++atom;
+    std::generate_n(dictionary.row(atom), dictionary.cols, [&] { return static_cast<T>(random.normal()); });
+    if (make_atom(dictionary.row(atom), dictionary.cols, options)) ++atom;
     job.checkpoint();
   }
   return drawn;
@@ -219,7 +219,7 @@ std::vector<std::uint8_t> find_wasted_atoms(const Matrix<T>& dictionary,
 
 #define FEWATOMS_INSTANTIATE(T)                                                                             \
   template bool make_atom(std::add_pointer_t<T>, Index, const LearnerOptions&);                             \
-  template Index draw_atoms(const Samples&, const LearnerOptions&, Random&, Matrix<T>&, Job&);              \
+  template Index draw_atoms(const KeptRows&, const LearnerOptions&, Random&, Matrix<T>&, Job&);             \
   template void descend_atoms(const Matrix<T>&, const Matrix<T>&, const std::vector<std::int64_t>&, bool,   \
                               Matrix<T>&, Job&);                                                            \
   template void refit_atoms(CodedBatch<T>&, const LearnerOptions&, std::vector<double>&, Matrix<T>&, Job&); \

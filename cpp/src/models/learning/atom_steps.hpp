@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "models/learning/blank_rows.hpp"
 #include "models/learning/coded_batch.hpp"
 #include "runtime/random.hpp"
 
@@ -14,7 +15,7 @@ bool make_atom(T* values, Index size, const LearnerOptions& options);
 
 /// Fills the dictionary with distinct nonzero rows of X, then with noise. Returns how many came from X.
 template <class T>
-Index draw_atoms(const Samples& X, const LearnerOptions& options, Random& random, Matrix<T>& dictionary,
+Index draw_atoms(const KeptRows& X, const LearnerOptions& options, Random& random, Matrix<T>& dictionary,
                  Job& job);
 
 /// One sweep of block coordinate descent on ½ tr(DᵀAD) − tr(DᵀB), over the atoms with any `uses`.

@@ -19,10 +19,12 @@ namespace {
 using detail::CodedBatch;
 using detail::Encoder;
 using detail::Job;
+using detail::KeptRows;
 using detail::require;
 using detail::Training;
 
 constexpr Index kKeptCandidates = 256;
+constexpr Index kLeastRowsPerAtom = 2;  // Fewer cannot stand for the data beside a crowd of blank rows.
 constexpr Index kMostIndexed = std::numeric_limits<std::int32_t>::max();
 
 void require_count(std::optional<Index> count, const char* name,
@@ -63,6 +65,24 @@ Matrix<T> longest_rows(const Matrix<T>& a, const Matrix<T>& b) {
 template <class Values>
 void add_values(Values& sums, const Values& added) {
   std::transform(sums.begin(), sums.end(), added.begin(), sums.begin(), std::plus<>());
+}
+
+template <class T>
+detail::Survey<T> first_survey(const LearnerOptions& options, const Matrix<T>& initial, const Samples& X,
+                               Job& job) {
+  return detail::survey<T>(X, kLeastRowsPerAtom * Training<T>::count_atoms(options, initial, X), {}, job);
+}
+
+// train(rows) without the blank rows, and again with the faint ones if they prove to be the signal.
+template <class T, class Train>
+Training<T> train_on(detail::Survey<T> found, Job& job, const Train& train) {
+  Training<T> training = train(found.rows);
+  if (found.blank.floor > 0 && !training.outweighs(found.blank.faint_detail)) {
+    found.blank.floor = 0;
+    training = train(detail::rows_without(found.blank, found.rows.samples(), job));
+  }
+  training.set_octaves(std::move(found.octaves));
+  return training;
 }
 
 }  // namespace
@@ -130,10 +150,13 @@ DictionaryLearner<T>::DictionaryLearner(const LearnerOptions& options, const Sam
 template <class T>
 void DictionaryLearner<T>::fit(const Samples& X, const Execution& execution) {
   Job job(execution);
-  Training<T> training(options_, initial_, X, job);
-  detail::require_finite<T>(X, "X", job);  // Training may end before it has read every row.
-  training.run_epochs(X, job);
-  trained_ = std::make_shared<const Trained>(std::move(training));
+  auto found = first_survey(options_, initial_, X, job);
+  if (found.rows.size() == 0) found.rows = X;  // Constant rows are all there is to learn.
+  trained_ = std::make_shared<const Trained>(train_on(std::move(found), job, [&](const KeptRows& rows) {
+    Training<T> training(options_, initial_, rows, job);
+    training.run_epochs(rows, job);
+    return training;
+  }));
 }
 
 template <class T>
@@ -141,9 +164,15 @@ void DictionaryLearner<T>::partial_fit(const Samples& X, const Execution& execut
   detail::require_rows(X, "X");
   if (is_started()) detail::require_width(X, dictionary().cols, "X");
   Job job(execution);
-  Training<T> training = is_started() ? trained_->training : Training<T>(options_, initial_, X, job);
-  training.run_stream(X, job);
-  trained_ = std::make_shared<const Trained>(std::move(training));
+  auto found = is_started() ? detail::survey<T>(X, kLeastRowsPerAtom * dictionary().rows,
+                                                trained_->training.octaves(), job)
+                            : first_survey(options_, initial_, X, job);
+  if (found.rows.size() == 0 && !is_started()) return;
+  trained_ = std::make_shared<const Trained>(train_on(std::move(found), job, [&](const KeptRows& rows) {
+    Training<T> training = is_started() ? trained_->training : Training<T>(options_, initial_, rows, job);
+    training.run_stream(rows, job);
+    return training;
+  }));
 }
 
 template <class T>
@@ -199,6 +228,11 @@ bool DictionaryLearner<T>::check_convergence(const Samples& probe, Index epoch_r
     trained_ = std::make_shared<const Trained>(std::move(training));
   }
   return converged();
+}
+
+template <class T>
+bool DictionaryLearner<T>::outweighs(double faint_detail) const {
+  return trained().training.outweighs(faint_detail);
 }
 
 template <class T>

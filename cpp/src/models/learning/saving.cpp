@@ -95,6 +95,8 @@ State Training<T>::state() const {
     state.put_vector("energies", energies_);
   }
   state.put_vector("vacant", vacant_);
+  state.put_scalar("weight", weight_);
+  if (!octaves_.counts.empty()) state.put_part("octaves", octaves_.state());
   state.put_part("current", stretch_state(current_));
   state.put_part("previous", stretch_state(previous_));
   state.put_vector("history.rows_seen", history_.rows_seen);
@@ -127,6 +129,8 @@ Training<T> Training<T>::from_state(const LearnerOptions& options, const State& 
   history.objective = state.vector<double>("history.objective", length);
   history.nonzeros = state.vector<double>("history.nonzeros", length);
   training.rows_seen_ = count_in(state, "rows_seen");
+  training.weight_ = optional_of<double>(state, "weight").value_or(static_cast<double>(training.rows_seen_));
+  if (state.has("octaves.first")) training.octaves_ = Octaves::from_state(state.part("octaves"));
   training.n_batches_ = count_in(state, "n_batches");
   training.n_replaced_ = count_in(state, "n_replaced");
   training.converged_ = state.scalar<bool>("converged");

@@ -21,13 +21,13 @@ bool has_error_target(const Coder& coder) {
 }
 
 template <class T>
-void require_signal(const Samples& X, Job& job) {
+void require_signal(const KeptRows& X, Job& job) {
   // Squares of smaller values underflow.
   const T smallest = 16 * std::sqrt(std::numeric_limits<T>::min());
-  Matrix<T> row(1, X.cols);
+  Matrix<T> row(1, X.samples().cols);
   bool is_zero = true;
-  for (Index i = 0; i < X.rows; ++i) {
-    read_rows(X, i, row.view(), "X");
+  for (Index i = 0; i < X.size(); ++i) {
+    read_rows(X.samples(), X[i], row.view(), "X");
     for (const T value : row.values) {
       if (std::abs(value) > smallest) return;
       is_zero = is_zero && value == 0;
@@ -71,23 +71,31 @@ void blend(T keep, const Matrix<T>& added, Matrix<T>& sums) {
 }  // namespace
 
 template <class T>
-Training<T>::Training(const LearnerOptions& options, const Matrix<T>& initial, const Samples& X, Job& job)
-    : options_(options) {
+Index Training<T>::count_atoms(const LearnerOptions& options, const Matrix<T>& initial, const Samples& X) {
   require_rows(X, "X");
   require(initial.rows == 0 || initial.cols == X.cols, "X has ", X.cols, " features, but init has ",
           initial.cols);
   const Index n_atoms = initial.rows > 0 ? initial.rows : options.n_atoms.value_or(X.cols);
   const auto atoms = static_cast<double>(n_atoms);
-  require_memory(atoms * ((is_online() ? 2 * atoms : 0) + 4 * static_cast<double>(X.cols)) * sizeof(T),
+  const bool online = options.method == LearningMethod::kOnline;
+  require_memory(atoms * ((online ? 2 * atoms : 0) + 4 * static_cast<double>(X.cols)) * sizeof(T),
                  "a learner with so many atoms (n_atoms)");
-  require_signal<T>(X, job);
+  return n_atoms;
+}
+
+template <class T>
+Training<T>::Training(const LearnerOptions& options, const Matrix<T>& initial, const KeptRows& rows, Job& job)
+    : options_(options) {
+  const Samples& X = rows.samples();
+  const Index n_atoms = count_atoms(options, initial, X);
+  require_signal<T>(rows, job);
   vacant_.resize(n_atoms);
   if (initial.rows > 0) {
     dictionary_ = initial;
   } else {
     dictionary_ = Matrix<T>(n_atoms, X.cols);
     Random random{options.seed};
-    const Index drawn = draw_atoms(X, options, random, dictionary_, job);
+    const Index drawn = draw_atoms(rows, options, random, dictionary_, job);
     std::fill(vacant_.begin() + drawn, vacant_.end(), options.replace_atoms);
   }
   if (is_online()) {
@@ -134,6 +142,26 @@ void Training<T>::code(const Samples& X, Index first, const Index* order, Index 
 }
 
 template <class T>
+void Training<T>::code_places(const KeptRows& X, std::vector<Index>& places, CodedBatch<T>& batch,
+                              Job& job) const {
+  if (!X.is_whole())
+    std::transform(places.begin(), places.end(), places.begin(), [&](Index i) { return X[i]; });
+  code(X.samples(), 0, places.data(), static_cast<Index>(places.size()), batch, job);
+}
+
+template <class T>
+void Training<T>::code_run(const KeptRows& X, Index first, Index count, CodedBatch<T>& batch,
+                           Job& job) const {
+  if (X[first + count - 1] - X[first] == count - 1) {
+    code(X.samples(), X[first], nullptr, count, batch, job);
+    return;
+  }
+  std::vector<Index> places(count);
+  std::iota(places.begin(), places.end(), first);
+  code_places(X, places, batch, job);
+}
+
+template <class T>
 bool Training<T>::is_check_due(const StoppingRecord& stopping, Index probe_rows, Index epoch_rows) const {
   return options_.tol > 0 && rows_seen_ >= std::max(stretch_rows(epoch_rows), 4 * probe_rows) &&
          static_cast<double>(rows_seen_) >= stopping.next_check;
@@ -157,47 +185,52 @@ void Training<T>::check(const Samples& X, const Index* order, Index count, Index
 }
 
 template <class T>
-void Training<T>::run_epochs(const Samples& X, Job& job) {
+void Training<T>::run_epochs(const KeptRows& X, Job& job) {
   // Batches are of equal size, to within a row: a small last one would make a poor update.
-  const Index per_epoch = ceil_div(X.rows, std::min(batch_rows(), X.rows));
+  const Index per_epoch = ceil_div(X.size(), std::min(batch_rows(), X.size()));
   const double planned = std::min({static_cast<double>(options_.n_epochs) * static_cast<double>(per_epoch),
                                    static_cast<double>(options_.max_batches.value_or(Index{1} << 50U)),
-                                   0x1p60 / static_cast<double>(ceil_div(X.rows, per_epoch))});
+                                   0x1p60 / static_cast<double>(ceil_div(X.size(), per_epoch))});
   job.begin("learning atoms", static_cast<std::int64_t>(planned / static_cast<double>(per_epoch) *
-                                                        static_cast<double>(X.rows)));
+                                                        static_cast<double>(X.size())));
   Random random{~options_.seed};
-  const Index probe_rows = std::min<Index>(X.rows, 4096);
+  const Index probe_rows = std::min<Index>(X.size(), 4096);
   std::vector<Index> probe(probe_rows);
-  Shuffle(X.rows, random).fill(0, probe_rows, probe.data());
+  Shuffle(X.size(), random).fill(0, probe_rows, probe.data());
+  for (Index& row : probe) row = X[row];
   StoppingRecord stopping;
   CodedBatch<T> batch;
   std::vector<Index> rows;
   const auto goes_on = [&] { return static_cast<double>(n_batches_) < planned && !converged_; };
   while (goes_on()) {
-    const Shuffle order(X.rows, random);
+    const Shuffle order(X.size(), random);
     for (Index i = 0, first = 0; i < per_epoch && goes_on(); ++i) {
-      const Index count = X.rows / per_epoch + (i < X.rows % per_epoch ? 1 : 0);
-      rows.resize(options_.shuffle && per_epoch > 1 ? count : 0);
-      order.fill(first, static_cast<Index>(rows.size()), rows.data());
-      code(X, first, rows.empty() ? nullptr : rows.data(), count, batch, job);
-      learn(batch, X.rows, job);
+      const Index count = X.size() / per_epoch + (i < X.size() % per_epoch ? 1 : 0);
+      if (options_.shuffle && per_epoch > 1) {
+        rows.resize(count);
+        order.fill(first, count, rows.data());
+        code_places(X, rows, batch, job);
+      } else {
+        code_run(X, first, count, batch, job);
+      }
+      learn(batch, X.size(), job);
       first += count;
-      if (is_check_due(stopping, probe_rows, X.rows)) {
-        check(X, probe.data(), probe_rows, X.rows, stopping, batch, job);
+      if (is_check_due(stopping, probe_rows, X.size())) {
+        check(X.samples(), probe.data(), probe_rows, X.size(), stopping, batch, job);
       }
     }
   }
 }
 
 template <class T>
-void Training<T>::run_stream(const Samples& X, Job& job) {
-  job.begin("learning atoms", X.rows);
+void Training<T>::run_stream(const KeptRows& X, Job& job) {
+  job.begin("learning atoms", X.size());
   CodedBatch<T> batch;
-  for (Index first = 0; first < X.rows; first += batch.size()) {
-    code(X, first, nullptr, std::min(batch_rows(), X.rows - first), batch, job);
+  for (Index first = 0; first < X.size(); first += batch.size()) {
+    code_run(X, first, std::min(batch_rows(), X.size() - first), batch, job);
     learn(batch, {}, job);
+    converged_ = false;
   }
-  converged_ = false;
 }
 
 template <class T>
@@ -230,6 +263,7 @@ void Training<T>::update(const BlockStatistics<T>& statistics, std::optional<Ind
 template <class T>
 void Training<T>::record(const Stretch& rows, std::optional<Index> epoch_rows, Job& job) {
   constexpr std::size_t kLongestHistory = 2048;
+  weight_ = retention(rows.count, epoch_rows) * weight_ + static_cast<double>(rows.count);
   rows_seen_ += rows.count;
   ++n_batches_;
   current_.count += rows.count;
@@ -275,6 +309,17 @@ void Training<T>::forget_atom(Index atom) {
   }
   std::fill_n(code_products_.row(atom), dictionary_.rows, T{0});
   std::fill_n(data_products_.row(atom), dictionary_.cols, T{0});
+}
+
+template <class T>
+bool Training<T>::outweighs(double faint_detail) const {
+  constexpr double kMargin = 4;
+  std::vector<double> energies = energies_;
+  for (Index atom = 0; atom < code_products_.rows; ++atom) energies.push_back(code_products_(atom, atom));
+  const auto median = energies.begin() + dictionary_.rows / 2;
+  std::nth_element(energies.begin(), median, energies.end());
+  // On the left is the energy that the rows would have if every atom were like the median one.
+  return *median * static_cast<double>(dictionary_.rows) >= kMargin * faint_detail * weight_;
 }
 
 template <class T>

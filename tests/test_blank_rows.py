@@ -1,0 +1,113 @@
+"""Rows with nothing to teach do not change what a DictionaryLearner learns."""
+
+import pickle
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from test_dictionary_learner import both_methods, planted, recovered, small
+
+import fewatoms as fa
+
+SIGNALS, ATOMS = planted()
+SHAPE = (30_000, 37)
+
+
+def centred(rows):
+    return rows - rows.mean(axis=1, keepdims=True)
+
+
+EXACT = {
+    "zero": lambda rng: np.zeros(SHAPE),
+    "flat": lambda rng: np.broadcast_to(rng.uniform(0, 255, (SHAPE[0], 1)), SHAPE),
+    "background": lambda rng: np.broadcast_to(5 * rng.normal(size=SHAPE[1]), SHAPE),
+    "backgrounds": lambda rng: rng.normal(size=(2, SHAPE[1]))[rng.integers(2, size=SHAPE[0])],
+}
+FAINT = {
+    "rounding": lambda rng: centred(0.7 + 1e-16 * rng.normal(size=SHAPE)),
+    "noise": lambda rng: rng.normal(0, 0.01, SHAPE),
+    "flat with noise": lambda rng: rng.normal(rng.uniform(0, 9, (SHAPE[0], 1)), 0.001, SHAPE),
+}
+BLANK = EXACT | FAINT
+
+
+def among(kind):
+    """The signals in their order, scattered among blank rows."""
+    rng = np.random.default_rng(0)
+    return np.insert(BLANK[kind](rng), np.sort(rng.integers(SHAPE[0], size=len(SIGNALS))), SIGNALS, axis=0)
+
+
+@both_methods
+@pytest.mark.parametrize("kind", EXACT)
+@pytest.mark.parametrize("train", ["fit", "partial_fit"])
+def test_constant_and_background_rows_change_no_bit(method, kind, train):
+    found, expected = (getattr(small(method, n_epochs=3), train)(X) for X in (among(kind), SIGNALS))
+    assert_array_equal(found.components_, expected.components_)
+    assert found.n_samples_seen_ == expected.n_samples_seen_
+
+
+@both_methods
+@pytest.mark.parametrize("kind", FAINT)
+def test_faint_rows_are_left_out(method, kind):
+    learner = small(method).fit(among(kind).astype(np.float32))
+    assert recovered(learner, ATOMS) > 0.9
+    assert learner.history_["n_samples"][0] <= len(SIGNALS)
+
+
+@pytest.mark.parametrize("kind", BLANK)
+def test_a_blank_stretch_of_a_stream_undoes_nothing(kind):
+    learner = small(init=ATOMS).partial_fit(SIGNALS)
+    for block in np.array_split(BLANK[kind](np.random.default_rng(0)), 60):
+        learner = pickle.loads(pickle.dumps(learner)).partial_fit(block)
+    assert recovered(learner, ATOMS) == 1
+    assert learner.n_samples_seen_ <= len(SIGNALS) + 500
+
+
+def test_a_stream_may_open_with_blank_rows():
+    learner = small().partial_fit(np.zeros((50, 37))).partial_fit(np.ones((50, 37))).partial_fit(SIGNALS)
+    assert_array_equal(learner.components_, small().partial_fit(SIGNALS).components_)
+
+
+@pytest.mark.parametrize("kind", ["zero", "background", "noise"])
+def test_blank_rows_of_a_dask_array_are_left_out(kind):
+    with dask.config.set(scheduler="synchronous"):
+        learner = small(n_epochs=15, tol=0).fit(da.from_array(among(kind), chunks=(16_000, 37)))
+    assert recovered(learner, ATOMS) > 0.9
+    assert learner.n_samples_seen_ == pytest.approx(15 * len(SIGNALS), rel=0.1)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, da.from_array])
+def test_outliers_do_not_make_the_signal_blank(wrap):
+    X = SIGNALS.copy()
+    X[::20, 5] += 1000
+    with dask.config.set(scheduler="synchronous"):
+        learner = small(n_atoms=28, n_epochs=2, tol=0).fit(wrap(X))
+    assert learner.n_samples_seen_ == 2 * len(X)
+
+
+def test_a_wide_range_of_strengths_is_not_a_crowd():
+    X = SIGNALS * np.random.default_rng(0).lognormal(0, 1.5, (len(SIGNALS), 1))
+    assert small().partial_fit(X).n_samples_seen_ == len(X)
+
+
+def test_a_few_rows_that_all_repeat_are_learned():
+    X = np.repeat(ATOMS[:3], [600, 300, 100], axis=0)
+    assert recovered(small(n_atoms=3, coder=fa.OMPCoder(1)).fit(X), ATOMS[:3]) == 1
+
+
+def test_constant_rows_are_learned_if_there_are_no_others():
+    assert recovered(small().fit(np.ones((50, 16))), np.full((1, 16), 0.25)) == 1
+
+
+def test_grey_is_a_colour():
+    X = np.repeat([[1.0, 1, 1], [1, 0, 0]], 50, axis=0) * np.arange(1, 101)[:, None]
+    assert small(n_atoms=2, coder=fa.OMPCoder(1)).fit(X).objective(X) < 1e-9
+
+
+def test_a_bad_value_among_blank_rows_is_named():
+    X = among("zero")
+    X[777] = np.inf
+    with pytest.raises(ValueError, match=r"infinity in row 777$"):
+        small(max_batches=1).fit(X)
