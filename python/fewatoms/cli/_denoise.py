@@ -19,8 +19,8 @@ def denoise(*, image: Path, output: Path, sigma: float | None, threads: int | No
     if is_array:
         noisy, profile, unit = read_array(image), None, 1.0
     else:
-        pixels, profile, _ = _images.read_whole(image)
-        noisy, unit = pixels[..., 0] if pixels.shape[2] == 1 else pixels, np.iinfo(pixels.dtype).max / 255
+        picture = _images.read_whole(image)
+        noisy, profile, unit = picture.squeezed, picture.profile, np.iinfo(picture.pixels.dtype).max / 255
     with replacing(output) as path:
         # One pixel shows, before the work, whether the format can hold the image.
         if not wants_array and noisy.size and noisy.ndim in (2, 3) and noisy.shape[2:] <= (4,):

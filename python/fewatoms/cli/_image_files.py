@@ -135,19 +135,20 @@ def _write_deep_png(path: Path, pixels: Array, profile: bytes | None) -> None:
 
 def write(path: Path, picture: Picture) -> None:
     """The format follows the suffix. One that would lose the opacity or the depth is refused."""
-    pixels, suffix = picture.pixels, path.suffix
+    pixels, suffix = picture.squeezed, path.suffix
     if pixels.dtype not in (np.uint8, np.uint16):
         raise ValueError(f"no image file holds {pixels.dtype} values: write a .npy file")
-    flat = pixels[..., 0] if pixels.shape[2] == 1 else pixels
     if suffix in TIFF_SUFFIXES:
         _tiff.write(path, picture)
     elif picture.is_deep and suffix == ".png":
-        _write_deep_png(path, flat, picture.profile)
+        _write_deep_png(path, pixels, picture.profile)
     elif picture.is_deep and suffix in NETPBM_SUFFIXES and not picture.has_alpha:
-        kind = "P5" if flat.ndim == 2 else "P6"
-        import_extra("netpbmfile", "images").imwrite(path, flat, magicnumber=kind, maxval=DEEP_WHITE)
+        kind = "P5" if pixels.ndim == 2 else "P6"
+        import_extra("netpbmfile", "images").imwrite(path, pixels, magicnumber=kind, maxval=DEEP_WHITE)
     elif (picture.is_deep or picture.has_alpha) and suffix != ".png":
         raise ValueError(f"the image has 16 bits or transparency: write .png or .tif, not {suffix}")
     else:
         options = {"quality": 95} if suffix in LOSSY_SUFFIXES else {}
-        import_extra("PIL.Image", "images").fromarray(flat).save(path, icc_profile=picture.profile, **options)
+        import_extra("PIL.Image", "images").fromarray(pixels).save(
+            path, icc_profile=picture.profile, **options
+        )

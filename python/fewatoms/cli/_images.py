@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from .._extras import import_extra
 from .._validation import Array
 from . import _image_files
 from ._picture import DEEP_WHITE, Picture
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 _MAX_DEFAULT_SIDE = 64
 _PROFILE_SPACE = slice(16, 20)
@@ -30,15 +34,20 @@ def read_small(path: Path, size: tuple[int, int]) -> Array:
     picture = _image_files.read(path, least_side=2 * max(size))
     pillow = import_extra("PIL.Image", "images")
 
-    def resized(values: Array) -> Array:
-        return np.asarray(pillow.fromarray(values).resize(size[::-1], pillow.Resampling.BICUBIC))
+    def resized(image: "Image") -> "Image":
+        return image.resize(size[::-1], pillow.Resampling.BICUBIC)
 
+    if not picture.is_deep:
+        image = pillow.fromarray(picture.squeezed)
+        if picture.has_alpha:
+            image = pillow.alpha_composite(pillow.new("RGBA", image.size, "white"), image.convert("RGBA"))
+            image = image.convert("RGB")
+        return np.asarray(resized(image).convert("RGB"))
     planes = []
     for plane in np.moveaxis(picture.colours, 2, 0):
         if picture.has_alpha:
-            ink = ~plane * (picture.pixels[..., -1] / np.float32(np.iinfo(plane.dtype).max))
-            plane = ~np.rint(ink).astype(plane.dtype)
-        planes.append(resized(plane / np.float32(DEEP_WHITE / 255) if picture.is_deep else plane))
+            plane = DEEP_WHITE - ~plane * (picture.pixels[..., -1] / np.float32(DEEP_WHITE))
+        planes.append(np.asarray(resized(pillow.fromarray(plane / np.float32(DEEP_WHITE / 255)))))
     return np.broadcast_to(np.dstack(planes).clip(0, 255), (*size, 3))
 
 

@@ -35,6 +35,11 @@ class Picture(NamedTuple):
         return bool(self.pixels.dtype == np.uint16)
 
     @property
+    def squeezed(self) -> Array:
+        """The pixels, without the last axis if they are plain grey."""
+        return self.pixels[..., 0] if self.pixels.shape[2] == 1 else self.pixels
+
+    @property
     def colours(self) -> Array:
         return self.pixels[..., :-1] if self.has_alpha else self.pixels
 

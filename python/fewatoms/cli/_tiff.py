@@ -98,7 +98,7 @@ def write(path: Path, picture: Picture) -> None:
     pixels = picture.pixels
     import_extra("tifffile", "images").imwrite(
         path,
-        pixels[..., 0] if pixels.shape[2] == 1 else pixels,
+        picture.squeezed,
         photometric="rgb" if pixels.shape[2] >= 3 else "minisblack",
         planarconfig="contig" if pixels.shape[2] > 1 else None,
         extrasamples=["unassalpha"] if picture.has_alpha else None,
