@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -51,4 +52,6 @@ def _may_hold_masks(items: Any) -> bool:
     if any(hasattr(kind, "__array__") for kind in kinds):
         return True
     nested = tuple(filter(_is_nested, kinds))
-    return bool(nested) and any(_may_hold_masks(item) for item in items if isinstance(item, nested))
+    if not nested:
+        return False
+    return _may_hold_masks(list(chain.from_iterable(item for item in items if isinstance(item, nested))))
