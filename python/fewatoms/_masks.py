@@ -51,7 +51,7 @@ def _may_hold_masks(items: Any) -> bool:
     kinds = [k for k in set(map(type, items)) if k is not np.ndarray and not issubclass(k, _SINGLE_VALUES)]
     if any(hasattr(kind, "__array__") for kind in kinds):
         return True
-    nested = tuple(filter(_is_nested, kinds))
+    nested = set(filter(_is_nested, kinds))
     if not nested:
         return False
-    return _may_hold_masks(list(chain.from_iterable(item for item in items if isinstance(item, nested))))
+    return _may_hold_masks(list(chain.from_iterable(item for item in items if type(item) in nested)))
