@@ -121,3 +121,10 @@ def test_the_range_that_the_command_line_of_0_2_0_saved_is_loaded(tmp_path):
     loaded = fa.load(tmp_path / "model")
     assert loaded.value_range_ == (0, 249)
     assert loaded.partial_fit(BYTES + 9.0, LABELS).value_range_ == (0, 258)
+
+
+@pytest.mark.parametrize("name", ["online", "whitener"])
+def test_a_fit_on_a_dask_array_forgets_the_earlier_scale(name):
+    da = pytest.importorskip("dask.array")
+    model = trained_on(UNIT, name).fit(da.from_array(BYTES, chunks=(48, -1)))
+    assert model.transform(BYTES).shape[0] == len(BYTES)

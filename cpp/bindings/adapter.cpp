@@ -1,8 +1,10 @@
 #include "adapter.hpp"
 
 #include <array>
+#include <chrono>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 namespace fewatoms::python {
 namespace {
@@ -10,6 +12,27 @@ namespace {
 // NumPy's kind and size, in the order of ElementType.
 constexpr std::array<const char*, 11> kTypeCodes = {"f2", "f4", "f8", "i1", "i2", "i4",
                                                     "i8", "u1", "u2", "u4", "u8"};
+
+// Once the interpreter shuts down, Python before 3.14 ends a daemon thread that asks for the GIL by unwinding
+// its stack, which aborts the process at the first destructor or `catch (...)`. This guard gets there first,
+// and lets the thread sleep until the process is gone.
+class StopAtExit {
+ public:
+  StopAtExit() = default;
+  StopAtExit(const StopAtExit&) = delete;
+  StopAtExit(StopAtExit&&) = delete;
+  StopAtExit& operator=(const StopAtExit&) = delete;
+  StopAtExit& operator=(StopAtExit&&) = delete;
+  ~StopAtExit() {
+    if (passed_) return;
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+
+  void pass() { passed_ = true; }
+
+ private:
+  bool passed_ = false;
+};
 
 }  // namespace
 
@@ -30,7 +53,7 @@ Samples samples_of(const py::array& array) {
   if (array.ndim() != 2) throw std::invalid_argument("the core takes 2-D arrays");
   Samples samples;
   samples.data = array.data();
-  samples.type = element_type(array.dtype());
+  samples.type = array.dtype().kind() == 'b' ? ElementType{11} : element_type(array.dtype());
   samples.rows = array.shape(0);
   samples.cols = array.shape(1);
   samples.row_bytes = array.strides(0);
@@ -68,15 +91,35 @@ State state_of(const py::dict& entries) {
   return state;
 }
 
+void take_gil(PyThreadState* thread) {
+  StopAtExit guard;
+  PyEval_RestoreThread(thread);
+  guard.pass();
+}
+
+py::object call_python(py::handle function, const py::tuple& arguments) {
+  StopAtExit guard;
+  PyObject* result = PyObject_CallObject(function.ptr(), arguments.ptr());
+  guard.pass();
+  if (result == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
 Execution execution_of(const py::handle& run) {
   const auto fields = py::reinterpret_borrow<py::tuple>(run);
   // A borrowed handle, which `run` keeps alive: the monitor can then be destroyed without the GIL.
   const py::handle report = fields[1];
-  return {fields[0].cast<int>(), [report](const Progress& progress) {
-            const py::gil_scoped_acquire held;
+  return {fields[0].cast<int>(), [report, thread = PyThreadState_Get()](const Progress& progress) {
+            const GilHeld held(thread);
             if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-            if (!report.is_none()) report(progress.stage, progress.done, progress.total);
+            if (report.is_none()) return;
+            call_python(report, py::make_tuple(progress.stage, progress.done, progress.total));
           }};
+}
+
+void publish(const py::handle& run) {
+  const py::object function = py::getattr(run, "publish", py::none());
+  if (!function.is_none()) function();
 }
 
 }  // namespace fewatoms::python

@@ -6,8 +6,7 @@
 #include <pybind11/stl.h>
 
 #include <memory>
-#include <mutex>
-#include <shared_mutex>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -58,31 +57,65 @@ py::tuple to_tuple(SparseCodes<T> codes) {
 py::dict to_dict(State state);
 State state_of(const py::dict& entries);
 
+/// These two are safe in a daemon thread while the interpreter shuts down, unlike pybind11's ways. Inlined
+/// into a destructor, they would not be.
+[[gnu::noinline]] void take_gil(PyThreadState* thread);
+[[gnu::noinline]] py::object call_python(py::handle function, const py::tuple& arguments);
+
+/// Gives up the GIL for its lifetime.
+class GilReleased {
+ public:
+  GilReleased() = default;
+  GilReleased(const GilReleased&) = delete;
+  GilReleased(GilReleased&&) = delete;
+  GilReleased& operator=(const GilReleased&) = delete;
+  GilReleased& operator=(GilReleased&&) = delete;
+  ~GilReleased() { take_gil(thread_); }
+
+ private:
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
+
+/// Takes the GIL back for its lifetime. `thread` is PyThreadState_Get() from before it was given up.
+class GilHeld {
+ public:
+  explicit GilHeld(PyThreadState* thread) { take_gil(thread); }
+  GilHeld(const GilHeld&) = delete;
+  GilHeld(GilHeld&&) = delete;
+  GilHeld& operator=(const GilHeld&) = delete;
+  GilHeld& operator=(GilHeld&&) = delete;
+  ~GilHeld() { PyEval_SaveThread(); }
+};
+
 /// `run` is a fewatoms._runtime.Run. The monitor raises pending signals, such as Ctrl-C, and reports
 /// progress.
 Execution execution_of(const py::handle& run);
+
+/// Calls run.publish, if there is one.
+void publish(const py::handle& run);
 
 /// Returns work(execution), called without the GIL.
 template <class Work>
 auto without_gil(const py::handle& run, const Work& work) {
   const Execution execution = execution_of(run);
-  const py::gil_scoped_release released;
+  const GilReleased released;
   return work(execution);
 }
 
-/// A model that Python threads may share: any number read it at once, and one at a time changes it.
-/// The lock is only ever awaited without the GIL, which its holder's monitor may need.
+/// A model that Python threads may share. Copies of it share one version of the model, which never changes
+/// while a copy or a reader has it. Only the GIL guards it, so no thread, signal handler or forked child ever
+/// waits for a lock. The caller lets one thread at a time change it.
 template <class Model>
 class Shared {
  public:
-  explicit Shared(Model model) : model_(std::move(model)) {}
+  explicit Shared(Model model) : model_(std::make_shared<Model>(std::move(model))) {}
 
   /// Returns work(model).
   template <class Work>
   auto read(const Work& work) const {
-    const py::gil_scoped_release released;
-    const std::shared_lock lock(mutex_);
-    return work(model_);
+    const std::shared_ptr<const Model> version = model_;
+    const GilReleased released;
+    return work(*version);
   }
 
   /// Returns work(model, execution).
@@ -92,20 +125,54 @@ class Shared {
     return read([&](const Model& model) { return work(model, execution); });
   }
 
+  /// Returns work(copy, execution). The copy then takes the model's place, in one step with run.publish.
   template <class Work>
   auto change(const py::handle& run, const Work& work) {
-    return without_gil(run, [&](const Execution& execution) {
-      const std::unique_lock lock(mutex_);
-      return work(model_, execution);
-    });
+    if constexpr (std::is_void_v<std::invoke_result_t<Work, Model&, const Execution&>>) {
+      change(run, [&](Model& model, const Execution& execution) {
+        work(model, execution);
+        return true;
+      });
+    } else {
+      std::shared_ptr<Model> next;
+      auto result = read(run, [&](const Model& model, const Execution& execution) {
+        next = std::make_shared<Model>(copy_of(model));
+        return work(*next, execution);
+      });
+      model_ = std::move(next);
+      publish(run);
+      return result;
+    }
   }
 
+  /// `change` for work that may cost less than the copy, and that throws only before it changes anything. If
+  /// nobody else has the model, it works in place and keeps the GIL, so that nobody can come to look.
+  template <class Work>
+  void change_briefly(const py::handle& run, const Work& work) {
+    if (model_.use_count() > 1) {
+      change(run, work);
+      return;
+    }
+    work(*model_, Execution{execution_of(run).n_threads, nullptr});
+    publish(run);
+  }
+
+  /// For a glance, while the caller keeps the GIL.
+  const Model& model() const { return *model_; }
+
  private:
-  Model model_;
-  mutable std::shared_mutex mutex_;
+  static Model copy_of(const Model& model) {
+    if constexpr (std::is_copy_constructible_v<Model>) {
+      return model;
+    } else {
+      return Model::from_state(model.state());
+    }
+  }
+
+  std::shared_ptr<Model> model_;
 };
 
-/// Registers Shared<Model> as `name` + "32" or "64", with state(), from_state() and pickling.
+/// Registers Shared<Model> as `name` + "32" or "64", with state(), from_state(), copying and pickling.
 template <class T, class Model>
 py::class_<Shared<Model>> bind_model(py::module_& module, const std::string& name) {
   const auto save = [](const Shared<Model>& self) {
@@ -116,6 +183,7 @@ py::class_<Shared<Model>> bind_model(py::module_& module, const std::string& nam
   };
   py::class_<Shared<Model>> bound(module, (name + std::to_string(8 * sizeof(T))).c_str());
   bound.def("state", save).def_static("from_state", restore).def(py::pickle(+save, +restore));
+  bound.def("__copy__", [](const Shared<Model>& self) { return self; });
   return bound;
 }
 

@@ -1,6 +1,7 @@
 #include "fewatoms/bidirectional.hpp"
 
 #include "adapter.hpp"
+#include "streaming.hpp"
 
 namespace fewatoms::python {
 namespace {
@@ -14,6 +15,16 @@ Labels labels_of(const LabelArray& y, Index n_classes) {
 // Options cross as a state, which validates them.
 BidirectionalOptions options_of(const py::dict& entries) {
   return BidirectionalOptions::from_state(state_of(entries));
+}
+
+double count_weights(Index n_features, const std::vector<Grid>& grids) {
+  double weights = 0;
+  auto width = static_cast<double>(n_features);
+  for (const Grid grid : grids) {
+    weights += static_cast<double>(grid.cells()) * width;
+    width = static_cast<double>(grid.cells());
+  }
+  return weights;
 }
 
 template <class T>
@@ -34,8 +45,12 @@ void bind_learning(py::class_<Shared<BidirectionalNetwork<T>>>& bound) {
                   })
       .def("partial_fit",
            [](Self& self, const py::array& X, const LabelArray& y, Index n_classes, const py::tuple& run) {
-             self.change(run, [x = samples_of(X), labels = labels_of(y, n_classes)](
-                                  Model& model, const Execution& how) { model.partial_fit(x, labels, how); });
+             const Samples x = samples_of(X);
+             const auto learn = [&, labels = labels_of(y, n_classes)](Model& model, const Execution& how) {
+               model.partial_fit(x, labels, how);
+             };
+             const bool brief = is_brief(x, count_weights(x.cols, self.model().grids()));
+             brief ? self.change_briefly(run, learn) : self.change(run, learn);
            });
 }
 
@@ -94,14 +109,13 @@ void bind_precision(py::module_& module) {
                                    to_array(std::move(cells.entropies)));
            })
       .def("grids",
-           [=](const Self& self) {
+           [](const Self& self) {
              py::list grids;
-             for (const Grid grid : describe(self, &Model::grids))
-               grids.append(py::make_tuple(grid.rows, grid.cols));
+             for (const Grid grid : self.model().grids()) grids.append(py::make_tuple(grid.rows, grid.cols));
              return grids;
            })
-      .def("n_classes", [=](const Self& self) { return describe(self, &Model::n_classes); })
-      .def("n_samples_seen", [=](const Self& self) { return describe(self, &Model::n_samples_seen); });
+      .def("n_classes", [](const Self& self) { return self.model().n_classes(); })
+      .def("n_samples_seen", [](const Self& self) { return self.model().n_samples_seen(); });
 }
 
 void bind(py::module_& module) {

@@ -1,17 +1,36 @@
-// What the bindings of the learner and the whitener share.
+// What the bindings of the models that learn from a stream share.
 #pragma once
 
 #include <string>
 
 #include "adapter.hpp"
+#include "fewatoms/whitening.hpp"
 
 namespace fewatoms::python {
+
+/// Whether to learn X in place, in a model that takes `weights` products for each row. Whatever its size, a
+/// copy of the model costs as much as some hundred rows. Other threads must not wait long for the GIL.
+inline bool is_brief(const Samples& X, double weights) {
+  constexpr Index kMostRows = 1024;
+  constexpr double kMostProducts = 4e9;
+  return X.rows <= kMostRows && weights * static_cast<double>(X.rows) <= kMostProducts;
+}
+
+// A learner's copies share its trained state, but a whitener's do not share its covariance.
+template <class Model>
+constexpr bool kCostlyToCopy = false;
+template <class T>
+inline constexpr bool kCostlyToCopy<Whitener<T>> = true;
 
 /// Binds model.method(X, execution) as method(X, run).
 template <class Model>
 auto changing(void (Model::*method)(const Samples&, const Execution&)) {
   return [method](Shared<Model>& self, const py::array& X, const py::tuple& run) {
-    self.change(run, [&, x = samples_of(X)](Model& model, const Execution& how) { (model.*method)(x, how); });
+    const Samples x = samples_of(X);
+    const auto work = [&](Model& model, const Execution& how) { (model.*method)(x, how); };
+    const bool brief = kCostlyToCopy<Model> && method == &Model::partial_fit &&
+                       is_brief(x, static_cast<double>(x.cols) * static_cast<double>(x.cols));
+    brief ? self.change_briefly(run, work) : self.change(run, work);
   };
 }
 

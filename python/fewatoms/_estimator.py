@@ -1,7 +1,5 @@
-"""What the estimators share: scikit-learn's conventions for inputs, parameters and failed fits."""
+"""What the estimators share: scikit-learn's conventions for inputs, parameters and copies."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,18 +8,29 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
+from ._snapshots import snapshot
 from ._validation import Array, as_rows
 from ._value_range import refuse_another_scale
 
 
-def checked_rows(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Array:
+class Estimator(BaseEstimator):
+    def _depends_on_scale(self) -> bool:
+        """Whether input on another scale than the training data would get wrong answers."""
+        return True
+
+    def __getstate__(self) -> Any:
+        """Pickles and copies get one version of the model, and do not follow its later training."""
+        return super(Estimator, snapshot(self)).__getstate__()
+
+
+def checked_rows(estimator: Estimator, X: ArrayLike, *, reset: bool) -> Array:
     """X as rows for the core. Checks its width, names and scale or, if `reset`, records the first two."""
     rows = as_rows(X, "X")
     if reset and 0 in rows.shape:
         what = "sample(s)" if len(rows) == 0 else "feature(s)"
         raise ValueError(f"X has 0 {what} (shape={rows.shape}) while a minimum of 1 is required.")
     if reset:
-        vars(estimator).pop("_value_range", None)  # The command line's note about earlier data.
+        estimator.__dict__.pop("_value_range", None)  # The command line's note about earlier data.
     # scikit-learn's check takes longer than coding a signal, and has nothing to say about a matching array.
     plain = isinstance(X, np.ndarray) and not hasattr(estimator, "feature_names_in_")
     if plain and reset:
@@ -53,15 +62,3 @@ def with_default_coder(
                 f"{', '.join(default.get_params())}. Pass a coder that has {option}."
             )
     return params | {"coder": default}
-
-
-@contextmanager
-def unchanged_on_error(estimator: BaseEstimator) -> Iterator[None]:
-    """Put the estimator's attributes back if the block raises, Ctrl-C included."""
-    before: dict[str, Any] = dict(vars(estimator))
-    try:
-        yield
-    except BaseException:
-        vars(estimator).clear()
-        vars(estimator).update(before)
-        raise

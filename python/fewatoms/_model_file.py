@@ -11,16 +11,30 @@ from . import _core
 from ._core.model_file import read_state, write_state
 from ._plain_values import is_ours, pack, pack_each, unpack, unpack_each
 from ._runtime import run_on
+from ._snapshots import snapshot
 
 _KEY = "estimator"
 # Attributes that files of version 0.2.0 hold under another name.
 _RENAMED = {"_value_range": "value_range_"}
 
 
-def _as_path(path: str | os.PathLike[str]) -> Path:
+def _as_path(path: str | os.PathLike[str]) -> str:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a string or a path, got {type(path).__name__}")
-    return Path(path).expanduser()
+    return str(Path(path).expanduser())
+
+
+def _requests_of(routing: Any) -> dict[str, dict[str, Any]]:
+    """What set_fit_request and its kin have asked of scikit-learn's metadata routing, by method."""
+    return {method: part.requests for method, part in vars(routing).items() if hasattr(part, "requests")}
+
+
+def _restore_requests(model: Any, requests: dict[str, dict[str, Any]]) -> None:
+    routing = model.get_metadata_routing()
+    for method, aliases in requests.items():
+        for name, alias in aliases.items():
+            getattr(routing, method).add_request(param=name, alias=alias)
+    model._metadata_request = routing
 
 
 def estimator_state(model: Any) -> dict[str, Any]:
@@ -35,6 +49,8 @@ def estimator_state(model: Any) -> dict[str, Any]:
         kind = type(core)
         description["core"] = [kind.__module__.rpartition(".")[2], kind.__name__]
         entries["precision"] = f"float{kind.__name__[-2:]}"
+    if "_metadata_request" in attributes:
+        description["requests"] = _requests_of(attributes.pop("_metadata_request"))
     description["attributes"] = pack_each(attributes, entries, _KEY)
     entries[_KEY] = json.dumps(description, allow_nan=False)
     if hasattr(model, "classes_"):
@@ -70,6 +86,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             "pickle a pipeline or a subclass instead"
         )
     target = _as_path(path)
+    model = snapshot(model)
     core = vars(model).get("_model")
     write_state(({} if core is None else core.state()) | estimator_state(model), target, run_on(1))
 
@@ -117,6 +134,8 @@ def _rebuild(state: dict[str, Any]) -> Any:
         if callable(getattr(type(model), name, None)):
             raise ValueError(f"an attribute would hide the method {name}")
         vars(model)[name] = vars(model)[_RENAMED.get(name, name)] = value
+    if "requests" in description:
+        _restore_requests(model, description["requests"])
     if "core" in description:
         area, name = description["core"]
         model._model = vars(vars(_core)[area])[name].from_state(state)

@@ -1,7 +1,9 @@
 """How calls into the core run: threads, progress bars and the build's configuration."""
 
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 from . import _core
@@ -15,6 +17,8 @@ class Run(NamedTuple):
 
     n_threads: int
     report: Callable[[str, int, int], None] | None = None
+    # Called in one step with the change of a model.
+    publish: Callable[[], None] | None = None
 
 
 # Making a Run takes as long as whitening a row.
@@ -33,38 +37,56 @@ def run_on(n_threads: int | None) -> Run:
     return Run(0 if count == -1 else min(count, _MAX_THREADS))
 
 
-@contextmanager
-def run_with_progress(n_threads: int | None, verbose: bool | int) -> Iterator[Run]:
-    """A run that, if `verbose`, draws one bar per stage on standard error."""
-    run = run_on(n_threads)
-    if not verbose:
-        yield run
-        return
-    from tqdm.auto import tqdm
+class _Progress:
+    """On a terminal, a bar for each round of each stage. In a pipe or a file, a line for each stage."""
 
-    bar: Any = None
-    current = ("", 0)
+    def __init__(self) -> None:
+        self.bar: Any = None
+        self.rounds: Counter[str] = Counter()
+        self.latest = ("", 0, 0)
 
-    def finish() -> None:
-        if bar is not None:
-            bar.update(bar.total - bar.n)
-            bar.close()
-
-    def report(stage: str, done: int, total: int) -> None:
-        nonlocal bar, current
+    def report(self, stage: str, done: int, total: int) -> None:
         if total == 0:
             return
-        if (stage, total) != current or done < bar.n:
-            finish()
-            bar, current = tqdm(desc=stage, total=total, unit=""), (stage, total)
-        bar.update(min(done, total) - bar.n)
+        if (stage, total) != self.latest[:2] or done < self.latest[2]:
+            self.finish()
+            self.begin(stage, total)
+        self.latest = stage, total, done
+        self.bar.update(min(done, total) - self.bar.n)
 
+    def begin(self, stage: str, total: int) -> None:
+        from tqdm.auto import tqdm
+
+        self.rounds[stage] += 1
+        count = self.rounds[stage]
+        label = stage if count == 1 else f"{stage}, round {count}"
+        self.bar = tqdm(desc=label, total=total, unit="", disable=None)
+        if self.bar.disable and count == 1:
+            tqdm.write(stage, file=sys.stderr)
+
+    def finish(self) -> None:
+        if self.bar is not None:
+            self.bar.update(self.latest[1] - self.bar.n)
+            self.bar.close()
+
+
+def run_with_progress(
+    n_threads: int | None, verbose: bool | int, publish: Callable[[], None] | None = None
+) -> AbstractContextManager[Run]:
+    """A run that, if `verbose`, shows its progress on standard error."""
+    run = Run(run_on(n_threads).n_threads, None, publish)
+    return _showing_progress(run) if verbose else nullcontext(run)
+
+
+@contextmanager
+def _showing_progress(run: Run) -> Iterator[Run]:
+    progress = _Progress()
     try:
-        yield run._replace(report=report)
-        finish()
+        yield run._replace(report=progress.report)
+        progress.finish()
     finally:
-        if bar is not None:
-            bar.close()
+        if progress.bar is not None:
+            progress.bar.close()
 
 
 def get_config() -> dict[str, Any]:

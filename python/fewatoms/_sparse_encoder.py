@@ -7,14 +7,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from ._coders import Coder, OMPCoder, core_options
 from ._coding import as_mask
 from ._core.coding import SparseEncoder32, SparseEncoder64
-from ._estimator import checked_rows, unchanged_on_error, with_default_coder
+from ._estimator import Estimator, checked_rows, with_default_coder
 from ._lazy import blockwise
 from ._runtime import run_on
+from ._snapshots import trains
 from ._sparse import decode, to_csr
 from ._validation import Array, as_flag, as_rows, needs_float64
 
@@ -40,7 +41,7 @@ def _require_finite(values: Array, name: str) -> None:
         raise ValueError(f"{name} contains NaN or infinity")
 
 
-class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Code signals against a fixed dictionary, which is prepared once.
 
     There is nothing to learn, so `fit` is optional. The dictionary is copied on first use; after changing its
@@ -82,14 +83,18 @@ class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def fit(self, X: ArrayLike | None = None, y: object = None, known: ArrayLike | None = None) -> Self:
         """Prepare the dictionary. `X`, if given, is only checked."""
-        with unchanged_on_error(self):
-            _prepared.pop(self, None)
-            atoms = self._preparation().atoms
-            signals = atoms if X is None else checked_rows(self, X, reset=True)
-            if X is not None and known is None:  # With a mask, transform checks the observed values.
-                _require_finite(signals, "X")
-            self._model = self._encoder_for(signals)
-            self.n_features_in_ = atoms.shape[1]
+        _prepared.pop(self, None)
+        return self._fit(self, X, known)
+
+    @trains
+    def _fit(self, owner: "SparseEncoder", X: ArrayLike | None, known: ArrayLike | None) -> Self:
+        """`self` is a draft here, and the preparation belongs to its `owner`."""
+        atoms = owner._preparation().atoms
+        signals = atoms if X is None else checked_rows(self, X, reset=True)
+        if X is not None and known is None:  # With a mask, transform checks the observed values.
+            _require_finite(signals, "X")
+        self._model = owner._encoder_for(signals)
+        self.n_features_in_ = atoms.shape[1]
         return self
 
     def fit_transform(

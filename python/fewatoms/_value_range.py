@@ -11,9 +11,10 @@ import numpy as np
 
 from ._validation import Array
 
-_SAMPLED_VALUES = 2**18
+_EXACT_VALUES = 2**18
+_SAMPLED_VALUES = 2**16
 _LEAST_SAMPLED_ROWS = 64
-_COUNTED_ROWS = 1024
+_COUNTED_ROWS = 256
 _MANY_ROWS = 16
 # Fewer different values than this could be a code for "missing", or a table's rounding.
 _MANY_LEVELS = 12
@@ -28,7 +29,7 @@ def _some(rows: Array, count: int) -> Array:
 
 
 def _sample(rows: Array) -> Array:
-    if rows.size <= _SAMPLED_VALUES:
+    if rows.size <= _EXACT_VALUES:
         return rows
     return _some(rows, max(_LEAST_SAMPLED_ROWS, _SAMPLED_VALUES // rows.shape[1]))
 
@@ -37,14 +38,15 @@ def _highest(values: Array) -> float:
     return float(values.item(values.argmax()))  # For one row, several times faster than max.
 
 
-def _count_rows(rows: Array) -> tuple[int, int, int]:
+def _count_rows(peaks: list[float], darkest: int) -> tuple[int, int, int]:
     """The rows that are not blank, and those of them that would fit white at 1 and white at 255."""
-    peaks = [_highest(rows)] if len(rows) == 1 else rows.max(axis=1).tolist()
-    # Small whole numbers are a dark image of any depth. Only floats can have white at 1.
-    darkest = 0 if rows.dtype.kind == "f" else 1
-    lit = [peak for peak in peaks if peak > darkest]
-    fractional = [peak for peak in lit if peak < _MARGIN and (peak == 1 or peak % 1)]
-    return len(lit), len(fractional), len([peak for peak in lit if peak < 255 * _MARGIN])
+    n_lit = n_unit = n_byte = 0
+    for peak in peaks:
+        if peak > darkest:
+            n_lit += 1
+            n_unit += peak < _MARGIN and (peak == 1 or peak % 1 > 0)
+            n_byte += peak < 255 * _MARGIN
+    return n_lit, n_unit, n_byte
 
 
 def record_values(estimator: Any, rows: Array, *, afresh: bool) -> None:
@@ -54,13 +56,20 @@ def record_values(estimator: Any, rows: Array, *, afresh: bool) -> None:
         return  # The range of an earlier training that did not record it stays unknown.
     sample = _sample(rows)
     low, high = float(sample.item(sample.argmin())), _highest(sample)
-    counts = _count_rows(_some(sample, _COUNTED_ROWS))
+    peaks = [high] if len(rows) == 1 else _some(sample, _COUNTED_ROWS).max(axis=1).tolist()
+    # Small whole numbers are a dark image of any depth. Only floats can have white at 1.
+    counts = _count_rows(peaks, darkest=0 if rows.dtype.kind == "f" else 1)
     if afresh:
         estimator.value_range_, estimator._row_counts = (low, high), counts
         return
     estimator.value_range_ = min(low, estimator.value_range_[0]), max(high, estimator.value_range_[1])
     if earlier := attributes.get("_row_counts"):
         estimator._row_counts = earlier[0] + counts[0], earlier[1] + counts[1], earlier[2] + counts[2]
+
+
+def forget_values(estimator: Any) -> None:
+    for name in ("value_range_", "_row_counts"):
+        vars(estimator).pop(name, None)
 
 
 def refuse_another_scale(estimator: Any, rows: Array) -> None:

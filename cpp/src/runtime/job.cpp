@@ -5,12 +5,10 @@
 
 #ifdef _OPENMP
 #include <omp.h>
-#ifndef _WIN32
-#include <pthread.h>
-#endif
 #endif
 
 #include "runtime/check.hpp"
+#include "runtime/forks.hpp"
 #include "runtime/machine.hpp"
 
 namespace fewatoms::detail {
@@ -25,17 +23,10 @@ constexpr double kFlopsPerThread = 5e5;
 struct Stopped : std::exception {};
 
 #ifdef _OPENMP
-// libgomp's threads do not survive fork, and a child that waits for them hangs. Any library in the parent may
-// have started them, so every forked child is serial.
-bool forked = false;
-#ifndef _WIN32
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
-#endif
-
 int thread_limit() {
   // Creating thousands of threads would end the process; a few more than the processors is harmless.
   static const int limit = std::max(16, omp_get_num_procs());
-  return forked ? 1 : limit;
+  return may_have_lost_threads() ? 1 : limit;
 }
 int wanted_threads() { return omp_get_max_threads(); }
 int worker_number() { return omp_get_thread_num(); }

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 
 from .._core.bidirectional import Network32, Network64
-from .._estimator import checked_rows, require_fitted
+from .._estimator import Estimator, checked_rows, require_fitted
 from .._lazy import blockwise
 from .._runtime import run_on, run_with_progress
 from .._seeds import RandomState, seed_from
+from .._snapshots import publisher, reads_snapshots
 from .._validation import Array, as_flag, as_integer, as_number, as_real_array, needs_float64
 from .._value_range import record_values
 
@@ -32,7 +32,8 @@ def grid_table(grids: Any, name: str) -> Array:
     return np.array(sides, np.int64).reshape(-1, 2)
 
 
-class NetworkEstimator(BaseEstimator):
+@reads_snapshots
+class NetworkEstimator(Estimator):
     """A subclass says in `_layer_options` what its layers are."""
 
     learning_rate: float
@@ -146,8 +147,9 @@ class NetworkEstimator(BaseEstimator):
 
     def _partial_fit(self, rows: Array, labels: Array | None = None, n_classes: int = 0) -> None:
         kind = Network64 if needs_float64(rows) else Network32
-        record_values(self, rows, afresh=not self.__sklearn_is_fitted__())
-        model = self._model if self.__sklearn_is_fitted__() else kind(rows.shape[1], self._options())
-        with run_with_progress(self.n_threads, self.verbose) as run:
-            model.partial_fit(rows, labels, n_classes, run)
-        self._model = model
+        started = self.__sklearn_is_fitted__()
+        record_values(self, rows, afresh=not started)
+        if not started:
+            self._model = kind(rows.shape[1], self._options())
+        with run_with_progress(self.n_threads, self.verbose, publisher(self)) as run:
+            self._model.partial_fit(rows, labels, n_classes, run)

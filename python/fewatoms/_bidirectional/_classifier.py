@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
-from .._estimator import unchanged_on_error
 from .._lazy import blockwise
 from .._runtime import run_on
 from .._seeds import RandomState, seed_from
+from .._snapshots import reads_snapshots, trains
 from .._validation import Array, as_choice, as_integer, as_number
 from ._base import Grid, NetworkEstimator, grid_table
 from ._labels import checked_labels, numbered
@@ -33,6 +33,7 @@ _PUBLISHED: dict[str, dict[str, Any]] = {
 }
 
 
+@reads_snapshots
 class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
     """Grids of cells that compete for each sample, driven by the input from below and the label from above.
 
@@ -130,14 +131,15 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         published = _PUBLISHED[as_choice(name, "name", tuple(_PUBLISHED))]
         return cls(**{"rule": "paper", **published, **changes})
 
+    @trains
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn afresh from X and its labels y, of any type."""
-        with unchanged_on_error(self):
-            rows = self._rows(X, reset=True)
-            self._arrivals, numbers = np.unique(checked_labels(y), return_inverse=True)
-            self._fit(rows, numbers.astype(np.int32), len(self._arrivals))
+        rows = self._rows(X, reset=True)
+        self._arrivals, numbers = np.unique(checked_labels(y), return_inverse=True)
+        self._fit(rows, numbers.astype(np.int32), len(self._arrivals))
         return self
 
+    @trains
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Learn the samples in order. New classes may appear in any call; `classes` announces some early.
 
@@ -149,15 +151,8 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         known = self._core_classes if started else labels[:0]
         if classes is not None:
             _, known = numbered(checked_labels(classes, "classes"), known)
-        numbers, known = numbered(labels, known)
-        try:
-            with unchanged_on_error(self):
-                self._arrivals = known
-                self._partial_fit(self._rows(X, reset=not started), numbers, len(known))
-        finally:
-            # Ctrl-C can land just after the core has finished, and must not take its classes away.
-            if started and self._model.n_classes() == len(known):
-                self._arrivals = known
+        numbers, self._arrivals = numbered(labels, known)
+        self._partial_fit(self._rows(X, reset=not started), numbers, len(self._arrivals))
         return self
 
     @blockwise
@@ -169,7 +164,9 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
     @blockwise
     def predict(self, X: ArrayLike) -> Array:
         """The most probable class of each sample: (n_samples,)."""
-        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
+        probabilities = self._fitted().predict_proba(self._rows(X), run_on(self.n_threads))
+        order = self._core_classes.argsort()
+        return np.asarray(self._arrivals[order[probabilities.take(order, axis=1).argmax(axis=1)]])
 
     def imagine(self, y: ArrayLike, *, random_state: RandomState = None) -> Array:
         """Draw one input for each label in y, by descending through the layers: (len(y), *input_shape_)."""

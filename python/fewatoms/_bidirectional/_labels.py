@@ -12,6 +12,8 @@ def checked_labels(y: ArrayLike | None, name: str = "y") -> Array:
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     labels = np.asarray(y)
+    if labels.dtype.kind == "b":
+        y = labels = labels != 0  # NumPy sorts Trues by the bytes that they are stored as.
     if labels.ndim == 1 and labels.dtype.kind in "biuU":  # scikit-learn's checks take longer than a sample.
         return labels
     labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name=name)

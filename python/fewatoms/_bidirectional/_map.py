@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from .._estimator import unchanged_on_error
 from .._lazy import blockwise
 from .._runtime import run_on
 from .._seeds import RandomState
+from .._snapshots import reads_snapshots, trains
 from .._sparse import decode, to_csr
 from .._validation import Array, as_flag
 from ._base import Grid, NetworkEstimator, grid_table
@@ -30,6 +30,7 @@ def _with_one_grid() -> Iterator[None]:
         raise
 
 
+@reads_snapshots
 class WinnerTakeAllMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEstimator):
     """A grid of cells that compete for each sample: the network of Ji et al. at α = 0.
 
@@ -113,15 +114,17 @@ class WinnerTakeAllMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Networ
         self.n_threads = n_threads
         self.verbose = verbose
 
+    @trains
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn afresh from X. y is ignored."""
-        with unchanged_on_error(self), _with_one_grid():
+        with _with_one_grid():
             self._fit(self._rows(X, reset=True))
         return self
 
+    @trains
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn the samples in order. How a stream is cut into calls makes no difference. y is ignored."""
-        with unchanged_on_error(self), _with_one_grid():
+        with _with_one_grid():
             self._partial_fit(self._rows(X, reset=not self.__sklearn_is_fitted__()))
         return self
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.deep import DeepSparseNetwork32, DeepSparseNetwork64, paper_layers
-from .._estimator import checked_rows
+from .._estimator import Estimator, checked_rows
 from .._runtime import Run, run_with_progress
 from .._seeds import RandomState, seed_from
+from .._snapshots import reads_snapshots
 from .._validation import Array, as_choice, as_integer, as_real_array, needs_float64
 from .._value_range import record_values
 from .checkpoints import Folder, Store
@@ -53,7 +53,8 @@ def _refuse_channels_first(shape: tuple[int, ...]) -> None:
         )
 
 
-class DeepSparseBase(BaseEstimator):
+@reads_snapshots
+class DeepSparseBase(Estimator):
     layers: Sequence[Layer] | None
     input_shape: Sequence[int] | None
     n_threads: int | None
@@ -124,9 +125,6 @@ class DeepSparseBase(BaseEstimator):
         self.input_shape_: tuple[int, ...] = shape or rows.shape[1:]
         record_values(self, rows, afresh=True)
         return rows
-
-    def _depends_on_scale(self) -> bool:
-        return True
 
     def _rows(self, X: ArrayLike) -> Array:
         self._network()

@@ -36,11 +36,11 @@ class Store:
         self._folder.mkdir(parents=True, exist_ok=True)
 
     def save(self, name: str, entries: dict[str, Array | str]) -> None:
-        write_state(entries, self._folder / f"{name}.safetensors", run_on(1))
+        write_state(entries, str(self._folder / f"{name}.safetensors"), run_on(1))
 
     def load(self, name: str) -> dict[str, Array | str] | None:
         path = self._folder / f"{name}.safetensors"
-        return read_state(path, run_on(1)) if path.exists() else None
+        return read_state(str(path), run_on(1)) if path.exists() else None
 
     def first_seed(self, seed: int) -> int:
         """The seed with which the call first began, which is `seed` if it begins now."""

@@ -6,15 +6,16 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from .._estimator import unchanged_on_error
 from .._lazy import blockwise
 from .._seeds import RandomState
+from .._snapshots import reads_snapshots, trains
 from .._validation import Array, as_flag
 from .base import DeepSparseBase
 from .checkpoints import Folder
 from .layer import Layer
 
 
+@reads_snapshots
 class DeepSparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeepSparseBase):
     """Layers of sparse coding and pooling, learned one after another without labels.
 
@@ -74,14 +75,14 @@ class DeepSparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeepS
         self.random_state = random_state
         self.verbose = verbose
 
+    @trains
     def fit(self, X: ArrayLike, y: object = None, *, checkpoint: Folder | None = None) -> Self:
         """Learn the dictionaries from the bottom up.
 
         With a `checkpoint` folder, each finished layer is saved there, and the same call made again resumes.
         """
-        with unchanged_on_error(self):
-            mirror = as_flag(self.mirror, "mirror")
-            self._fit_network(self._training_rows(X), None, 0, checkpoint, mirror=mirror, ridge=None)
+        mirror = as_flag(self.mirror, "mirror")
+        self._fit_network(self._training_rows(X), None, 0, checkpoint, mirror=mirror, ridge=None)
         return self
 
     @blockwise

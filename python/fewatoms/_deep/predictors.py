@@ -9,10 +9,10 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from .._estimator import unchanged_on_error
 from .._lazy import blockwise
 from .._runtime import run_with_progress
 from .._seeds import RandomState
+from .._snapshots import reads_snapshots, trains
 from .._validation import (
     Array,
     as_choice,
@@ -31,6 +31,7 @@ from .layer import Layer
 _RULES = ("gradient", "putback")
 
 
+@reads_snapshots
 class DeepSparsePredictor(DeepSparseBase):
     def __init__(
         self,
@@ -51,6 +52,7 @@ class DeepSparsePredictor(DeepSparseBase):
         self.random_state = random_state
         self.verbose = verbose
 
+    @trains
     def fit(self, X: ArrayLike, y: ArrayLike, *, checkpoint: Folder | None = None) -> Self:
         """Pretrain the layers, then fit the head by least squares.
 
@@ -61,11 +63,11 @@ class DeepSparsePredictor(DeepSparseBase):
             raise ValueError(f"mirror must be True, False or 'auto', got {self.mirror!r}")
         mirror = None if self.mirror == "auto" else bool(self.mirror)
         ridge = as_optional_number(self.ridge, "ridge")
-        with unchanged_on_error(self):
-            rows = self._training_rows(X)
-            self._fit_network(rows, *self._targets(y, reset=True), checkpoint, mirror=mirror, ridge=ridge)
+        rows = self._training_rows(X)
+        self._fit_network(rows, *self._targets(y, reset=True), checkpoint, mirror=mirror, ridge=ridge)
         return self
 
+    @trains
     def finetune(
         self,
         X: ArrayLike,
@@ -173,6 +175,7 @@ class DeepSparsePredictor(DeepSparseBase):
         raise NotImplementedError
 
 
+@reads_snapshots
 class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
     """A deep sparse-coded network (Gwon, Cha and Kung) under one-vs-all linear classifiers.
 
@@ -239,6 +242,8 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
 
     def _encode(self, y: ArrayLike, reset: bool) -> tuple[Array, int]:
         labels = column_or_1d(y, warn=True)
+        if labels.dtype == bool:
+            labels = labels != 0  # NumPy sorts Trues by the bytes that they are stored as.
         if labels.dtype.kind == "f" and not np.isfinite(labels).all():
             raise ValueError("y contains NaN or infinity")
         check_classification_targets(labels)
@@ -249,6 +254,7 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
         return np.searchsorted(self.classes_, labels)[:, None], len(self.classes_)
 
 
+@reads_snapshots
 class DeepSparseRegressor(MultiOutputMixin, RegressorMixin, DeepSparsePredictor):
     """A deep sparse-coded network under a linear regression with one or more outputs.
 

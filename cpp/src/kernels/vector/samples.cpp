@@ -9,6 +9,10 @@ struct Half {
   std::uint16_t bits;
 };
 
+struct Flag {
+  std::uint8_t byte;
+};
+
 template <class To, class From>
 To bits_as(From value) {
   To result;
@@ -27,6 +31,8 @@ float widen(Half half) {
   return bits_as<float>(result | (std::uint32_t{half.bits} & 0x8000U) << 16U);
 }
 
+std::uint8_t widen(Flag flag) { return flag.byte != 0 ? 1 : 0; }
+
 template <class Source>
 Source widen(Source value) {
   return value;
@@ -41,7 +47,8 @@ template <class Source, class T>
     std::memcpy(&stored, source + j * step, sizeof(Source));  // NumPy arrays need not be aligned.
     const auto value = static_cast<T>(widen(stored));
     target[j] = value;
-    if constexpr (!std::is_integral_v<Source>) not_finite |= bits_as<LaneInt<T>>(value * T{0});
+    if constexpr (!std::is_integral_v<decltype(widen(stored))>)
+      not_finite |= bits_as<LaneInt<T>>(value * T{0});
   }
   // A finite value times zero leaves at most the sign bit.
   return bits_as<T>(not_finite) == 0;
@@ -86,7 +93,7 @@ bool SampleKernels<Level, T>::convert(const Samples& source, MatrixView<T> targe
       convert_from<Half, T>,          convert_from<float, T>,         convert_from<double, T>,
       convert_from<std::int8_t, T>,   convert_from<std::int16_t, T>,  convert_from<std::int32_t, T>,
       convert_from<std::int64_t, T>,  convert_from<std::uint8_t, T>,  convert_from<std::uint16_t, T>,
-      convert_from<std::uint32_t, T>, convert_from<std::uint64_t, T>,
+      convert_from<std::uint32_t, T>, convert_from<std::uint64_t, T>, convert_from<Flag, T>,
   };
   return kConverters[static_cast<int>(source.type)](source, target);
 }
