@@ -29,8 +29,6 @@ def checked_rows(estimator: Estimator, X: ArrayLike, *, reset: bool) -> Array:
     if reset and 0 in rows.shape:
         what = "sample(s)" if len(rows) == 0 else "feature(s)"
         raise ValueError(f"X has 0 {what} (shape={rows.shape}) while a minimum of 1 is required.")
-    if reset:
-        estimator.__dict__.pop("_value_range", None)  # The command line's note about earlier data.
     # scikit-learn's check takes longer than coding a signal, and has nothing to say about a matching array.
     plain = isinstance(X, np.ndarray) and not hasattr(estimator, "feature_names_in_")
     if plain and reset:

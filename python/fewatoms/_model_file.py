@@ -133,7 +133,7 @@ def _rebuild(state: dict[str, Any]) -> Any:
     for name, value in unpack_each(description["attributes"], state).items():
         if callable(getattr(type(model), name, None)):
             raise ValueError(f"an attribute would hide the method {name}")
-        vars(model)[name] = vars(model)[_RENAMED.get(name, name)] = value
+        vars(model)[_RENAMED.get(name, name)] = value
     if "requests" in description:
         _restore_requests(model, description["requests"])
     if "core" in description:
