@@ -53,7 +53,7 @@ Samples samples_of(const py::array& array) {
   if (array.ndim() != 2) throw std::invalid_argument("the core takes 2-D arrays");
   Samples samples;
   samples.data = array.data();
-  samples.type = array.dtype().kind() == 'b' ? ElementType{11} : element_type(array.dtype());
+  samples.type = array.dtype().kind() == 'b' ? ElementType::kBool : element_type(array.dtype());
   samples.rows = array.shape(0);
   samples.cols = array.shape(1);
   samples.row_bytes = array.strides(0);

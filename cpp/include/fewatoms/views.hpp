@@ -73,6 +73,7 @@ enum class ElementType : std::uint8_t {
   kUint16,
   kUint32,
   kUint64,
+  kBool,  ///< For Samples alone: bytes, of which all but 0 stand for 1, as in NumPy.
 };
 
 template <class T>
