@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from fitted_models import CLASSES, IMAGES, NAMES, ROWS, fitted, targets, unfitted
+from fitted_models import CLASSES, IMAGES, LABELS, NAMES, ROWS, fitted, targets, unfitted
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fewatoms as fa
@@ -194,3 +194,21 @@ def test_every_other_array_refuses_masks(name, values, call):
     for form in (np.ma.asarray, list):
         with pytest.raises(ValueError, match=f"{name} has masked entries"):
             call(form(with_one_hidden(values)))
+
+
+@pytest.mark.parametrize("name", ["contrastive", "deep_classifier"])
+def test_classifiers_refuse_masked_and_missing_labels(name):
+    model = fitted(name)
+    go_on = model.partial_fit if name == "contrastive" else model.finetune
+    for train in (model.fit, go_on):
+        for y in (with_one_hidden(CLASSES), with_one_hidden(LABELS), list(with_one_hidden(LABELS))):
+            with pytest.raises(ValueError, match="y has masked entries"):
+                train(ROWS, y)
+        for y in ([*LABELS[1:], None], pd.array([*LABELS[1:], None], "string")):
+            with pytest.raises(ValueError, match="missing labels"):
+                train(ROWS, y)
+
+
+def test_an_encoder_is_fitted_on_masked_signals_with_known():
+    codes = fa.SparseEncoder(D, fa.OMPCoder(3)).fit_transform(hidden(X), known=KNOWN)
+    assert_allclose(codes.toarray(), fa.omp(X, D, 3, known=KNOWN).toarray(), atol=1e-9)

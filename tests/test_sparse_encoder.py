@@ -82,19 +82,19 @@ def test_estimator_checks_fail_only_on_the_fixed_width():
 
 
 def test_a_large_gram_matrix_waits_until_it_has_paid():
-    script = """
-import resource, numpy as np, fewatoms as fa
+    script = r"""
+import re, numpy as np, fewatoms as fa
 rng = np.random.default_rng(0)
 D, X = rng.standard_normal((7000, 64), np.float32), rng.standard_normal((3000, 64), np.float32)
 encoder = fa.SparseEncoder(D, fa.OMPCoder(8))
 peaks, errors = [], []
 for rows in (X[:0], X[:1], X, X[:1]):
     codes = encoder.transform(rows) if len(rows) else None
-    peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    peaks.append(int(re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1]) / 1024)
     errors += [np.square(X[0] - codes[[0]] @ D).sum()] if len(rows) else []
 assert peaks[1] - peaks[0] < 50 < 150 < peaks[2] - peaks[1], peaks
 assert np.allclose(errors, errors[0], rtol=1e-5), errors
 """
     if sys.platform != "linux":
-        pytest.skip("the peak memory is in other units elsewhere")
+        pytest.skip("reads the peak memory from /proc")
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -17,7 +17,7 @@ from ._lazy import blockwise
 from ._runtime import run_on
 from ._snapshots import trains
 from ._sparse import decode, to_csr
-from ._validation import Array, as_flag, as_rows, needs_float64
+from ._validation import Array, as_flag, as_rows, masked_as_nan, needs_float64
 
 
 @dataclass
@@ -90,6 +90,8 @@ class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     def _fit(self, owner: "SparseEncoder", X: ArrayLike | None, known: ArrayLike | None) -> Self:
         """`self` is a draft here, and the preparation belongs to its `owner`."""
         atoms = owner._preparation().atoms
+        if X is not None and known is not None:
+            X = masked_as_nan(X, "X")
         signals = atoms if X is None else checked_rows(self, X, reset=True)
         if X is not None and known is None:  # With a mask, transform checks the observed values.
             _require_finite(signals, "X")
@@ -116,7 +118,7 @@ class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         ----------
         X : array of shape (n_samples, n_features)
         known : bool array of shape (n_samples, n_features) or (n_features,), optional
-            True where a value was observed. The other entries of `X` are ignored and may be NaN.
+            True where a value was observed. The other entries of `X` are ignored: NaN, NA or masked will do.
 
         Returns
         -------

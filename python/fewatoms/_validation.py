@@ -28,11 +28,19 @@ def as_real_array(values: ArrayLike, name: str) -> Array:
 
 
 def unmasked(values: ArrayLike, name: str) -> Array:
-    """A plain array of any type, such as labels. Masked entries are refused."""
+    """A plain array of any type. Masked entries are refused."""
     array, mask = _converted(values, name)
     if mask is not None:
         raise ValueError(f"{name} has masked entries: fill them first")
     return array
+
+
+def as_labels(y: ArrayLike, name: str) -> Array:
+    """:func:`unmasked`, with None and pandas' NA refused too."""
+    labels = unmasked(y, name)
+    if labels.dtype == object and any(label != label for label in missing_as_nan(labels).flat):
+        raise ValueError(f"{name} contains NaN or other missing labels: leave those samples out")
+    return labels
 
 
 def masked_as_nan(signals: ArrayLike, name: str) -> ArrayLike:

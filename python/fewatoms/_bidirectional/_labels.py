@@ -5,13 +5,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from .._validation import Array
+from .._validation import Array, as_labels
 
 
 def checked_labels(y: ArrayLike | None, name: str = "y") -> Array:
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    labels = np.asarray(y)
+    labels = as_labels(y, name)
     if labels.dtype.kind == "b":
         y = labels = labels != 0  # NumPy sorts Trues by the bytes that they are stored as.
     if labels.ndim == 1 and labels.dtype.kind in "biuU":  # scikit-learn's checks take longer than a sample.

@@ -18,6 +18,7 @@ from .._validation import (
     as_choice,
     as_flag,
     as_integer,
+    as_labels,
     as_number,
     as_optional_number,
     as_real_array,
@@ -85,8 +86,9 @@ class DeepSparsePredictor(DeepSparseBase):
     ) -> Self:
         """Adjust the dictionaries and the head of a fitted network to the labels.
 
-        Some samples are held out, and the epoch that does best on them is kept. If none beats the start, the
-        network stays as it was. ``history_`` and ``best_epoch_`` tell what happened.
+        It goes on from the network as it is. Some samples are held out, and the epoch that does best on them
+        is kept if it beats the start by more than chance, and by more than the classes or values that y lacks
+        could lose. Otherwise the network stays as it was. ``history_`` and ``best_epoch_`` tell which.
 
         Parameters
         ----------
@@ -241,6 +243,7 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
         return self._apply(self._network().probabilities, X)
 
     def _encode(self, y: ArrayLike, reset: bool) -> tuple[Array, int]:
+        as_labels(y, "y")  # scikit-learn drops masks, but is the better reader of pandas' types.
         labels = column_or_1d(y, warn=True)
         if labels.dtype == bool:
             labels = labels != 0  # NumPy sorts Trues by the bytes that they are stored as.

@@ -105,9 +105,8 @@ struct DictionaryLearner<T>::Trained {
   explicit Trained(Training<T> training) : training(std::move(training)) {}
 
   const Encoder<T>& encoder(const Coder& coder, Job& job) const {
-    constexpr double kManySignals = 1e12;
-    return detail::get_or_make(cache,
-                               [&] { return Encoder<T>(training.dictionary(), coder, kManySignals, job); });
+    return detail::get_or_make(
+        cache, [&] { return Encoder<T>(training.dictionary(), coder, detail::kUnknownSignals, job); });
   }
 
   template <class Visit>
