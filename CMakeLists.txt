@@ -28,7 +28,7 @@ endif()
 if(FEWATOMS_PYTHON)
   find_package(pybind11 CONFIG REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
-  # NO_EXTRAS keeps link-time optimisation off: it could move AVX2 code into baseline functions.
+  # NO_EXTRAS keeps link-time optimization off: it could move AVX2 code into baseline functions.
   pybind11_add_module(_core NO_EXTRAS OPT_SIZE ${binding_sources})
   target_link_libraries(_core PRIVATE fewatoms::fewatoms)
   install(TARGETS _core DESTINATION fewatoms COMPONENT python)

@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 
 import fewatoms as fa
 from fewatoms._core.model_file import read_state, write_state
-from fewatoms._runtime import run_on
+from fewatoms._runtime.calls import run_on
 
 
 def run(*command):

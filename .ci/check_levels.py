@@ -33,5 +33,5 @@ for path in sys.argv[1:]:
 if not checked:
     sys.exit("no AVX instruction found: these are not the AVX2 objects")
 if strays:
-    sys.exit("\n".join(["AVX code outside its level (see cpp/src/kernels/vector/simd.hpp):", *strays]))
+    sys.exit("\n".join(["AVX code outside its level (see cpp/src/simd/vector.simd.hpp):", *strays]))
 print(f"{checked} functions with AVX instructions, all within their level")

@@ -22,7 +22,7 @@ from sklearn.decomposition import PCA
 
 import fewatoms as fa
 from fewatoms._core.model_file import read_state, write_state
-from fewatoms._runtime import run_on
+from fewatoms._runtime.calls import run_on
 
 TABLE = "From C++, float32, one thread, samples per second"
 BENCH = Path(__file__).parent

@@ -11,7 +11,7 @@ from peers import spams_deep
 import fewatoms as fa
 from fewatoms import reference
 from fewatoms._core.model_file import read_state
-from fewatoms._runtime import run_on
+from fewatoms._runtime.calls import run_on
 
 TABLE = "Deep network, forward pass, images per second"
 TUNING_TABLE = "Deep network, fine-tuning the LARS preset, images per second"

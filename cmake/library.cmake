@@ -1,9 +1,9 @@
-# The static library fewatoms::fewatoms. Files in kernels/vector are compiled once per SIMD level, all others
+# The static library fewatoms::fewatoms. Files named *.simd.cpp are compiled once per SIMD level, all others
 # once, for the oldest processor of the architecture.
 
 set(source_root ${PROJECT_SOURCE_DIR}/cpp/src)
 file(GLOB_RECURSE portable_sources CONFIGURE_DEPENDS ${source_root}/*.cpp)
-file(GLOB vector_sources CONFIGURE_DEPENDS ${source_root}/kernels/vector/*.cpp)
+file(GLOB_RECURSE vector_sources CONFIGURE_DEPENDS ${source_root}/*.simd.cpp)
 list(REMOVE_ITEM portable_sources ${vector_sources})
 
 include(CheckCXXSourceCompiles)
@@ -40,7 +40,7 @@ function(fewatoms_add_level level)
   add_library(${target} OBJECT ${vector_sources})
   fewatoms_configure(${target})
   target_compile_definitions(${target} PRIVATE FEWATOMS_LEVEL=${level} FEWATOMS_LEVEL_NAMESPACE=for${level})
-  # Always optimised: a helper that is not inlined would be shared between levels by the linker.
+  # Always optimized: a helper that is not inlined would be shared between levels by the linker.
   # Only the sanitizers' build, which runs where it is made and takes far longer, is exempt.
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Sanitize>>:${gnu}-O3> ${gnu}-ffp-contract=fast ${ARGN})
   target_sources(fewatoms PRIVATE $<TARGET_OBJECTS:${target}>)
@@ -50,7 +50,7 @@ add_library(fewatoms STATIC ${portable_sources})
 add_library(fewatoms::fewatoms ALIAS fewatoms)
 fewatoms_configure(fewatoms)
 target_link_libraries(fewatoms PRIVATE Threads::Threads)
-# A parent project that names no build type would otherwise get an unoptimised library.
+# A parent project that names no build type would otherwise get an unoptimized library.
 target_compile_options(fewatoms PRIVATE $<$<CONFIG:>:${gnu}-O2>)
 # Like Eigen's, the JSON library's namespace is renamed.
 target_include_directories(fewatoms SYSTEM PRIVATE ${FEWATOMS_JSON_DIR})

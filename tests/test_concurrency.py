@@ -48,7 +48,7 @@ def in_training(monkeypatch):
             results.append(call())
             raise StopTraining
 
-        monkeypatch.setattr("fewatoms._runtime._Progress.report", report)
+        monkeypatch.setattr("fewatoms._runtime.calls._Progress.report", report)
         with pytest.raises(StopTraining):
             train_for_long(model.set_params(verbose=True))
         model.set_params(verbose=False)

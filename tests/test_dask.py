@@ -183,7 +183,7 @@ def test_the_dictionary_is_as_good_as_a_local_one(signals):
 
 @pytest.mark.parametrize("window_bytes", [2**31, 2**18])
 def test_every_row_counts_once_an_epoch(signals, monkeypatch, window_bytes):
-    monkeypatch.setattr("fewatoms._dask._WINDOW_BYTES", window_bytes)
+    monkeypatch.setattr("fewatoms._dask.fitting._WINDOW_BYTES", window_bytes)
     X = da.from_array(signals[0], chunks=((7, 5000, 0, 1, *[368] * 19), 16))
     model = learner(n_epochs=2, tol=0, batch_size=3000).fit(X[X[:, 0] < 99])
     assert model.n_samples_seen_ == 2 * len(X)

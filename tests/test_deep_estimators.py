@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
 import fewatoms as fa
-from fewatoms._deep.checkpoints import Store
+from fewatoms._networks.deep.checkpoints import Store
 
 X, y = gratings(60)
 

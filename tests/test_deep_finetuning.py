@@ -8,7 +8,7 @@ from deep_networks import classifier, same_state
 from sklearn.datasets import load_digits
 
 import fewatoms as fa
-from fewatoms._deep.checkpoints import Store
+from fewatoms._networks.deep.checkpoints import Store
 
 each_rule = pytest.mark.parametrize("rule", ["gradient", "putback"])
 

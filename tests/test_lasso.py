@@ -5,7 +5,7 @@ from optimality import TOLERANCE, lasso_violation
 from sklearn.datasets import load_sample_image
 
 import fewatoms as fa
-from fewatoms._coding import encode, lasso_options, omp_options
+from fewatoms._coding.functions import encode, lasso_options, omp_options
 
 BOTH_TYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 OPTIONS = pytest.mark.parametrize(

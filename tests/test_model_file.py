@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 
 import fewatoms as fa
 from fewatoms._core.model_file import read_state, write_state
-from fewatoms._runtime import run_on
+from fewatoms._runtime.calls import run_on
 
 VERSION_1 = Path(__file__).parent / "data" / "version1"
 RUN = run_on(1)

@@ -13,7 +13,7 @@ from fitted_models import IMAGES, LABELS
 from PIL import Image
 
 import fewatoms as fa
-from fewatoms._files import replacing
+from fewatoms._io.files import replacing
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links and permissions")
 ACCESS_LIST = "system.posix_acl_access"

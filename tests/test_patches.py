@@ -74,7 +74,7 @@ def test_sampling_is_seeded_and_even():
 
 @pytest.mark.parametrize("epsilon", [0, 10])
 @pytest.mark.parametrize("scale", [1e-25, 1, 1e25])
-def test_contrast_normalisation(epsilon, scale):
+def test_contrast_normalization(epsilon, scale):
     rows = (np.random.default_rng(0).normal(3, 2, (50, 27)) * scale).astype(np.float32)
     wide = rows.astype(float)
     expected = (wide - wide.mean(1, keepdims=True)) / np.sqrt(wide.var(1, keepdims=True) + epsilon)

@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 import fewatoms as fa
 from fewatoms._core.coding import LassoOptions
-from fewatoms._runtime import run_with_progress
+from fewatoms._runtime.calls import run_with_progress
 
 PROTOCOLS = range(pickle.HIGHEST_PROTOCOL + 1)
 
@@ -61,10 +61,10 @@ CALLS = [
     lambda denoise=fa.denoise: denoise(X, 1),
 ]""",
         """
-import numpy as np, fewatoms._runtime
+import numpy as np, fewatoms._runtime.calls
 from fitted_models import *
 learner, network, deep = map(fitted, ["online", "contrastive", "deep_classifier"])
-fewatoms._runtime._Progress.report = lambda *_: time.sleep(0.6)
+fewatoms._runtime.calls._Progress.report = lambda *_: time.sleep(0.6)
 CALLS = [
     lambda: learner.set_params(verbose=True, n_threads=2, n_epochs=10**6, tol=0).fit(ROWS),
     lambda: network.partial_fit(ROWS, LABELS),

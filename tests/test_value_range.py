@@ -64,7 +64,7 @@ def test_training_does_not_go_on_at_another_scale(name):
     assert model.value_range_ == (0, BYTES.max())
 
 
-def test_resampled_and_binary_pixels_are_recognised_too():
+def test_resampled_and_binary_pixels_are_recognized_too():
     blurred = (UNIT + np.roll(UNIT, 1, axis=1) * 0.37) / 1.37
     for trained, given in [(BYTES, blurred), (blurred * 255, UNIT), (blurred, (BYTES > 99) * 255)]:
         with pytest.raises(ValueError, match="another scale"):

@@ -1,4 +1,4 @@
-"""MiniSom: an online self-organising map, set to cosines and a 3×3 neighbourhood."""
+"""MiniSom: an online self-organizing map, set to cosines and a 3×3 neighbourhood."""
 
 import numpy as np
 from minisom import MiniSom

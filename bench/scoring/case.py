@@ -22,7 +22,7 @@ MEASURES = {
     "log loss": Measure(".3f", lambda nats: nats + SLACK),
     "topographic error": Measure(".3f", lambda share: share + SLACK),
     "variance error": Measure(".3f", lambda share: share + SLACK),
-    "quantisation error": Measure(".3f", float),
+    "quantization error": Measure(".3f", float),
     "squared error": Measure(".4g", float),
     "objective": Measure(".4g", float),
     "PSNR": Measure(".2f", lambda decibels: 10 ** (-decibels / 10)),

@@ -1,4 +1,4 @@
-"""The map. Rows are standardised and then of unit length, so that cosines and distances rank cells alike."""
+"""The map. Rows are standardized and then of unit length, so that cosines and distances rank cells alike."""
 
 from functools import partial
 
@@ -25,7 +25,7 @@ def judge(learn, X):
     places = np.array(np.unravel_index(np.argsort(distances, axis=1)[:, :2], GRID))
     return {
         "topographic error": np.mean(abs(places[..., 0] - places[..., 1]).max(axis=0) > 1),
-        "quantisation error": distances.min(axis=1).mean(),
+        "quantization error": distances.min(axis=1).mean(),
     }
 
 

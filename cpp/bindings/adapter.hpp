@@ -46,7 +46,7 @@ py::array to_array(Matrix<T> matrix) {
   return to_array(std::move(matrix.values), {matrix.rows, matrix.cols});
 }
 
-/// (values, atoms, starts, n_atoms, n_repaired), which fewatoms._sparse turns into a csr_array.
+/// (values, atoms, starts, n_atoms, n_repaired), which fewatoms._coding.codes turns into a csr_array.
 template <class T>
 py::tuple to_tuple(SparseCodes<T> codes) {
   return py::make_tuple(to_array(std::move(codes.values)), to_array(std::move(codes.atoms)),
@@ -87,7 +87,7 @@ class GilHeld {
   ~GilHeld() { PyEval_SaveThread(); }
 };
 
-/// `run` is a fewatoms._runtime.Run. The monitor raises pending signals, such as Ctrl-C, and reports
+/// `run` is a fewatoms._runtime.calls.Run. The monitor raises pending signals, such as Ctrl-C, and reports
 /// progress.
 Execution execution_of(const py::handle& run);
 

@@ -10,7 +10,8 @@ namespace {
 
 using namespace py::literals;
 
-// Options cross as dicts, with the keys of fewatoms._deep.layer. An enumeration is the index of its name.
+// Options cross as dicts, with the keys of fewatoms._networks.deep.layer. An enumeration is the index of its
+// name.
 template <class Value>
 void get(const py::dict& entries, const char* key, Value& value) {
   if constexpr (std::is_enum_v<Value>) {
@@ -184,9 +185,10 @@ void bind_precision(py::module_& module) {
                                     const Network& network, const Execution& how) {
                    return network.gradient(x, targets, how);
                  });
-             py::list by_atoms;
-             for (Matrix<T>& matrix : gradient.dictionaries) by_atoms.append(to_array(std::move(matrix)));
-             return py::make_tuple(gradient.loss, by_atoms);
+             py::list atoms_gradient;
+             for (Matrix<T>& matrix : gradient.dictionaries)
+               atoms_gradient.append(to_array(std::move(matrix)));
+             return py::make_tuple(gradient.loss, atoms_gradient);
            })
       .def("transform", by_rows(&Network::transform))
       .def("scores", by_rows(&Network::scores))

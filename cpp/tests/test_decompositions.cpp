@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/decompositions.hpp"
-#include "kernels/product.hpp"
+#include "linalg/decompositions.hpp"
+#include "linalg/product.hpp"
 #include "runtime/random.hpp"
 
 namespace fewatoms::detail {

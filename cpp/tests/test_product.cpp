@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "kernels/product.hpp"
+#include "linalg/product.hpp"
 #include "runtime/random.hpp"
 
 namespace fewatoms::detail {

@@ -3,20 +3,20 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ._runtime import get_config, show_config
+from ._runtime.calls import get_config, show_config
 
 # The rest loads on first use: scikit-learn takes a second to import, and `fa.omp` does not need it.
 if TYPE_CHECKING:
     from . import datasets, patches, plot, reference
-    from ._bidirectional import BidirectionalClassifier, WinnerTakeAllMap
-    from ._coders import LassoCoder, OMPCoder
-    from ._coding import lasso, lasso_path, omp
-    from ._deep import DeepSparseClassifier, DeepSparseEncoder, DeepSparseRegressor, Layer
-    from ._denoise import denoise
-    from ._dictionary_learner import DictionaryLearner
-    from ._model_file import load, save
-    from ._sparse_encoder import SparseEncoder
-    from ._whitener import Whitener
+    from ._coding.coders import LassoCoder, OMPCoder
+    from ._coding.encoder import SparseEncoder
+    from ._coding.functions import lasso, lasso_path, omp
+    from ._io.model_file import load, save
+    from ._learning.learner import DictionaryLearner
+    from ._networks.bidirectional import BidirectionalClassifier, WinnerTakeAllMap
+    from ._networks.deep import DeepSparseClassifier, DeepSparseEncoder, DeepSparseRegressor, Layer
+    from ._preprocessing.whitener import Whitener
+    from ._restoration.denoise import denoise
 
 __version__: str = get_config()["version"]
 
@@ -48,15 +48,15 @@ __all__ = [
 
 _SUBMODULES = ("datasets", "patches", "plot", "reference")
 _NAMES_BY_MODULE = {
-    "_bidirectional": ("BidirectionalClassifier", "WinnerTakeAllMap"),
-    "_coders": ("LassoCoder", "OMPCoder"),
-    "_coding": ("lasso", "lasso_path", "omp"),
-    "_deep": ("DeepSparseClassifier", "DeepSparseEncoder", "DeepSparseRegressor", "Layer"),
-    "_denoise": ("denoise",),
-    "_dictionary_learner": ("DictionaryLearner",),
-    "_model_file": ("load", "save"),
-    "_sparse_encoder": ("SparseEncoder",),
-    "_whitener": ("Whitener",),
+    "_networks.bidirectional": ("BidirectionalClassifier", "WinnerTakeAllMap"),
+    "_coding.coders": ("LassoCoder", "OMPCoder"),
+    "_coding.functions": ("lasso", "lasso_path", "omp"),
+    "_networks.deep": ("DeepSparseClassifier", "DeepSparseEncoder", "DeepSparseRegressor", "Layer"),
+    "_restoration.denoise": ("denoise",),
+    "_learning.learner": ("DictionaryLearner",),
+    "_io.model_file": ("load", "save"),
+    "_coding.encoder": ("SparseEncoder",),
+    "_preprocessing.whitener": ("Whitener",),
 }
 
 

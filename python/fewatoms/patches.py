@@ -19,9 +19,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._core import patches as _core
-from ._runtime import run_on
-from ._seeds import RandomState, seed_from
-from ._validation import Array, as_flag, as_integer, as_number, as_real_array, as_rows, needs_float64
+from ._input.validation import Array, as_flag, as_integer, as_number, as_real_array, as_rows, needs_float64
+from ._runtime.calls import run_on
+from ._runtime.seeds import RandomState, seed_from
 
 __all__ = ["extract", "normalize_contrast", "rebuild", "sample"]
 

@@ -29,7 +29,7 @@ struct OmpOptions {
   Selection select = Selection::kCorrelation;
 };
 
-/// The lasso minimises ½‖x − yD‖² + alpha‖y‖₁ + ½ l2‖y‖².
+/// The lasso minimizes ½‖x − yD‖² + alpha‖y‖₁ + ½ l2‖y‖².
 struct LassoOptions {
   double alpha = 1;
   double l2 = 0;

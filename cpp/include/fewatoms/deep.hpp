@@ -54,7 +54,7 @@ struct DeepOptions {
   /// Averages the features of each input and its left-right mirror image. If unset, fit decides on held-out
   /// rows, and pretrain does not mirror.
   std::optional<bool> mirror;
-  /// The head's penalty on its squared weights, for standardised features. If unset, held-out rows decide.
+  /// The head's penalty on its squared weights, for standardized features. If unset, held-out rows decide.
   std::optional<double> ridge;
   std::uint64_t seed = 0;
 };
@@ -119,7 +119,7 @@ struct LinearHead {
 /// What a layer has learned to do to a window before it codes it.
 template <class T>
 struct Preprocessing {
-  double epsilon = 0;  ///< Is added to the window's variance, if the layer normalises contrast.
+  double epsilon = 0;  ///< Is added to the window's variance, if the layer normalizes contrast.
   std::optional<Whitening<T>> whitening;
   T scale = 1;
 };

@@ -1,8 +1,8 @@
 from typing import Self, type_check_only
 
-from .._runtime import Run
-from .._sparse import RawCodes
-from .._validation import Array
+from .._coding.codes import RawCodes
+from .._input.validation import Array
+from .._runtime.calls import Run
 from . import _Model, _State
 
 @type_check_only

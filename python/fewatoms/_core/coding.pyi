@@ -2,8 +2,8 @@ from typing import Any, TypeAlias, type_check_only
 
 from numpy.typing import NDArray
 
-from .._runtime import Run
-from .._sparse import RawCodes
+from .._coding.codes import RawCodes
+from .._runtime.calls import Run
 from . import _Model
 
 _Array: TypeAlias = NDArray[Any]

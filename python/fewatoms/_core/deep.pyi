@@ -1,8 +1,8 @@
 from typing import Any, Self, type_check_only
 
-from .._deep.checkpoints import Store
-from .._runtime import Run
-from .._validation import Array
+from .._input.validation import Array
+from .._networks.deep.checkpoints import Store
+from .._runtime.calls import Run
 from . import _Model
 
 @type_check_only

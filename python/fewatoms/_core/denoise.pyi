@@ -1,5 +1,5 @@
-from .._runtime import Run
-from .._validation import Array
+from .._input.validation import Array
+from .._runtime.calls import Run
 
 def denoise(
     image: Array,

@@ -1,6 +1,6 @@
 from os import PathLike
 
-from .._runtime import Run
+from .._runtime.calls import Run
 from . import _State
 
 def write_state(state: _State, path: str | PathLike[str], run: Run, /) -> None: ...

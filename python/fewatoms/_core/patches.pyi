@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
-from .._runtime import Run
-from .._validation import Array
+from .._input.validation import Array
+from .._runtime.calls import Run
 
 class PatchGrid:
     n_patches: int

@@ -1,7 +1,7 @@
 from typing import Self, type_check_only
 
-from .._runtime import Run
-from .._validation import Array
+from .._input.validation import Array
+from .._runtime.calls import Run
 from . import _Model
 
 class Moments:

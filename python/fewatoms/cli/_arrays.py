@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.format import MAGIC_PREFIX, open_memmap
 from numpy.lib.npyio import NpzFile
 
-from .._validation import Array
+from .._input.validation import Array
 
 _ZIP_PREFIX = b"PK"
 

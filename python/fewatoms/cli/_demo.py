@@ -9,8 +9,8 @@ from sklearn.model_selection import train_test_split
 
 import fewatoms as fa
 
-from .._extras import import_extra
-from .._files import replacing
+from .._io.files import replacing
+from .._runtime.extras import import_extra
 from ._output import note, require_output, visible
 
 

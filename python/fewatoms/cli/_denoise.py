@@ -6,7 +6,7 @@ import numpy as np
 
 import fewatoms as fa
 
-from .._files import replacing
+from .._io.files import replacing
 from . import _images
 from ._arrays import read_array
 from ._output import note, require_output

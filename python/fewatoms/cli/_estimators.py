@@ -8,9 +8,9 @@ import numpy as np
 import fewatoms as fa
 
 from .._core.model_file import read_state, write_state
-from .._files import replacing
-from .._runtime import run_on
-from .._validation import Array
+from .._input.validation import Array
+from .._io.files import replacing
+from .._runtime.calls import run_on
 
 # The metadata that marks a model trained on image files. Dark ones look like arrays with another white.
 _FROM_FILES = "trained_on_image_files"

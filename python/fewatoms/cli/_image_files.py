@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._extras import import_extra
-from .._validation import Array
+from .._input.validation import Array
+from .._runtime.extras import import_extra
 from . import _tiff
 from ._picture import (
     DEEP_WHITE,

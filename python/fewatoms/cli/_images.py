@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._extras import import_extra
-from .._validation import Array
+from .._input.validation import Array
+from .._runtime.extras import import_extra
 from . import _image_files
 from ._picture import DEEP_WHITE, Picture
 

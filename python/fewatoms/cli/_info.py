@@ -7,7 +7,7 @@ import numpy as np
 import fewatoms as fa
 
 from .._core.model_file import read_state
-from .._runtime import run_on
+from .._runtime.calls import run_on
 from ._output import one_line, visible
 
 

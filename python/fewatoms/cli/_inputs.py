@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from .._validation import Array, as_real_array
-from ..datasets._load import load_recognised, recognised_files
+from .._input.validation import Array, as_real_array
+from ..datasets._load import load_recognized, recognized_files
 from . import _folders, _images
 from ._arrays import open_arrays, read_array
 
@@ -109,7 +109,7 @@ def input_files(*paths: Path | None) -> Iterator[Path]:
     """The files named, and the data in the folders named, whichever split it belongs to."""
     for path in filter(None, paths):
         if path.is_dir():
-            yield from recognised_files(path)
+            yield from recognized_files(path)
             yield from _folders.find_images(path)[0]
         else:
             yield path
@@ -131,7 +131,7 @@ def read_data(
         raise ValueError(f"several inputs must all be image files, and {others[0]} is not one")
     elif not path.is_dir():
         data = _from_arrays(path)
-    elif found := load_recognised(path):
+    elif found := load_recognized(path):
         data = Data(_split(found.X_train, found.y_train, path), _split(found.X_test, found.y_test, path))
     else:
         data = _from_folders(path, shape, say, training)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._validation import Array
+from .._input.validation import Array
 
 LOSSY_SUFFIXES = {".avif", ".jfif", ".jpeg", ".jpg", ".webp"}
 TIFF_SUFFIXES = {".tif", ".tiff"}

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 
 import fewatoms as fa
 
-from .._files import replacing
+from .._io.files import replacing
 from ._estimators import accuracy_of, image_shape, on_trained_scale, shaped
 from ._inputs import input_files, read_data
 from ._output import note, require_output, visible, write_csv

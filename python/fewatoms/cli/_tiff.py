@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import import_extra
-from .._validation import Array
+from .._input.validation import Array
+from .._runtime.extras import import_extra
 from ._picture import (
     NO_FIXED_RANGE,
     ORIENTATION_TAG,

@@ -6,8 +6,8 @@ import tarfile
 from pathlib import Path
 from typing import NamedTuple
 
-from .._extras import import_extra
-from .._files import replacing
+from .._io.files import replacing
+from .._runtime.extras import import_extra
 from ._formats import CIFAR_RECORD_BYTES
 from ._load import CIFAR_BATCHES, Dataset, load_cifar10, load_mnist, load_norb
 

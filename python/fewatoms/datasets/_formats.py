@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .._validation import Array
+from .._input.validation import Array
 
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _NORB_TYPES = {0x1E3D4C55: "u1", 0x1E3D4C54: "<i4"}

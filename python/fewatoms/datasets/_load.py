@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._validation import Array
+from .._input.validation import Array
 from ._formats import read_cifar_batch, read_idx, read_norb_matrix
 
 CIFAR_BATCHES = (*(f"data_batch_{i}.bin" for i in range(1, 6)), "test_batch.bin")
@@ -134,18 +134,18 @@ def load_norb(folder: str | os.PathLike[str]) -> Dataset:
 
 
 # Each data set's reader, the file by which it is known, and a pattern for all of its files.
-_RECOGNISED = [
+_RECOGNizED = [
     (load_mnist, "train-images[-.]idx3-ubyte", "*[-.]idx[13]-ubyte"),
     (load_cifar10, CIFAR_BATCHES[0], "*_batch*.bin"),
     (load_norb, "*training-dat.mat", "*-[cd]at.mat"),
 ]
 
 
-def load_recognised(folder: Path) -> Dataset | None:
+def load_recognized(folder: Path) -> Dataset | None:
     """The data set in `folder`, if the names of its files are those of one of the three."""
-    return next((load(folder) for load, first, _ in _RECOGNISED if _matches(folder, first)), None)
+    return next((load(folder) for load, first, _ in _RECOGNizED if _matches(folder, first)), None)
 
 
-def recognised_files(folder: Path) -> list[Path]:
+def recognized_files(folder: Path) -> list[Path]:
     """The files in `folder` that are named as parts of a data set, plain or gzipped."""
-    return [path for *_, name in _RECOGNISED for end in ("", ".gz") for path in folder.glob(name + end)]
+    return [path for *_, name in _RECOGNizED for end in ("", ".gz") for path in folder.glob(name + end)]

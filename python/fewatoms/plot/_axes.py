@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .._extras import import_extra
+from .._runtime.extras import import_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._validation import Array, as_integer
+from .._input.validation import Array, as_integer
 from ._axes import axis_or_new
 from ._dictionary import atoms
 

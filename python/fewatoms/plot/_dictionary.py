@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._validation import Array, as_integer, as_rows
+from .._input.validation import Array, as_integer, as_rows
 from ._axes import axis_or_new
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from .._extras import import_extra
-from .._seeds import RandomState
-from .._validation import as_choice, as_integer
+from .._input.validation import as_choice, as_integer
+from .._runtime.extras import import_extra
+from .._runtime.seeds import RandomState
 from ._axes import axis_or_new
 from ._dictionary import atoms
 

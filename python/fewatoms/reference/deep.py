@@ -162,10 +162,10 @@ class DeepLayer:
         if self.options.contrast_floor is not None:
             windows = self.cut(maps)
             deviations = self.contrast(windows)
-            normalised = (windows - windows.mean(axis=2, keepdims=True)) / deviations
-            along = (by_windows * normalised).mean(axis=2, keepdims=True)
+            normalized = (windows - windows.mean(axis=2, keepdims=True)) / deviations
+            along = (by_windows * normalized).mean(axis=2, keepdims=True)
             by_windows = (
-                by_windows - by_windows.mean(axis=2, keepdims=True) - along * normalised
+                by_windows - by_windows.mean(axis=2, keepdims=True) - along * normalized
             ) / deviations
         return self.overlap(maps, by_windows)
 
@@ -232,15 +232,15 @@ def deep_features(maps: Array, layers: Sequence[DeepLayer], mirror: bool = False
 
 
 def feature_gains(features: Array) -> Array:
-    """What standardises each feature, without blowing up the rare ones."""
+    """What standardizes each feature, without blowing up the rare ones."""
     variances = features.var(axis=0)
     return np.asarray(1 / np.sqrt(variances + 0.1 * variances.mean()))
 
 
 def deep_head(features: Array, targets: Array, ridge: float, gain: Array | None = None) -> Head:
-    """Section 3.2.2: least squares on standardised features, for targets such as one-hot rows.
+    """Section 3.2.2: least squares on standardized features, for targets such as one-hot rows.
 
-    By default the `gain` that standardises them is their own.
+    By default the `gain` that standardizes them is their own.
     """
     mean = features.mean(axis=0)
     gain = feature_gains(features) if gain is None else gain

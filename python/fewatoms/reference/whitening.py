@@ -15,7 +15,7 @@ def whitening(
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """The mean and the matrix for which ``(X - mean) @ matrix`` is white.
 
-    Without regularisation, X needs full rank and features of like units.
+    Without regularization, X needs full rank and features of like units.
     """
     mean = X.mean(axis=0, dtype=np.float64).astype(X.dtype)
     centered = X - mean

@@ -1,0 +1,239 @@
+#include "coding/encoder.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <vector>
+
+#include "coding/tile_coder.hpp"
+#include "runtime/lazy.hpp"
+#include "runtime/machine.hpp"
+
+namespace fewatoms::detail {
+namespace {
+
+// How often one signal's residual is correlated with all atoms, roughly.
+double passes_per_signal(const Rule& rule) {
+  constexpr double kTypical = 12;
+  const auto* omp = std::get_if<OmpRule>(&rule);
+  if (omp == nullptr) return kTypical;
+  const auto limit = static_cast<double>(omp->max_atoms);
+  return omp->max_squared_error < 0 ? limit : std::min(limit, kTypical);
+}
+
+// Costs are in multiply-adds of the matrix product.
+constexpr double kMemoryAccess = 32;
+
+template <class T>
+double gram_cost(const Atoms<T>& atoms) {
+  const auto n_atoms = static_cast<double>(atoms.count);
+  return n_atoms * n_atoms * (static_cast<double>(atoms.n_features) / 2 + kMemoryAccess);
+}
+
+template <class T>
+bool gram_pays(const Atoms<T>& atoms, const Rule& rule, double n_signals) {
+  constexpr double kMaxBytes = 1 << 30;
+  constexpr double kCacheBytes = 1 << 24;
+  const auto n_atoms = static_cast<double>(atoms.count);
+  const auto n_features = static_cast<double>(atoms.n_features);
+  const double bytes = n_atoms * n_atoms * sizeof(T);
+  const bool cached = bytes <= kCacheBytes;
+  if (!cached && bytes > std::min(kMaxBytes, memory_limit() / 4)) return false;
+  // The first pass is a product either way. Each later one reads Gram rows instead.
+  const double saving =
+      (passes_per_signal(rule) - 1) * n_atoms * (n_features + (cached ? kMemoryAccess : -kMemoryAccess));
+  return n_signals * saving > gram_cost(atoms);
+}
+
+// A screen in 16 bits has more to do per step than OMP's table of projections, and less to read.
+template <class T>
+bool screening_pays(const Atoms<T>& atoms, const Rule& rule) {
+  const auto* omp = std::get_if<OmpRule>(&rule);
+  if (omp == nullptr) return false;
+  // Its bounds on distances cannot follow atoms that leave, and grow loose as the support fills the space.
+  if (omp->by_residual && (omp->positive || 3 * omp->max_atoms > atoms.n_features)) return false;
+  // Measured: float64 gains once the table leaves the first-level cache, float32 once it crowds the second.
+  const double table_bytes = passes_per_signal(rule) * static_cast<double>(atoms.count) * sizeof(T);
+  return table_bytes > (sizeof(T) == 8 ? 30e3 : 200e3) * (omp->by_residual ? 1.4 : 1);
+}
+
+// Where a task left its rows in its worker's codes, and where they go in the result.
+struct Piece {
+  int worker;
+  Index first_row;
+  Index rows;
+  Index offset;
+};
+
+// Appends the pieces to `codes`, in order.
+template <class T>
+void join_pieces(std::vector<Piece>& pieces, Index rows_per_piece,
+                 const std::vector<SparseCodes<T>*>& sources, SparseCodes<T>& codes, Job& job) {
+  const Index first_row = codes.rows();
+  Index rows = first_row;
+  Index size = codes.atoms.size();
+  for (Piece& piece : pieces) {
+    const auto& starts = sources[piece.worker]->starts;
+    piece.offset = size;
+    size += starts[piece.first_row + piece.rows] - starts[piece.first_row];
+    rows += piece.rows;
+  }
+  const auto added = static_cast<double>(size - codes.atoms.size());
+  codes.starts.resize(rows + 1);
+  codes.atoms.resize(size);
+  codes.values.resize(size);
+  // In parallel, because touching the result's pages for the first time is the larger part of this.
+  constexpr Index kPiecesPerTask = 32;
+  job.parallel_blocks(
+      static_cast<Index>(pieces.size()), kPiecesPerTask, 100 * added, [&](Index first, Index count, int) {
+        for (Index p = first; p < first + count; ++p) {
+          const Piece& piece = pieces[p];
+          const SparseCodes<T>& source = *sources[piece.worker];
+          const std::int64_t* starts = &source.starts[piece.first_row];
+          const Index length = starts[piece.rows] - starts[0];
+          std::copy_n(source.atoms.data() + starts[0], length, codes.atoms.data() + piece.offset);
+          std::copy_n(source.values.data() + starts[0], length, codes.values.data() + piece.offset);
+          for (Index i = 1; i <= piece.rows; ++i) {
+            codes.starts[first_row + p * rows_per_piece + i] = piece.offset + starts[i] - starts[0];
+          }
+        }
+      });
+}
+
+}  // namespace
+
+template <class T>
+struct Encoder<T>::Workspace::Impl {
+  TileCoder<T> coder;
+};
+
+template <class T>
+Encoder<T>::Workspace::Workspace() = default;
+template <class T>
+Encoder<T>::Workspace::Workspace(Workspace&&) noexcept = default;
+template <class T>
+typename Encoder<T>::Workspace& Encoder<T>::Workspace::operator=(Workspace&&) noexcept = default;
+template <class T>
+Encoder<T>::Workspace::~Workspace() = default;
+
+template <class T>
+struct Encoder<T>::Impl {
+  Impl(const Samples& D, const Coder& coder, bool borrowed)
+      : rule(rule_for(coder, D.rows, D.cols)), dictionary(D, borrowed) {}
+
+  void make_gram(Job& job) const {
+    get_or_make(gram, [&] { return dictionary.make_gram(screening_pays(dictionary.atoms(), rule), job); });
+  }
+
+  // The one call that takes the count past the break-even point makes the matrix; others go on without it.
+  void expect(Index n_signals, Job& job) const {
+    if (!gram_deferred || !gram_pays(dictionary.atoms(), rule, static_cast<double>(served += n_signals)))
+      return;
+    if (!gram_deferred.exchange(false)) return;
+    try {
+      make_gram(job);
+    } catch (...) {
+      gram_deferred = true;
+      throw;
+    }
+  }
+
+  void append(const Gram<T>* products, const Samples& X, const Known& known, Index first, Index count,
+              Workspace& workspace, SparseCodes<T>& codes, Job& job) const {
+    if (!workspace.impl_) workspace.impl_ = std::make_unique<typename Workspace::Impl>();
+    workspace.impl_->coder.append(dictionary, products, rule, X, known, first, count, codes, job);
+  }
+
+  Rule rule;
+  PreparedDictionary<T> dictionary;
+  mutable std::shared_ptr<const Gram<T>> gram;
+  mutable std::atomic<bool> gram_deferred{false};
+  mutable std::atomic<Index> served{0};
+};
+
+template <class T>
+Encoder<T>::Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job, bool borrowed)
+    : impl_(std::make_shared<const Impl>(D, coder, borrowed)) {
+  // A few hundredths of a second: nobody waits for that, and every call then gives the same bits.
+  constexpr double kCheap = 2e9;
+  const Atoms<T>& atoms = impl_->dictionary.atoms();
+  if (n_signals == kUnknownSignals && gram_cost(atoms) <= kCheap) n_signals = kManySignals;
+  impl_->gram_deferred = n_signals == kUnknownSignals;
+  if (n_signals > 0 && gram_pays(atoms, impl_->rule, n_signals)) impl_->make_gram(job);
+}
+
+template <class T>
+Index Encoder<T>::n_atoms() const {
+  return impl_->dictionary.atoms().count;
+}
+
+template <class T>
+Index Encoder<T>::n_features() const {
+  return impl_->dictionary.atoms().n_features;
+}
+
+template <class T>
+void Encoder<T>::append_codes(const Samples& X, Workspace& workspace, SparseCodes<T>& codes, Job& job) const {
+  require_signals(X, "X", {}, n_features());
+  codes.n_atoms = n_atoms();
+  const auto gram = std::atomic_load(&impl_->gram);
+  for (Index first = 0; first < X.rows; first += kTileSignals) {
+    impl_->append(gram.get(), X, {}, first, std::min(kTileSignals, X.rows - first), workspace, codes, job);
+  }
+}
+
+template <class T>
+SparseCodes<T> Encoder<T>::encode(const Samples& X, const Known& known, Job& job, bool report) const {
+  require_signals(X, "X", known, n_features());
+  require_memory(static_cast<double>(X.rows) * sizeof(std::int64_t), "the codes of X");
+  if (!known) impl_->expect(X.rows, job);
+  const auto gram = known ? nullptr : std::atomic_load(&impl_->gram);  // It is that of the whole atoms.
+  if (report) job.begin("coding", X.rows);
+  SparseCodes<T> codes;
+  codes.n_atoms = n_atoms();
+
+  struct alignas(kCacheLine) Worker {
+    Workspace workspace;
+    SparseCodes<T> codes;
+  };
+  const double passes = passes_per_signal(impl_->rule);
+  const double flops_per_signal =
+      static_cast<double>(n_atoms()) * (2 * static_cast<double>(n_features()) + 8 * passes * passes);
+  // A code does not depend on its tile, so a small batch may be cut finer to occupy every thread.
+  constexpr Index kSmallestTile = 12;
+  const Index threads = X.rows > kSmallestTile ? job.threads() : 1;
+  const Index tile = threads == 1
+                         ? kTileSignals
+                         : std::min(kTileSignals, round_up(ceil_div(X.rows, 4 * threads), kSmallestTile));
+  // The workers' codes join the result a wave at a time, which bounds the memory that they hold.
+  const Index wave = 256 * threads * tile;
+  std::vector<Worker> workers(threads);
+  std::vector<SparseCodes<T>*> outputs;
+  outputs.reserve(workers.size());
+  for (Worker& worker : workers) outputs.push_back(threads == 1 ? &codes : &worker.codes);
+  std::vector<Piece> pieces;
+  for (Index start = 0; start < X.rows; start += wave) {
+    const Index rows = std::min(wave, X.rows - start);
+    pieces.resize(ceil_div(rows, tile));
+    job.parallel_blocks(rows, tile, flops_per_signal * static_cast<double>(rows),
+                        [&](Index first, Index count, int worker) {
+                          pieces[first / tile] = {worker, outputs[worker]->rows(), count, 0};
+                          impl_->append(gram.get(), X, known, start + first, count, workers[worker].workspace,
+                                        *outputs[worker], job);
+                          if (report) job.advance(count);
+                        });
+    if (threads == 1) continue;
+    join_pieces(pieces, tile, outputs, codes, job);
+    for (Worker& worker : workers) {
+      codes.n_repaired += worker.codes.n_repaired;
+      worker.codes.clear();
+    }
+  }
+  codes.atoms.shrink_to_fit();
+  codes.values.shrink_to_fit();
+  return codes;
+}
+
+template class Encoder<float>;
+template class Encoder<double>;
+
+}  // namespace fewatoms::detail

@@ -1,0 +1,311 @@
+// One round of LARS: the lasso's path from one penalty to another, with only a shortlist of atoms free to
+// enter.
+//
+// The state is two points: where the path is now, and where it would end if no atom entered or left. Each
+// holds the shortlist's correlations followed by the active coefficients, as the factor's rows do.
+#pragma once
+
+#include "coding/lasso/problem.simd.hpp"
+#include "linalg/inverse_cholesky.simd.hpp"
+
+namespace fewatoms::detail {
+inline namespace FEWATOMS_LEVEL_NAMESPACE {
+
+constexpr std::int32_t kNoAtom = -1;
+
+/// More steps than this for each atom in play mean that ties have made LARS cycle.
+constexpr Index kStepsPerAtom = 16;
+
+template <class T>
+class LarsRound {
+ public:
+  /// How far past its bound, or past zero, a value may end without causing an event.
+  struct Slack {
+    T correlation;
+    T coefficient;
+  };
+
+  /// Empties the support. `slots`, the length of the shortlist, is a multiple of two cache lines.
+  void start(const Tile<T>& tile, Index row, const LassoRule& rule, Index slots) {
+    problem_.set(tile, row, rule);
+    // Only what the last solve left nonzero needs clearing.
+    const Index dirty = slots_ + size();
+    const Index room = slots + problem_.max_support() + kAtomPadding;
+    for (Buffer<T>* vector : {&now_, &end_, &signs_, &work_}) vector->grow(room);
+    for (Buffer<T>* vector : {&now_, &end_, &signs_}) std::memset(vector->data(), 0, dirty * sizeof(T));
+    for (Buffer<T>* vector : {&weights_, &limits_, &pivots_}) vector->reserve(slots);
+    support_.grow(room);
+    shortlist_.reserve(slots);
+    slots_ = slots;
+    factor_.reset(slots);
+  }
+
+  LassoProblem<T>& problem() { return problem_; }
+  Index size() const { return factor_.size(); }
+  std::int32_t* support() { return support_.data(); }
+  T* code() { return now_.data() + slots_; }
+  const T* signs() const { return signs_.data(); }
+  T lambda() const { return lambda_; }
+  Index slots() const { return slots_; }
+
+  /// For the caller to fill before open(): inactive atoms, or kNoAtom.
+  std::int32_t* shortlist() { return shortlist_.data(); }
+  /// Likewise: each active atom's imbalance at the round's target.
+  T* imbalances() { return work_.data(); }
+
+  /// Starts a round at the current code, whose residual has these `correlations`. inner_products(atom,
+  /// target) gives those of an active atom with the shortlist.
+  template <class InnerProducts>
+  void open(const T* correlations, T lambda, T target, Slack slack, const InnerProducts& inner_products) {
+    slack_ = slack;
+    lambda_ = lambda;
+    target_ = target;
+    for (Index s = 0; s < slots_; ++s) {
+      const bool open = shortlist_[s] != kNoAtom;
+      shortlist_[s] = maximum(shortlist_[s], 0);
+      now_[s] = correlations[shortlist_[s]];
+      weights_[s] = problem_.signal().relative_lengths[shortlist_[s]];
+      limits_[s] = open ? 0 : kInfinity<T>;
+      pivots_[s] = 1;
+    }
+    for (Index s = 0; s < slots_; s += kLanes<T>) {
+      const Vec<T> weights = 1 / maximum(load(&weights_[s]), broadcast(std::numeric_limits<T>::min()));
+      store(&weights_[s], weights);
+      store(&limits_[s], load(&limits_[s]) + target * weights);
+    }
+    for (Index i = 0; i < size(); ++i) inner_products(support_[i], factor_.row(i));
+    factor_.transform(work_.data());
+    // The carried columns hold minus the shortlist's projections, so a row moves correlations and
+    // coefficients alike.
+    for (Index i = 0; i < size(); ++i) {
+      for (Index s = 0; s < slots_; s += kLanes<T>) {
+        const Vec<T> projections = load(factor_.row(i) + s);
+        store(factor_.row(i) + s, -projections);
+        store(&pivots_[s], load(&pivots_[s]) - projections * projections);
+      }
+    }
+    const T* move = factor_.combine(work_.data(), 1);
+    for (Index i = 0; i < slots_ + size(); i += kLanes<T>) store(&end_[i], load(&now_[i]) + load(move + i));
+  }
+
+  /// Goes to the next event, and lets that atom enter or leave. Returns false on reaching the target instead.
+  bool step() {
+    const Best<T> event = next_event();
+    if (!(event.value >= -1)) {
+      std::memcpy(code(), &end_[slots_], size() * sizeof(T));
+      lambda_ = target_;
+      return false;
+    }
+    move_by(-event.value);
+    if (event.index < slots_) {
+      enter(event.index);
+    } else {
+      leave(event.index - slots_);
+    }
+    return true;
+  }
+
+  /// Ends the round and goes back to an earlier code, given for all atoms, with signs of zero outside its
+  /// support. Returns false if that support has become dependent through rounding.
+  bool return_to(const T* dense_code, const T* dense_signs) {
+    for (Index i = size() - 1; i >= 0; --i) {
+      if (dense_signs[support_[i]] == 0) drop(i);
+    }
+    const Index n_atoms = problem_.atoms().count;
+    Buffer<bool> kept(n_atoms);
+    for (Index i = 0; i < size(); ++i) kept[support_[i]] = true;
+    for (std::int32_t atom = 0; atom < n_atoms; ++atom) {
+      if (dense_signs[atom] != 0 && !kept[atom] && !readmit(atom)) return false;
+    }
+    for (Index i = 0; i < size(); ++i) {
+      code()[i] = dense_code[support_[i]];
+      signs_[i] = dense_signs[support_[i]];
+    }
+    return true;
+  }
+
+  /// The trace of the active atoms' inverse Gram matrix: what noise in their correlations is multiplied by.
+  T amplification() {
+    T sum = 0;
+    for (Index i = 0; i < size(); ++i) sum += dot(factor_.row(i) + slots_, factor_.row(i) + slots_, i + 1);
+    return sum;
+  }
+
+  /// Between rounds: the atom's squared distance from the active ones.
+  T squared_distance(std::int32_t atom) {
+    project(atom, 0);
+    T distance = 1 + problem_.ridge(atom);
+    for (Index i = 0; i < size(); ++i) distance -= factor_.row(i)[0] * factor_.row(i)[0];
+    return distance;
+  }
+
+ private:
+  // An atom is dependent on the active ones unless its squared pivot is this many times its rounding error.
+  static constexpr T kPivotMargin = 16;
+
+  // The first correlation to reach its bound or coefficient to reach zero. The value is minus the fraction of
+  // the remaining way at which it does; only what is wrong at the end point can get there.
+  Best<T> next_event() const {
+    const Sides<T> sides(problem_.positive());
+    const Vec<T> never = broadcast(-kInfinity<T>);
+    BestLanes<T> first;
+    const auto offer = [&](Vec<T> room, Vec<T> overshoot, T threshold, Index at) {
+      room = maximum(room, Vec<T>{});
+      first.offer(overshoot > threshold ? room / (-room - overshoot) : never, at);
+    };
+    for (Index s = 0; s < slots_; s += kLanes<T>) {
+      const Vec<T> end = load(&end_[s]);
+      offer(lambda_ * load(&weights_[s]) - sides.flip(load(&now_[s]), end),
+            sides.size(end) - load(&limits_[s]), slack_.correlation, s);
+    }
+    for (Index i = 0; i < size(); i += kLanes<T>) {
+      const Vec<T> signs = load(&signs_[i]);
+      offer(signs * load(&now_[slots_ + i]), -signs * load(&end_[slots_ + i]), slack_.coefficient,
+            slots_ + i);
+    }
+    return first.best();
+  }
+
+  void move_by(T fraction) {
+    lambda_ += fraction * (target_ - lambda_);
+    T* now = now_.data();
+    const T* end = end_.data();
+    const Index count = slots_ + size();
+    for (Index i = 0; i < count; i += kLanes<T>) {
+      store(now + i, load(now + i) + fraction * (load(end + i) - load(now + i)));
+    }
+  }
+
+  void enter(Index slot) {
+    const std::int32_t atom = shortlist_[slot];
+    const T sign = end_[slot] > 0 ? 1 : -1;
+    const T limit = limits_[slot];
+    if (!is_independent(slot)) {
+      const T taken = make_way(sign);
+      if (taken < 0 || !is_independent(slot)) {
+        limits_[slot] = kInfinity<T>;  // If it really must enter, the next check says so.
+        return;
+      }
+      code()[size()] = sign * taken;
+    }
+    const T inverse_pivot = 1 / square_root(pivots_[slot] + problem_.ridge(atom));
+    T* row = factor_.spare();
+    const T* products = work_.data();
+    T* pivots = pivots_.data();
+    for (Index s = 0; s < slots_; s += kLanes<T>) {
+      const Vec<T> remainder = load(row + s) - load(products + s);
+      store(row + s, remainder);
+      store(pivots + s, load(pivots + s) - (remainder * inverse_pivot) * (remainder * inverse_pivot));
+    }
+    limits_[slot] = kInfinity<T>;
+    support_[size()] = atom;
+    signs_[size()] = sign;
+    factor_.append(inverse_pivot, (end_[slot] - sign * limit) * inverse_pivot, end_.data());
+  }
+
+  // Leaves the atom's inner products with the shortlist in work_, and minus its projection in the spare row.
+  bool is_independent(Index slot) {
+    problem_.inner_products(shortlist_[slot], shortlist_.data(), slots_, work_.data());
+    const T* expansion = factor_.combine(factor_.row(0) + slot, factor_.stride()) + slots_;
+    Vec<T> squares = {};
+    for (Index i = 0; i < size(); i += kLanes<T>) squares += load(expansion + i) * load(expansion + i);
+    const T squared_pivot = pivots_[slot] + problem_.ridge(shortlist_[slot]);
+    return squared_pivot > kPivotMargin * kEpsilon<T> * (1 + lane_sum(squares)) &&
+           (size() < problem_.atoms().n_features || problem_.has_ridge());
+  }
+
+  // An atom that is a combination of active ones can only replace one: it takes over their weight, at no
+  // change of the residual, until the first has none left. Returns its coefficient then, or −1 if that never
+  // happens.
+  [[gnu::noinline]] T make_way(T sign) {
+    const T* change = factor_.spare() + slots_;
+    Best<T> first{kInfinity<T>, -1};
+    for (Index i = 0; i < size(); ++i) {
+      const T rate = -sign * change[i] * signs_[i];
+      const T reach = maximum<T>(code()[i] * signs_[i], 0) / rate;
+      if (rate > square_root(kEpsilon<T>) && reach < first.value) first = {reach, i};
+    }
+    if (first.index < 0) return -1;
+    add_scaled(code(), sign * first.value, change, size());
+    leave(first.index);
+    return first.value;
+  }
+
+  void leave(Index position) {
+    const std::int32_t atom = support_[position];
+    const T sign = signs_[position];
+    const T end = end_[slots_ + position];
+    const T squared_pivot = drop(position);
+    const T pull = end * squared_pivot;
+    const T* lost = factor_.spare();
+    for (Index i = 0; i < slots_ + size(); i += kLanes<T>)
+      store(&end_[i], load(&end_[i]) - pull * load(lost + i));
+    for (Index s = 0; s < slots_; s += kLanes<T>) {
+      store(&pivots_[s], load(&pivots_[s]) + squared_pivot * load(lost + s) * load(lost + s));
+    }
+
+    // It may have to return within this round, so it takes a free slot if there is one.
+    Index slot = 0;
+    while (slot < slots_ && limits_[slot] != kInfinity<T>) ++slot;
+    if (slot == slots_) return;
+    shortlist_[slot] = atom;
+    weights_[slot] = problem_.weight(atom);
+    limits_[slot] = target_ * weights_[slot];
+    now_[slot] = sign * lambda_ * weights_[slot];
+    end_[slot] = sign * limits_[slot] + pull;
+    pivots_[slot] = squared_pivot - problem_.ridge(atom);
+    project(atom, slot);
+  }
+
+  // Takes the atom out of the support, and returns its squared distance from the others.
+  T drop(Index position) {
+    const Index count = size();
+    erase_entry(support_.data(), position, count);
+    for (T* values : {signs_.data(), code(), &end_[slots_]}) erase_entry(values, position, count);
+    return 1 / factor_.remove(position);
+  }
+
+  // Fills the slot's column of the factor with minus the atom's projections.
+  void project(std::int32_t atom, Index slot) {
+    problem_.inner_products(atom, support_.data(), size(), work_.data());
+    for (Index i = 0; i < size(); ++i) {
+      Vec<T> sum = {};
+      for (Index j = 0; j <= i; j += kLanes<T>) sum += load(factor_.row(i) + slots_ + j) * load(&work_[j]);
+      factor_.row(i)[slot] = -lane_sum(sum);
+    }
+  }
+
+  // Adds the atom to the support between rounds, unless it depends on the others.
+  bool readmit(std::int32_t atom) {
+    const T squared_pivot = squared_distance(atom);
+    if (!(squared_pivot > kPivotMargin * kEpsilon<T>)) return false;
+    factor_.combine(factor_.row(0), factor_.stride());
+    support_[size()] = atom;
+    factor_.append(1 / square_root(squared_pivot), 0, end_.data());
+    return true;
+  }
+
+  LassoProblem<T> problem_;
+  InverseCholesky<T> factor_;
+  Buffer<T> now_;
+  Buffer<T> end_;
+  Buffer<T> work_;
+
+  // Per active atom.
+  Buffer<std::int32_t> support_;
+  Buffer<T> signs_;
+
+  // Per slot of the shortlist.
+  Index slots_ = 0;
+  Buffer<std::int32_t> shortlist_;
+  Buffer<T> weights_;
+  Buffer<T> limits_;  // The bound at the round's target; infinite for a free slot.
+  Buffer<T> pivots_;  // The squared distance from the span of the active atoms.
+
+  T lambda_ = 0;
+  T target_ = 0;
+  Slack slack_{};
+};
+
+}  // namespace FEWATOMS_LEVEL_NAMESPACE
+}  // namespace fewatoms::detail

@@ -1,0 +1,90 @@
+#include "coding/correlator.simd.hpp"
+#include "coding/lasso/lars.simd.hpp"
+#include "coding/lasso/safe_lasso.simd.hpp"
+#include "coding/tile.hpp"
+
+namespace fewatoms::detail {
+namespace {
+
+template <class T>
+class TileLasso {
+ public:
+  // Each signal in turn, with its correlations made of Gram rows.
+  void solve_with_gram(const Tile<T>& tile, const LassoRule& rule, Solutions& solutions, Job& job) {
+    const Index n_atoms = tile.atoms.padded_count;
+    Lars<T>& solver = solvers_[0];
+    T* correlations = correlations_.reserve(n_atoms);
+    correlator_.clear(tile.atoms);
+    correlator_.run(tile.values, job);
+    for (Index row = 0; row < tile.size; ++row) {
+      solver.start(tile, row, rule);
+      do {
+        subtract_rows(correlator_.products(row), tile.atoms.gram, solver.support(), solver.code(),
+                      solver.size(), n_atoms, correlations);
+        if (solver.size() * n_atoms > (1 << 17)) job.checkpoint();
+      } while (advance(solver, correlations, solutions, job));
+    }
+  }
+
+  // All signals in step, so that each round's correlations are one matrix product.
+  void solve_in_lockstep(const Tile<T>& tile, const LassoRule& rule, Solutions& solutions, Job& job) {
+    Lars<T>* running[kTileSignals];
+    for (Index row = 0; row < tile.size; ++row) {
+      running[row] = &solvers_[row];
+      running[row]->start(tile, row, rule);
+    }
+    for (Index count = tile.size; count > 0;) {
+      correlator_.clear(tile.atoms);
+      for (Index i = 0; i < count; ++i) {
+        Lars<T>& solver = *running[i];
+        solver.problem().residual(solver.support(), solver.code(), solver.size(), correlator_.add());
+      }
+      correlator_.run(job);
+      count = 0;
+      for (Index i = 0; i < correlator_.count(); ++i, job.checkpoint()) {
+        running[i]->problem().finish_correlations(correlator_.products(i));
+        if (advance(*running[i], correlator_.products(i), solutions, job)) running[count++] = running[i];
+      }
+    }
+  }
+
+  SafeLasso& safe() { return safe_; }
+
+ private:
+  static bool advance(Lars<T>& solver, T* correlations, Solutions& solutions, Job& job) {
+    const Outcome outcome = solver.advance(correlations, job);
+    if (outcome == Outcome::kSolved)
+      solver.problem().record(solver.support(), solver.code(), solver.size(), solutions);
+    if (outcome == Outcome::kStuck) solver.problem().give_up(solutions);
+    return outcome == Outcome::kRunning;
+  }
+
+  Lars<T> solvers_[kTileSignals];
+  SafeLasso safe_;
+  Correlator<T> correlator_;
+  Buffer<T> correlations_;
+};
+
+}  // namespace
+
+template <class Level, class T>
+void LassoKernels<Level, T>::solve(const Tile<T>& tile, const LassoRule& rule, Scratch& scratch,
+                                   Solutions& solutions, Job& job) {
+  auto& lasso = scratch.get<TileLasso<T>>();
+  if constexpr (std::is_same_v<T, double>) {
+    if (tile.last_resort) {
+      for (Index row = 0; row < tile.size; ++row) lasso.safe().solve(tile, row, rule, solutions, job);
+      return;
+    }
+  }
+  if (tile.atoms.gram.data != nullptr) {
+    lasso.solve_with_gram(tile, rule, solutions, job);
+  } else {
+    lasso.solve_in_lockstep(tile, rule, solutions, job);
+  }
+}
+
+template struct LassoKernels<ThisLevel, float>;
+template struct LassoKernels<ThisLevel, double>;
+
+}  // namespace fewatoms::detail

@@ -1,0 +1,175 @@
+#include "coding/tile_coder.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "runtime/check.hpp"
+#include "simd/level.hpp"
+
+namespace fewatoms::detail {
+
+template <class T>
+void append_row(const std::int32_t* atoms, const double* values, Index count, Index row,
+                SparseCodes<T>& codes) {
+  Index size = codes.atoms.size();
+  codes.atoms.resize(size + count);
+  codes.values.resize(size + count);
+  std::int32_t* kept_atoms = codes.atoms.data();
+  T* kept_values = codes.values.data();
+  bool finite = true;
+  for (Index p = 0; p < count; ++p) {
+    const auto value = static_cast<T>(values[p]);
+    finite &= std::isfinite(value);
+    kept_atoms[size] = atoms[p];
+    kept_values[size] = value;
+    size += value != 0;
+  }
+  require(finite, "the code of row ", row, " overflows float", 8 * sizeof(T),
+          ": X is too large for atoms as short as D's");
+  codes.atoms.resize(size);
+  codes.values.resize(size);
+  codes.starts.resize(codes.starts.size() + 1);
+  codes.starts[codes.rows()] = size;
+}
+
+Rule rule_for(const Coder& coder, Index n_atoms, Index n_features) {
+  validate(coder);
+  if (const auto* lasso = std::get_if<LassoOptions>(&coder))
+    return LassoRule{lasso->alpha, lasso->l2, lasso->positive};
+  const auto& omp = std::get<OmpOptions>(coder);
+  const Index wanted =
+      omp.n_nonzero.value_or(omp.max_squared_error ? n_features : std::max<Index>(1, n_features / 10));
+  return OmpRule{std::min({wanted, n_atoms, n_features}), omp.max_squared_error.value_or(-1), omp.positive,
+                 omp.select == Selection::kResidual};
+}
+
+template <class T>
+template <class Precision>
+void TileCoder<T>::Solver<Precision>::solve(const Tile<Precision>& tile, const Rule& rule, Job& job) {
+  solutions.used = 0;
+  dispatch([&](auto level) {
+    using Level = decltype(level);
+    if (const auto* greedy = std::get_if<OmpRule>(&rule)) {
+      OmpKernels<Level, Precision>::solve(tile, *greedy, omp, solutions, job);
+    } else {
+      LassoKernels<Level, Precision>::solve(tile, std::get<LassoRule>(rule), lasso, solutions, job);
+    }
+  });
+}
+
+template <class T>
+void TileCoder<T>::append(const PreparedDictionary<T>& dictionary, const Gram<T>* gram, const Rule& rule,
+                          const Samples& X, const Known& known, Index first, Index count,
+                          SparseCodes<T>& codes, Job& job) {
+  Tile<T>& tile = fast_.loader.load(dictionary, X, "X", known, first, count);
+  if (gram != nullptr) tile.atoms = gram->atoms;
+  fast_.solve(tile, rule, job);
+  const Solutions& found = fast_.solutions;
+  std::vector<Repair> repairs;
+  for (Index i = 0; i < count; ++i) {
+    if (found.count[i] == Solutions::kUnsolved) repairs.emplace_back().row = first + i;
+  }
+  if (!repairs.empty()) repair(dictionary.widened(), rule, X, known, repairs, job);
+  auto next = repairs.begin();
+  for (Index i = 0; i < count; ++i) {
+    if (found.count[i] == Solutions::kUnsolved) {
+      const Repair& best = *next++;
+      append_row(best.atoms.data(), best.values.data(), best.atoms.size(), first + i, codes);
+    } else {
+      append_row(found.atoms.data() + found.first[i], found.values.data() + found.first[i], found.count[i],
+                 first + i, codes);
+    }
+  }
+  codes.n_repaired += repairs.size();
+}
+
+// Float64's own tolerance gives the best code, unless that fits the input's rounding errors with coefficients
+// too large to survive rounding to T. Wider tolerances are tried while that may be so.
+template <class T>
+void TileCoder<T>::repair(const PreparedDictionary<double>& dictionary, const Rule& rule, const Samples& X,
+                          const Known& known, std::vector<Repair>& repairs, Job& job) {
+  constexpr double kWidening = 1024;
+  constexpr double kWidest = std::numeric_limits<T>::epsilon();
+  if (!safe_) safe_ = std::make_unique<Solver<double>>();
+  const Index first = repairs.front().row;
+  Tile<double>& tile = safe_->loader.load(dictionary, X, "X", known, first, repairs.back().row + 1 - first);
+  for (Repair& repair : repairs) repair.signal = tile.signals[repair.row - first];
+  for (;; tile.epsilon = std::min(kWidest, kWidening * tile.epsilon)) {
+    std::vector<Repair*> open;
+    for (Repair& repair : repairs) {
+      if (!repair.settled) open.push_back(&repair);
+    }
+    for (const bool last_resort : {false, true}) {
+      // For float64, the first is the attempt that failed.
+      if (open.empty() || (!last_resort && std::is_same_v<T, double>)) continue;
+      tile.last_resort = last_resort;
+      tile.size = 0;
+      for (const Repair* repair : open) tile.signals[tile.size++] = repair->signal;
+      safe_->solve(tile, rule, job);
+      Index slot = 0;
+      for (Repair* repair : std::exchange(open, {})) {
+        if (!repair->offer(safe_->solutions, slot++, tile.atoms, rule)) open.push_back(repair);
+      }
+    }
+    if (tile.epsilon == kWidest) break;
+  }
+  for (const Repair& repair : repairs) {
+    if (repair.solved) continue;
+    const auto* lasso = std::get_if<LassoRule>(&rule);
+    const double* inverses = tile.atoms.inverse_lengths;
+    const double shortest = 1 / *std::max_element(inverses, inverses + tile.atoms.count);
+    require(lasso == nullptr || std::sqrt(lasso->l2) < 1e60 * shortest,
+            "l2 is too large for atoms as short as D's");
+    throw std::runtime_error(join("no solver found a verified code for row ", repair.row, " of X"));
+  }
+}
+
+template <class T>
+bool TileCoder<T>::Repair::offer(const Solutions& found, Index slot, const Atoms<double>& dictionary,
+                                 const Rule& rule) {
+  const Index count = found.count[slot];
+  if (count == Solutions::kUnsolved) return false;
+  const std::int32_t* support = found.atoms.data() + found.first[slot];
+  const double* code = found.values.data() + found.first[slot];
+
+  // The code as it would be returned, in the units of the normalized signal.
+  std::vector<double> residual(signal.values, signal.values + dictionary.n_features);
+  double mass = 0;
+  double least = signal.norm;
+  double penalty = 0;
+  const auto* lasso = std::get_if<LassoRule>(&rule);
+  for (Index p = 0; p < count; ++p) {
+    const double value = static_cast<T>(code[p]) / signal.scale;
+    const double weight = value / dictionary.inverse_lengths[support[p]];
+    const double* atom = dictionary.unit.row(support[p]);
+    for (Index j = 0; j < dictionary.n_features; ++j) residual[j] -= weight * atom[j];
+    const double size = std::abs(weight) / (signal.mask == nullptr ? 1 : signal.stretch[support[p]]);
+    mass += size;
+    least = std::min(least, size);
+    if (lasso != nullptr)
+      penalty += std::abs(value) * (lasso->alpha / signal.scale + lasso->l2 * std::abs(value) / 2);
+  }
+  double error = 0;
+  for (Index j = 0; j < dictionary.n_features; ++j) {
+    if (signal.mask == nullptr || signal.mask[j] != 0) error += residual[j] * residual[j];
+  }
+  constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
+  const double rounding = kEpsilon * (signal.norm + mass);
+  settled = rounding * rounding <= kNegligibleLoss * error ||
+            (mass < kModestMass * signal.norm && least > rounding);
+  // Of two codes that only rounding tells apart, the shorter is better.
+  const double allowance = count < static_cast<Index>(atoms.size()) ? signal.error_floor(kEpsilon, mass) : 0;
+  if (solved && !(error + 2 * penalty < objective + allowance)) return true;
+  solved = true;
+  objective = error + 2 * penalty;
+  atoms.assign(support, support + count);
+  values.assign(code, code + count);
+  return true;
+}
+
+template class TileCoder<float>;
+template class TileCoder<double>;
+template void append_row(const std::int32_t*, const double*, Index, Index, SparseCodes<double>&);
+
+}  // namespace fewatoms::detail

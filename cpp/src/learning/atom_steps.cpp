@@ -1,0 +1,232 @@
+#include "learning/atom_steps.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "input/samples.hpp"
+#include "linalg/product.hpp"
+#include "runtime/check.hpp"
+#include "runtime/shuffle.hpp"
+#include "simd/level.hpp"
+
+namespace fewatoms::detail {
+namespace {
+
+constexpr Index kBlockAtoms = 48;
+
+bool has_positive_codes(const Coder& coder) {
+  return std::visit([](const auto& options) { return options.positive; }, coder);
+}
+
+template <class T>
+bool project(T* atom, Index size, bool positive) {
+  return dispatch([&](auto level) { return AtomKernels<decltype(level), T>::project(atom, size, positive); });
+}
+
+template <class T>
+void combine(T keep, const T* source, T factor, SparseView<const T> weights, MatrixView<const T> rows,
+             T* target) {
+  dispatch([&](auto level) {
+    AtomKernels<decltype(level), T>::combine(keep, source, factor, weights, rows, target);
+  });
+}
+
+// The descent takes a block of atoms at a time. Their gradients come from matrix products, and only the moves
+// within the block are accounted for one by one.
+template <class T>
+class BlockDescent {
+ public:
+  BlockDescent(const Matrix<T>& code_products, const Matrix<T>& data_products, Matrix<T>& dictionary)
+      : code_products_(code_products),
+        data_products_(data_products),
+        dictionary_(dictionary),
+        packed_(ceil_div(dictionary.rows, kBlockAtoms)),
+        weights_(kBlockAtoms, padded<T>(dictionary.rows) | padded<T>(1)),
+        steps_(kBlockAtoms, dictionary.cols) {
+    for (Index first = 0; first < dictionary.rows; first += kBlockAtoms) pack(first);
+  }
+
+  // `atoms` ascend, and lie in the block that starts at `first`.
+  void sweep(Index first, const std::vector<Index>& atoms, bool positive, Job& job) {
+    const Index size = dictionary_.cols;
+    find_gradients(atoms, job);
+    std::int32_t earlier[kBlockAtoms];
+    std::iota(earlier, earlier + kBlockAtoms, 0);
+    T couplings[kBlockAtoms];
+    for (Index i = 0; i < static_cast<Index>(atoms.size()); ++i) {
+      // Row i of steps_ holds the negative gradient, then the new atom, and last the atom's move.
+      T* step = steps_.row(i);
+      T* atom = dictionary_.row(atoms[i]);
+      for (Index k = 0; k < i; ++k) couplings[k] = weights_(i, atoms[k]);
+      const T rate = 1 / weights_(i, atoms[i]);
+      combine<T>(rate, step, -rate, {earlier, couplings, i}, steps_.view(), step);
+      for (Index j = 0; j < size; ++j) step[j] += atom[j];
+      if (!project(step, size, positive)) std::copy_n(atom, size, step);
+      for (Index j = 0; j < size; ++j) {
+        const T moved = step[j];
+        step[j] = moved - atom[j];
+        atom[j] = moved;
+      }
+    }
+    pack(first);
+  }
+
+ private:
+  Index block_size(Index first) const { return std::min(kBlockAtoms, dictionary_.rows - first); }
+
+  void pack(Index first) {
+    packed_[first / kBlockAtoms].pack(dictionary_.view().middle_rows(first, block_size(first)));
+  }
+
+  void find_gradients(const std::vector<Index>& atoms, Job& job) {
+    constexpr Index kTaskCols = 32;
+    const auto count = static_cast<Index>(atoms.size());
+    for (Index i = 0; i < count; ++i) {
+      std::copy_n(code_products_.row(atoms[i]), dictionary_.rows, weights_.row(i));
+      std::copy_n(data_products_.row(atoms[i]), dictionary_.cols, steps_.row(i));
+    }
+    const auto flops = static_cast<double>(count * dictionary_.rows * dictionary_.cols);
+    job.parallel_blocks(dictionary_.cols, kTaskCols, flops, [&](Index col, Index cols, int) {
+      for (Index first = 0; first < dictionary_.rows; first += kBlockAtoms) {
+        multiply<T>(weights_.view().middle_rows(0, count).middle_cols(first, block_size(first)),
+                    packed_[first / kBlockAtoms], steps_.view().middle_rows(0, count).middle_cols(col, cols),
+                    Update::kSubtract, col);
+      }
+    });
+  }
+
+  const Matrix<T>& code_products_;
+  const Matrix<T>& data_products_;
+  Matrix<T>& dictionary_;
+  std::vector<PackedMatrix<T>> packed_;
+  Matrix<T> weights_;
+  Matrix<T> steps_;
+};
+
+template <class T>
+Shrinkage<T> shrinkage_of(const Coder& coder) {
+  const auto* lasso = std::get_if<LassoOptions>(&coder);
+  return {static_cast<T>(lasso ? lasso->alpha : 0), static_cast<T>(lasso ? 1 / (1 + lasso->l2) : 1),
+          has_positive_codes(coder)};
+}
+
+}  // namespace
+
+template <class T>
+bool make_atom(T* values, Index size, const LearnerOptions& options) {
+  if (options.positive_atoms && !has_positive_codes(options.coder) &&
+      std::accumulate(values, values + size, 0.0) < 0) {
+    std::transform(values, values + size, values, std::negate<>());
+  }
+  return project(values, size, options.positive_atoms);
+}
+
+template <class T>
+Index draw_atoms(const KeptRows& X, const LearnerOptions& options, Random& random, Matrix<T>& dictionary,
+                 Job& job) {
+  const Shuffle order(X.size(), random);
+  Index drawn = 0;
+  for (Index i = 0; i < X.size() && drawn < dictionary.rows; ++i) {
+    read_rows(X.samples(), X[order[i]], dictionary.view().middle_rows(drawn, 1), "X");
+    if (make_atom(dictionary.row(drawn), dictionary.cols, options)) ++drawn;
+    job.checkpoint();
+  }
+  for (Index atom = drawn; atom < dictionary.rows;) {
+    std::generate_n(dictionary.row(atom), dictionary.cols, [&] { return static_cast<T>(random.normal()); });
+    if (make_atom(dictionary.row(atom), dictionary.cols, options)) ++atom;
+    job.checkpoint();
+  }
+  return drawn;
+}
+
+template <class T>
+void descend_atoms(const Matrix<T>& code_products, const Matrix<T>& data_products,
+                   const std::vector<std::int64_t>& uses, bool positive, Matrix<T>& dictionary, Job& job) {
+  BlockDescent<T> descent(code_products, data_products, dictionary);
+  std::vector<Index> atoms;
+  for (Index first = 0; first < dictionary.rows; first += kBlockAtoms) {
+    atoms.clear();
+    for (Index atom = first; atom < std::min(first + kBlockAtoms, dictionary.rows); ++atom) {
+      if (uses[atom] > 0 && code_products(atom, atom) > std::numeric_limits<T>::min()) atoms.push_back(atom);
+    }
+    if (!atoms.empty()) descent.sweep(first, atoms, positive, job);
+  }
+}
+
+template <class T>
+void refit_atoms(CodedBatch<T>& batch, const LearnerOptions& options, std::vector<double>& energies,
+                 Matrix<T>& dictionary, Job& job) {
+  constexpr Index kRun = 64;  // Rows that stay in cache while their columns are summed in several passes.
+  const Index size = dictionary.cols;
+  const MatrixView<T> residuals = batch.residuals();
+  std::vector<T> moved(size);
+  for (Index index = 0; index < dictionary.rows; ++index) {
+    const SparseView<const T> uses = batch.uses(index);
+    if (uses.size == 0) continue;
+    job.checkpoint();
+    for (Index i = 0; i < uses.size; ++i) energies[index] += double{uses.values[i]} * uses.values[i];
+    require(energies[index] < std::numeric_limits<T>::max() / 16, kTooLargeToSquare);
+    T* atom = dictionary.row(index);
+    std::copy_n(atom, size, moved.data());
+    for (Index i = 0; i < uses.size; i += kRun) {
+      combine<T>(1, moved.data(), static_cast<T>(1 / energies[index]),
+                 {uses.indices + i, uses.values + i, std::min(kRun, uses.size - i)}, residuals, moved.data());
+    }
+    if (!project(moved.data(), size, options.positive_atoms)) continue;
+    dispatch([&](auto level) {
+      AtomKernels<decltype(level), T>::refit(atom, moved.data(), uses, shrinkage_of<T>(options.coder),
+                                             residuals);
+    });
+    std::copy_n(moved.data(), size, atom);
+  }
+}
+
+template <class T>
+std::vector<std::uint8_t> find_wasted_atoms(const Matrix<T>& dictionary,
+                                            const std::vector<std::int64_t>& uses, const Coder& coder,
+                                            Job& job) {
+  constexpr double kDeadShare = 0.02;  // Of the mean use.
+  // Clusters may lie close together, and of two equal ones the second is never used anyway.
+  const bool may_be_close = is_clustering(coder, dictionary.cols);
+  const Index n_atoms = dictionary.rows;
+  const double mean = std::accumulate(uses.begin(), uses.end(), 0.0) / static_cast<double>(n_atoms);
+  // Noise keeps the two halves of a split atom some degrees apart. They show by sharing the work of one.
+  const auto are_duplicates = [&](double cosine, Index i, Index j) {
+    return cosine > 0.99 || (cosine > 0.95 && static_cast<double>(uses[i] + uses[j]) < 1.5 * mean);
+  };
+  // Opposite atoms differ if codes cannot be negative.
+  const bool signs_matter = has_positive_codes(coder);
+  const PackedMatrix<T> packed(transposed(dictionary.view()));
+  std::vector<std::uint8_t> wasted(n_atoms);
+  const double flops = 2 * static_cast<double>(n_atoms * n_atoms) * static_cast<double>(dictionary.cols);
+  job.parallel_blocks(n_atoms, kBlockAtoms, flops, [&](Index first, Index count, int) {
+    Matrix<T> cosines(count, n_atoms);
+    multiply<T>(dictionary.view().middle_rows(first, count), packed, cosines.view());
+    for (Index i = first; i < first + count; ++i) {
+      bool useless = static_cast<double>(uses[i]) <= kDeadShare * mean;
+      for (Index j = 0; j < n_atoms && !useless && !may_be_close; ++j) {
+        const T cosine = cosines(i - first, j);
+        useless = are_duplicates(signs_matter ? cosine : std::abs(cosine), i, j) &&
+                  (uses[j] > uses[i] || (uses[j] == uses[i] && j < i));
+      }
+      wasted[i] = useless;
+    }
+  });
+  return wasted;
+}
+
+#define FEWATOMS_INSTANTIATE(T)                                                                             \
+  template bool make_atom(std::add_pointer_t<T>, Index, const LearnerOptions&);                             \
+  template Index draw_atoms(const KeptRows&, const LearnerOptions&, Random&, Matrix<T>&, Job&);             \
+  template void descend_atoms(const Matrix<T>&, const Matrix<T>&, const std::vector<std::int64_t>&, bool,   \
+                              Matrix<T>&, Job&);                                                            \
+  template void refit_atoms(CodedBatch<T>&, const LearnerOptions&, std::vector<double>&, Matrix<T>&, Job&); \
+  template std::vector<std::uint8_t> find_wasted_atoms(const Matrix<T>&, const std::vector<std::int64_t>&,  \
+                                                       const Coder&, Job&);
+FEWATOMS_INSTANTIATE(float)
+FEWATOMS_INSTANTIATE(double)
+#undef FEWATOMS_INSTANTIATE
+
+}  // namespace fewatoms::detail

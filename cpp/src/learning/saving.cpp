@@ -1,0 +1,184 @@
+// The learner's parts to and from a State.
+#include "learning/saving.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "io/optional_state.hpp"
+#include "learning/training.hpp"
+#include "runtime/check.hpp"
+
+namespace fewatoms {
+namespace detail {
+namespace {
+
+std::int64_t count_in(const State& state, const char* name) {
+  const auto count = state.scalar<std::int64_t>(name);
+  require(count >= 0 && count < std::int64_t{1} << 60U, "the saved model's '", name, "' is out of range");
+  return count;
+}
+
+State stretch_state(const Stretch& stretch) {
+  State state;
+  state.put_scalar("count", stretch.count);
+  state.put_scalar("objective", stretch.objective);
+  state.put_vector("uses", stretch.uses);
+  return state;
+}
+
+Stretch stretch_from_state(const State& state, Index n_atoms) {
+  Stretch stretch{count_in(state, "count"), state.scalar<double>("objective"),
+                  state.vector<std::int64_t>("uses", n_atoms)};
+  for (const std::int64_t uses : stretch.uses) {
+    require(uses >= 0 && uses <= stretch.count, "the saved model's 'uses' are out of range");
+  }
+  return stretch;
+}
+
+}  // namespace
+
+State options_state(const LearnerOptions& options) {
+  State state;
+  put_optional<std::int64_t>(state, "n_atoms", options.n_atoms);
+  put_optional<std::int64_t>(state, "batch_size", options.batch_size);
+  state.put_scalar<std::int64_t>("n_epochs", options.n_epochs);
+  put_optional<std::int64_t>(state, "max_batches", options.max_batches);
+  state.put_part("coder", coder_state(options.coder));
+  state.put_scalar("ksvd", options.method == LearningMethod::kKsvd);
+  state.put_scalar("tol", options.tol);
+  state.put_scalar("forgetting", options.forgetting);
+  state.put_scalar("positive_atoms", options.positive_atoms);
+  state.put_scalar("replace_atoms", options.replace_atoms);
+  state.put_scalar("shuffle", options.shuffle);
+  state.put_scalar("seed", options.seed);
+  return state;
+}
+
+LearnerOptions options_from_state(const State& state) {
+  LearnerOptions options;
+  options.n_atoms = optional_of<std::int64_t>(state, "n_atoms");
+  options.batch_size = optional_of<std::int64_t>(state, "batch_size");
+  options.n_epochs = state.scalar<std::int64_t>("n_epochs");
+  options.max_batches = optional_of<std::int64_t>(state, "max_batches");
+  options.coder = coder_from_state(state.part("coder"));
+  options.method = state.scalar<bool>("ksvd") ? LearningMethod::kKsvd : LearningMethod::kOnline;
+  options.tol = state.scalar<double>("tol");
+  options.forgetting = state.scalar<double>("forgetting");
+  options.positive_atoms = state.scalar<bool>("positive_atoms");
+  options.replace_atoms = state.scalar<bool>("replace_atoms");
+  options.shuffle = state.scalar<bool>("shuffle");
+  options.seed = state.scalar<std::uint64_t>("seed");
+  return options;
+}
+
+template <class T>
+Matrix<T> atoms_from_state(const State& state, const char* name, const LearnerOptions& options) {
+  Matrix<T> atoms = state.matrix<T>(name, options.n_atoms.value_or(State::kAny));
+  require(atoms.rows > 0 && atoms.cols > 0, "the saved model's '", name, "' is empty");
+  for (Index i = 0; i < atoms.rows; ++i) {
+    const double square = std::inner_product(atoms.row(i), atoms.row(i) + atoms.cols, atoms.row(i), 0.0);
+    require(std::abs(square - 1) < 1e-2, "the saved model's '", name,
+            "' has an atom that is not of unit length");
+  }
+  return atoms;
+}
+
+template <class T>
+State Training<T>::state() const {
+  State state;
+  state.put_matrix("dictionary", dictionary_);
+  if (is_online()) {
+    state.put_matrix("code_products", code_products_);
+    state.put_matrix("data_products", data_products_);
+  } else {
+    state.put_vector("energies", energies_);
+  }
+  state.put_vector("vacant", vacant_);
+  state.put_scalar("weight", weight_);
+  if (!octaves_.counts.empty()) state.put_part("octaves", octaves_.state());
+  state.put_part("current", stretch_state(current_));
+  state.put_part("previous", stretch_state(previous_));
+  state.put_vector("history.rows_seen", history_.rows_seen);
+  state.put_vector("history.objective", history_.objective);
+  state.put_vector("history.nonzeros", history_.nonzeros);
+  state.put_scalar("rows_seen", rows_seen_);
+  state.put_scalar("n_batches", n_batches_);
+  state.put_scalar("n_replaced", n_replaced_);
+  state.put_scalar("converged", converged_);
+  return state;
+}
+
+template <class T>
+Training<T> Training<T>::from_state(const LearnerOptions& options, const State& state) {
+  Training training(options);
+  training.dictionary_ = atoms_from_state<T>(state, "dictionary", options);
+  const Index n_atoms = training.dictionary_.rows;
+  if (training.is_online()) {
+    training.code_products_ = state.matrix<T>("code_products", n_atoms, n_atoms);
+    training.data_products_ = state.matrix<T>("data_products", n_atoms, training.dictionary_.cols);
+  } else {
+    training.energies_ = state.vector<double>("energies", n_atoms);
+  }
+  training.vacant_ = state.vector<std::uint8_t>("vacant", n_atoms);
+  training.current_ = stretch_from_state(state.part("current"), n_atoms);
+  training.previous_ = stretch_from_state(state.part("previous"), n_atoms);
+  LearningHistory& history = training.history_;
+  history.rows_seen = state.vector<std::int64_t>("history.rows_seen");
+  const auto length = static_cast<Index>(history.rows_seen.size());
+  history.objective = state.vector<double>("history.objective", length);
+  history.nonzeros = state.vector<double>("history.nonzeros", length);
+  training.rows_seen_ = count_in(state, "rows_seen");
+  training.weight_ = optional_of<double>(state, "weight").value_or(static_cast<double>(training.rows_seen_));
+  if (state.has("octaves.first")) training.octaves_ = Octaves::from_state(state.part("octaves"));
+  training.n_batches_ = count_in(state, "n_batches");
+  training.n_replaced_ = count_in(state, "n_replaced");
+  training.converged_ = state.scalar<bool>("converged");
+  std::int64_t last = 0;
+  for (const std::int64_t rows : history.rows_seen) {
+    require(rows > last && rows <= training.rows_seen_, "the saved model's history is out of order");
+    last = rows;
+  }
+  return training;
+}
+
+#define FEWATOMS_INSTANTIATE(T)                                                          \
+  template Matrix<T> atoms_from_state(const State&, const char*, const LearnerOptions&); \
+  template State Training<T>::state() const;                                             \
+  template Training<T> Training<T>::from_state(const LearnerOptions&, const State&);
+FEWATOMS_INSTANTIATE(float)
+FEWATOMS_INSTANTIATE(double)
+#undef FEWATOMS_INSTANTIATE
+
+}  // namespace detail
+
+template <class T>
+State BlockStatistics<T>::state() const {
+  State state = detail::stretch_state({count, objective, uses});
+  state.texts["model"] = "BlockStatistics";
+  state.put_matrix("code_products", code_products);
+  state.put_matrix("data_products", data_products);
+  state.put_matrix("candidates", candidates);
+  return state;
+}
+
+template <class T>
+BlockStatistics<T> BlockStatistics<T>::from_state(const State& state) {
+  Matrix<T> data_products = state.matrix<T>("data_products");
+  const Index n_atoms = data_products.rows;
+  const Index n_features = data_products.cols;
+  detail::Stretch rows = detail::stretch_from_state(state, n_atoms);
+  return {rows.count,
+          rows.objective,
+          std::move(rows.uses),
+          state.matrix<T>("code_products", n_atoms, n_atoms),
+          std::move(data_products),
+          state.matrix<T>("candidates", State::kAny, n_features)};
+}
+
+template State BlockStatistics<float>::state() const;
+template State BlockStatistics<double>::state() const;
+template BlockStatistics<float> BlockStatistics<float>::from_state(const State&);
+template BlockStatistics<double> BlockStatistics<double>::from_state(const State&);
+
+}  // namespace fewatoms

@@ -1,0 +1,89 @@
+#include "networks/bidirectional/sizing.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace fewatoms::detail::bidirectional {
+namespace {
+
+constexpr Index kCellsPerClass = 4;
+
+Grid square_with(Index n_cells) {
+  const auto side = static_cast<Index>(std::ceil(std::sqrt(static_cast<double>(n_cells))));
+  return {side, side};
+}
+
+// Each cell's site, in the same part of `large` as it was of `small`, and then the sites that are left.
+std::vector<Cell> spread_sites(const std::vector<Cell>& sites, Grid small, Grid large) {
+  std::vector<Cell> spread;
+  std::vector<bool> taken(large.cells());
+  for (const Cell site : sites) {
+    const Index row = (2 * (site / small.cols) + 1) * large.rows / (2 * small.rows);
+    const Index col = (2 * (site % small.cols) + 1) * large.cols / (2 * small.cols);
+    spread.push_back(static_cast<Cell>(row * large.cols + col));
+    taken[spread.back()] = true;
+  }
+  for (Cell site = 0; site < large.cells(); ++site) {
+    if (!taken[site]) spread.push_back(site);
+  }
+  return spread;
+}
+
+}  // namespace
+
+// A cell for every few samples, up to a stream's grid, but always several for each class.
+Grid grid_for(Index n_samples, Index n_classes) {
+  constexpr Index kSamplesPerCell = 8;
+  const Index for_samples = std::min(ceil_div(n_samples, kSamplesPerCell), kStreamGrid.cells());
+  return square_with(std::max({for_samples, std::min(kCellsPerClass * n_classes, n_samples), n_classes}));
+}
+
+template <class T>
+std::vector<Enlargement> plan_enlargements(const Network<T>& network, const Labels& y) {
+  Grid grid = network.options.grids[0];
+  const Index n_classes = std::max(y.n_classes, network.n_classes());
+  if (!network.enlargeable || kCellsPerClass * n_classes <= grid.cells()) return {};
+  std::vector<bool> seen(n_classes);
+  for (Index label = 0; label < network.n_classes(); ++label) seen[label] = network.class_counts[label] > 0;
+  Index n_seen = std::count(seen.begin(), seen.end(), true);
+
+  std::vector<Enlargement> plan;
+  for (Index row = 0; row < y.size; ++row) {
+    if (seen[y.values[row]]) continue;
+    seen[y.values[row]] = true;
+    if (kCellsPerClass * ++n_seen <= grid.cells()) continue;
+    grid = square_with(std::max(2 * kCellsPerClass * n_seen, kStreamGrid.cells()));
+    plan.push_back({row, grid});
+  }
+  return plan;
+}
+
+template <class T>
+void enlarge(Network<T>& network, Grid grid, Job& job) {
+  const Layer<T> small = std::move(network.layers[0]);
+  network.options.grids = {grid};
+  network.reset_layers(network.options.grids, job);
+  network.next_screen_fit = 0;
+
+  Layer<T>& layer = network.layers[0];
+  AlignedRows<T> rows = std::move(layer.bottom_up).release();
+  for (Index cell = 0; cell < small.bottom_up.used(); ++cell) {
+    std::copy_n(small.bottom_up.row(cell), rows.cols(), rows.row(cell));
+    std::copy_n(small.exemplars.row(cell), rows.cols(), layer.exemplars.row(cell));
+    layer.ages[cell] = small.ages[cell];
+    layer.owners[cell] = small.owners[cell];
+  }
+  layer.wins = small.wins;
+  layer.wins.resize(grid.cells());
+  layer.bottom_up = CellWeights<T>(std::move(rows), small.bottom_up.used());
+  layer.sites = spread_sites(small.sites, small.grid, grid);
+  layer.spread = small.spread;
+  layer.n_spreads = small.n_spreads;
+}
+
+template std::vector<Enlargement> plan_enlargements(const Network<float>&, const Labels&);
+template std::vector<Enlargement> plan_enlargements(const Network<double>&, const Labels&);
+template void enlarge(Network<float>&, Grid, Job&);
+template void enlarge(Network<double>&, Grid, Job&);
+
+}  // namespace fewatoms::detail::bidirectional

@@ -1,0 +1,184 @@
+#include "networks/deep/stack.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "input/samples.hpp"
+#include "runtime/check.hpp"
+
+namespace fewatoms::detail::deep {
+namespace {
+
+template <class T>
+Pool<T> pool_onto(const Geometry& geometry, Extent cells) {
+  const LayerOptions& options = geometry.options;
+  return {options.pooling, options.sqrt, geometry.positions, cells, options.n_atoms};
+}
+
+}  // namespace
+
+template <class T>
+Layer<T>::Layer(std::shared_ptr<const Windows<T>> windows, Matrix<T> atoms, Job& job)
+    : windows(std::move(windows)),
+      atoms(std::move(atoms)),
+      encoder(this->atoms, geometry().options.coder, kManySignals, job),
+      pool(pool_onto<T>(geometry(), geometry().cells)) {
+  if (const auto& cells = geometry().readout) readout = pool_onto<T>(geometry(), *cells);
+}
+
+template <class T>
+Layer<T> Layer<T>::from_state(const Geometry& geometry, const State& state, Job& job) {
+  const auto windows = std::make_shared<const Windows<T>>(geometry, state);
+  return {windows, state.matrix<T>("atoms", geometry.options.n_atoms, windows->signal_size()), job};
+}
+
+template <class T>
+State Layer<T>::state() const {
+  State state = windows->state();
+  state.put_matrix("atoms", atoms);
+  return state;
+}
+
+template <class T>
+Index Stack<T>::feature_offset(Index layer) const {
+  Index offset = 0;
+  for (Index i = 0; i < layer; ++i) offset += layers[i].n_features();
+  return offset;
+}
+
+template <class T>
+double Stack<T>::flops(Index count) const {
+  constexpr double kPerWindow = 3e4;
+  auto total = static_cast<double>(input.size());
+  for (const Layer<T>& layer : layers) {
+    const double per_window = kPerWindow + 8 * static_cast<double>(layer.atoms.values.size());
+    total += static_cast<double>(layer.geometry().n_positions()) * per_window;
+  }
+  return total * static_cast<double>(count);
+}
+
+template <class T>
+void Stack<T>::read(const Samples& X, Index row, PassScratch<T>& scratch) const {
+  scratch.row.resize(input.size());
+  read_rows<T>(X, row, {scratch.row.data(), 1, input.size()}, "X");
+}
+
+template <class T>
+void Stack<T>::show(const View& view, PassScratch<T>& scratch) const {
+  scratch.maps.resize(layers.size() + 1);
+  std::vector<T>& shown = scratch.maps[0];
+  shown.resize(input.size());
+  T* target = shown.data();
+  for (Index y = 0; y < input.height; ++y) {
+    const Index line = std::clamp<Index>(y - view.down, 0, input.height - 1) * input.width;
+    for (Index x = 0; x < input.width; ++x) {
+      const Index unmirrored = view.mirrored ? input.width - 1 - x : x;
+      const Index pixel = line + std::clamp<Index>(unmirrored - view.right, 0, input.width - 1);
+      for (Index c = 0; c < input.channels; ++c) *target++ = scratch.row[pixel * input.channels + c];
+    }
+  }
+}
+
+template <class T>
+void Stack<T>::encode(Index layer, SparseCodes<T>& codes, PassScratch<T>& scratch, Job& job) const {
+  codes.clear();
+  layers[layer].windows->for_each_tile(
+      scratch.maps[layer].data(), scratch.windows, [&](Index /*first*/, MatrixView<const T> signals) {
+        layers[layer].encoder.append_codes(signals, scratch.coder, codes, job);
+        job.checkpoint();
+      });
+}
+
+template <class T>
+void Stack<T>::pool(Index layer, const SparseCodes<T>& codes, PassScratch<T>& scratch) const {
+  std::vector<T>& map = scratch.maps[layer + 1];
+  map.resize(layers[layer].pool.shape().size());
+  layers[layer].pool.apply(codes, map.data());
+}
+
+template <class T>
+void Stack<T>::retrace(const View& view, const Trace<T>& trace, PassScratch<T>& scratch) const {
+  show(view, scratch);
+  for (Index layer = 0; layer + 1 < depth(); ++layer) pool(layer, trace[layer], scratch);
+}
+
+template <class T>
+void Stack<T>::trace(const View& view, Trace<T>* traces, PassScratch<T>& scratch, Job& job) const {
+  for (Index number = 0; number < n_views(); ++number) {
+    Trace<T>& codes = traces[number];
+    codes.resize(layers.size());
+    show(view.numbered(number), scratch);
+    for (Index layer = 0; layer < depth(); ++layer) {
+      if (layer > 0) pool(layer - 1, codes[layer - 1], scratch);
+      encode(layer, codes[layer], scratch, job);
+    }
+  }
+}
+
+template <class T>
+void Stack<T>::read_out(const Trace<T>* traces, T* features, PassScratch<T>& scratch) const {
+  const auto read_view = [&](const Trace<T>& codes, T* target) {
+    for (Index layer = 0; layer < depth(); ++layer) {
+      if (const auto& readout = layers[layer].readout)
+        readout->apply(codes[layer], target + feature_offset(layer));
+    }
+  };
+  read_view(traces[0], features);
+  if (!mirror) return;
+  std::vector<T>& mirrored = scratch.view_features;
+  mirrored.resize(n_features());
+  read_view(traces[1], mirrored.data());
+  for (std::size_t i = 0; i < mirrored.size(); ++i) features[i] = (features[i] + mirrored[i]) / 2;
+}
+
+template <class T>
+void Stack<T>::for_each_features(const Samples& X, const Index* rows, Index count, const View& view, Job& job,
+                                 const std::function<void(Index, const T*)>& use) const {
+  std::vector<PassScratch<T>> scratches(job.threads());
+  std::vector<Buffer<T>> buffers(job.threads());
+  job.parallel_for(count, flops(count), [&](Index i, int worker) {
+    PassScratch<T>& scratch = scratches[worker];
+    T* features = buffers[worker].reserve(n_features());
+    read(X, rows != nullptr ? rows[i] : i, scratch);
+    trace(view, scratch.traces, scratch, job);
+    read_out(scratch.traces, features, scratch);
+    use(i, features);
+    job.advance(1);
+  });
+}
+
+template <class T>
+void Stack<T>::set_atoms(Index layer, Matrix<T> atoms, Job& job) {
+  for (Index k = 0; k < atoms.rows; ++k) {
+    double squares = 0;
+    for (Index j = 0; j < atoms.cols; ++j) squares += double{atoms(k, j)} * atoms(k, j);
+    require(std::isfinite(squares), "fine-tuning diverged: lower learning_rate or head_rate");
+    const auto factor = static_cast<T>(squares > 0 ? 1 / std::sqrt(squares) : 0);
+    for (Index j = 0; j < atoms.cols; ++j) atoms(k, j) *= factor;
+  }
+  layers[layer] = Layer<T>(layers[layer].windows, std::move(atoms), job);
+}
+
+template <class T>
+State Stack<T>::state() const {
+  State state;
+  for (Index layer = 0; layer < depth(); ++layer) state.put_part(join("layer", layer), layers[layer].state());
+  return state;
+}
+
+template <class T>
+Stack<T> Stack<T>::from_state(const DeepOptions& options, const State& state, Job& job) {
+  Stack stack{options.input, options.mirror.value_or(false), {}};
+  for (const Geometry& geometry : lay_out(options)) {
+    stack.layers.push_back(Layer<T>::from_state(geometry, state.part(join("layer", geometry.number)), job));
+  }
+  return stack;
+}
+
+template struct Layer<float>;
+template struct Layer<double>;
+template class Stack<float>;
+template class Stack<double>;
+
+}  // namespace fewatoms::detail::deep

@@ -1,0 +1,215 @@
+// The processor multiplies unsigned bytes by signed ones, and adds neighbouring products into 16 bits. So
+// inputs carry an offset, which a sum takes back by starting below zero. Sums wrap around, and are right
+// whenever their final value fits. Each half of a word sums 64 products in a slice.
+#include "search/int8_product.hpp"
+
+#include "simd/integers.simd.hpp"
+
+namespace fewatoms::detail {
+namespace {
+
+using Uint16s = Vec<std::uint16_t>;
+
+constexpr Index kStep = kLanes<float>;
+constexpr Index kGroup = 4 * kStep;  // The values in one vector of words.
+constexpr Index kSlice = 4 * kByteSliceWords;
+constexpr int kOffset = 128;
+constexpr float kLargestInput = 127;
+constexpr float kLargestWeight = 64;  // Two products, 2 · 255 · 64, must not saturate.
+// Rounding 64 values adds at most 4 to their length, and 181² fits 16 bits.
+constexpr float kLongestHalf = 176.9F;
+
+[[gnu::always_inline]] inline Uint16s multiply_bytes(Int32s inputs, Int32s weights) {
+#ifdef __AVX2__
+  return reinterpret_cast<Uint16s>(
+      _mm256_maddubs_epi16(reinterpret_cast<__m256i>(inputs), reinterpret_cast<__m256i>(weights)));
+#else
+  const auto high = [](auto halves) {
+    return reinterpret_cast<Uint16s>(reinterpret_cast<Vec<std::int16_t>>(halves) >> 8);
+  };
+  const auto bytes = reinterpret_cast<Uint16s>(inputs);
+  return (bytes & 0xFF) * high(reinterpret_cast<Uint16s>(weights) << 8) + (bytes >> 8) * high(weights);
+#endif
+}
+
+// Calls visit(place, byte, values − mean) for each vector from `first` to `end`, with zeros past `width`.
+template <class T, class Visit>
+[[gnu::always_inline]] inline void for_each_centred(const T* row, const float* mean, Index width, Index first,
+                                                    Index end, const Visit& visit) {
+  const auto visit_group = [&](const T* values, Index at) {
+    unroll<4>([&](auto byte) {
+      visit(at + byte * kStep, byte, load_floats(values + byte * kStep) - load(mean + at + byte * kStep));
+    });
+  };
+  Index at = first;
+  for (; at + kGroup <= minimum(end, width); at += kGroup) visit_group(row + at, at);
+  for (; at < end; at += kGroup) {
+    T rest[kGroup];
+    unroll<kGroup / kLanes<T>>([&](auto v) { store(rest + v * kLanes<T>, Vec<T>{}); });
+    if (at < width) std::memcpy(rest, row + at, (width - at) * sizeof(T));
+    visit_group(rest, at);
+  }
+}
+
+// The finest step that the row allows. Its error is still to come.
+template <class T>
+[[gnu::flatten]] Rounding plan_rounding(const T* row, const float* mean, Index width, float limit) {
+  const Index size = 4 * byte_words(width);
+  Vec<float> largest[2] = {};
+  Vec<float> common[4] = {};
+  float longest = 0;
+  float total = 0;
+  for (Index start = 0; start < size; start += kSlice) {
+    Vec<float> squares[4] = {};
+    for_each_centred(row, mean, width, start, minimum(start + kSlice, size),
+                     [&](Index at, auto byte, Vec<float> values) {
+                       squares[byte] += values * values;
+                       common[byte] += values * load(mean + at);
+                       largest[byte / 2] = maximum(largest[byte / 2], magnitude(values));
+                     });
+    const float low = lane_sum(squares[0] + squares[1]);
+    const float high = lane_sum(squares[2] + squares[3]);
+    longest = maximum(longest, maximum(low, high));
+    total += low + high;
+  }
+  constexpr float kLeastStep = 1e-10F;  // For a row that is the mean.
+  const float step = maximum(maximum(lane_max(maximum(largest[0], largest[1])) * (1 / limit), kLeastStep),
+                             __builtin_sqrtf(longest) * (1 / kLongestHalf));
+  // Covers the float arithmetic, here and at the end of a product.
+  const float margin = (static_cast<float>(size) / 8 + 64) * 0x1p-22F;
+  return {step, 0, __builtin_sqrtf(total),
+          lane_sum((common[0] + common[1]) + (common[2] + common[3])) + margin};
+}
+
+// Writes byte_words(width) words, with the offset. The four vectors of a group become the four bytes of its
+// words.
+template <class T>
+[[gnu::flatten]] void round_row(const T* row, const float* mean, Index width, Rounding& rounding,
+                                std::int32_t* words) {
+  constexpr float kOffsetRounder = kRounder + kOffset;
+  constexpr std::uint32_t kRounderBits = 0x4B400000;
+  const float step = rounding.step;
+  const float scale = 1 / step;
+  Vec<float> errors[4] = {};
+  Uint32s bytes = {};
+  for_each_centred(row, mean, width, 0, 4 * byte_words(width), [&](Index at, auto byte, Vec<float> values) {
+    const Vec<float> rounded = values * scale + kOffsetRounder;
+    const Vec<float> error = values - (rounded - kOffsetRounder) * step;
+    errors[byte] += error * error;
+    if (byte == 0)
+      bytes = broadcast(0U - kRounderBits - (kRounderBits << 8U));  // Longer shifts leave none of them.
+    bytes += reinterpret_cast<Uint32s>(rounded) << (8U * byte);
+    if (byte == 3) store(words + (at - 3 * kStep) / 4, reinterpret_cast<Int32s>(bytes));
+  });
+  rounding.error = __builtin_sqrtf(lane_sum((errors[0] + errors[1]) + (errors[2] + errors[3])));
+  rounding.reach += rounding.error;
+}
+
+// Two vectors of cells, from `lines` on, times kByteTile inputs.
+template <class T>
+[[gnu::flatten, gnu::noinline]] void multiply_tile(const std::int32_t* lines, const std::int32_t* inputs,
+                                                   const Rounding* roundings, Index n_words, T* target,
+                                                   Index stride) {
+  Int32s totals[kByteTile][2];
+  unroll<2 * kByteTile>([&](auto n) { totals[n / 2][n % 2] = Int32s{}; });
+  for (Index start = 0; start < n_words; start += kByteSliceWords) {
+    Uint16s sums[kByteTile][2];
+    unroll<2 * kByteTile>(
+        [&](auto n) { sums[n / 2][n % 2] = reinterpret_cast<Uint16s>(load(lines + n % 2 * kStep)); });
+    lines += kBytePanel;
+    const std::int32_t* const end = inputs + minimum(kByteSliceWords, n_words - start);
+    do {
+      const Int32s left = pinned(load(lines));
+      const Int32s right = pinned(load(lines + kStep));
+      unroll<kByteTile>([&](auto i) {
+        const Int32s bytes = broadcast(inputs[i * n_words]);
+        sums[i][0] += multiply_bytes(bytes, left);
+        sums[i][1] += multiply_bytes(bytes, right);
+      });
+      lines += kBytePanel;
+    } while (++inputs < end);
+    unroll<2 * kByteTile>([&](auto n) {
+      totals[n / 2][n % 2] +=
+          multiply_pairs(reinterpret_cast<Int32s>(pinned(sums[n / 2][n % 2])), broadcast(0x10001));
+    });
+  }
+  unroll<2>([&](auto v) {
+    const auto ending = [&](Index line) {
+      return reinterpret_cast<Vec<float>>(load(lines + line * kBytePanel + v * kStep));
+    };
+    const Vec<float> steps = ending(0);
+    const Vec<float> errors = ending(1);
+    const Vec<float> commons = ending(2);
+    unroll<kByteTile>([&](auto i) {
+      const Vec<float> product = __builtin_convertvector(totals[i][v], Vec<float>) * roundings[i].step;
+      store_floats(target + i * stride + v * kStep,
+                   product * steps + (roundings[i].reach * errors + commons));
+    });
+  });
+}
+
+}  // namespace
+
+template <class Level, class T>
+float Int8Kernels<Level, T>::pack_panel(MatrixView<const T> cells, const float* mean, std::int32_t* words,
+                                        std::int32_t* panel) {
+  const Index n_words = byte_words(cells.cols);
+  std::memset(panel, 0, byte_panel_words(cells.cols) * sizeof(std::int32_t));
+  std::int32_t* const ending = panel + byte_panel_words(cells.cols) - 3 * kBytePanel;
+  float longest = 0;
+  for (Index cell = 0; cell < cells.rows; ++cell) {
+    Rounding rounding = plan_rounding(cells.row(cell), mean, cells.cols, kLargestWeight);
+    round_row(cells.row(cell), mean, cells.cols, rounding, words);
+    for (Index k = 0; k < n_words; ++k) panel[(k + k / kByteSliceWords + 1) * kBytePanel + cell] = words[k];
+    std::memcpy(ending + cell, &rounding.step, sizeof(float));
+    std::memcpy(ending + kBytePanel + cell, &rounding.error, sizeof(float));
+    std::memcpy(ending + 2 * kBytePanel + cell, &rounding.common, sizeof(float));
+    longest = maximum(longest, rounding.reach);
+  }
+  const auto offsets = reinterpret_cast<Int32s>(broadcast<std::uint8_t>(kOffset));
+  for (Index k = 0; k < n_words; ++k) {
+    std::int32_t* const starts = panel + k / kByteSliceWords * (kByteSliceWords + 1) * kBytePanel;
+    std::int32_t* const line = starts + (k % kByteSliceWords + 1) * kBytePanel;
+    for (Index at = 0; at < kBytePanel; at += kStep) {
+      store(line + at, load(line + at) ^ offsets);  // Weights are signed instead.
+      const Uint16s start =
+          reinterpret_cast<Uint16s>(load(starts + at)) - multiply_bytes(offsets, load(line + at));
+      store(starts + at, reinterpret_cast<Int32s>(start));
+    }
+  }
+  return longest;
+}
+
+template <class Level, class T>
+void Int8Kernels<Level, T>::round_inputs(MatrixView<const T> inputs, const float* mean, std::int32_t* words,
+                                         Rounding* roundings) {
+  for (Index i = 0; i < inputs.rows; ++i) {
+    roundings[i] = plan_rounding(inputs.row(i), mean, inputs.cols, kLargestInput);
+  }
+  for (Index i = 0; i < inputs.rows; ++i) {
+    round_row(inputs.row(i), mean, inputs.cols, roundings[i], words + i * byte_words(inputs.cols));
+  }
+}
+
+template <class Level, class T>
+void Int8Kernels<Level, T>::multiply(const std::int32_t* panels, const std::int32_t* words,
+                                     const Rounding* roundings, Index width, MatrixView<T> table,
+                                     Lookahead ahead) {
+  const Index n_words = byte_words(width);
+  const Index n_tiles = ceil_div(table.cols, 2 * kStep) * ceil_div(table.rows, kByteTile);
+  const Index share = round_up(ceil_div(ahead.end - ahead.next, n_tiles), kCacheLine);
+  for (Index cell = 0; cell < table.cols; cell += 2 * kStep) {
+    const std::int32_t* lines = panels + cell / kBytePanel * byte_panel_words(width) + cell % kBytePanel;
+    for (Index i = 0; i < table.rows; i += kByteTile) {
+      const Index bytes = minimum<Index>(ahead.end - ahead.next, share);
+      for (Index at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(ahead.next + at, 0, 2);
+      ahead.next += bytes;
+      multiply_tile(lines, words + i * n_words, roundings + i, n_words, table.row(i) + cell, table.stride);
+    }
+  }
+}
+
+template struct Int8Kernels<ThisLevel, float>;
+template struct Int8Kernels<ThisLevel, double>;
+
+}  // namespace fewatoms::detail

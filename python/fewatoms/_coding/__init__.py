@@ -1,0 +1,1 @@
+"""Coding against a given dictionary."""

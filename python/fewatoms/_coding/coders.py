@@ -1,0 +1,63 @@
+"""The coders' options as values that can be cloned, compared and searched over."""
+
+from typing import Any, Literal, TypeAlias
+
+from sklearn.base import BaseEstimator
+
+from .._core.coding import LassoOptions, OmpOptions
+from .functions import lasso_options, omp_options
+
+
+class OptionsValue(BaseEstimator):
+    """Options that are equal when their parameters are."""
+
+    def __eq__(self, other: Any) -> bool:
+        return type(other) is type(self) and bool(other.get_params() == self.get_params())
+
+    def __hash__(self) -> int:
+        # set_params changes them in place, so only their type can be hashed.
+        return hash(type(self))
+
+
+class OMPCoder(OptionsValue):
+    """Orthogonal matching pursuit, for estimators that take a ``coder``.
+
+    The parameters are those of :func:`omp`. A grid search reaches them as ``coder__n_nonzero`` and so on.
+    """
+
+    def __init__(
+        self,
+        n_nonzero: int | None = None,
+        *,
+        max_squared_error: float | None = None,
+        positive: bool = False,
+        select: Literal["correlation", "residual"] = "correlation",
+    ) -> None:
+        self.n_nonzero = n_nonzero
+        self.max_squared_error = max_squared_error
+        self.positive = positive
+        self.select = select
+
+
+class LassoCoder(OptionsValue):
+    """The lasso by LARS, for estimators that take a ``coder``.
+
+    The parameters are those of :func:`lasso`. A grid search reaches them as ``coder__alpha`` and so on.
+    """
+
+    def __init__(self, alpha: float = 1.0, *, l2: float = 0.0, positive: bool = False) -> None:
+        self.alpha = alpha
+        self.l2 = l2
+        self.positive = positive
+
+
+Coder: TypeAlias = OMPCoder | LassoCoder
+
+
+def core_options(coder: Coder) -> OmpOptions | LassoOptions:
+    """The coder's checked options, as the core takes them."""
+    if isinstance(coder, OMPCoder):
+        return omp_options(coder.n_nonzero, coder.max_squared_error, coder.positive, coder.select)
+    if isinstance(coder, LassoCoder):
+        return lasso_options(coder.alpha, coder.l2, coder.positive)
+    raise ValueError(f"coder must be an OMPCoder or a LassoCoder, got {coder!r}")

@@ -1,0 +1,212 @@
+"""Sparse coding against a given dictionary."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from .._core import coding
+from .._core.coding import LassoOptions, OmpOptions
+from .._input.validation import (
+    Array,
+    as_choice,
+    as_flag,
+    as_number,
+    as_optional_integer,
+    as_optional_number,
+    as_real_array,
+    as_rows,
+    masked_as_nan,
+    needs_float64,
+)
+from .._runtime.calls import run_on
+from .codes import RawCodes, to_csr
+
+
+def omp(
+    X: ArrayLike,
+    D: ArrayLike,
+    n_nonzero: int | None = None,
+    *,
+    max_squared_error: float | None = None,
+    positive: bool = False,
+    select: Literal["correlation", "residual"] = "correlation",
+    known: ArrayLike | None = None,
+    n_threads: int | None = None,
+) -> csr_array:
+    """Code signals by orthogonal matching pursuit.
+
+    A code grows one atom at a time until it has `n_nonzero` atoms, meets `max_squared_error`, or no atom can
+    lower the residual any further.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features)
+        The signals.
+    D : array of shape (n_atoms, n_features)
+        The atoms, of any length.
+    n_nonzero : int, optional
+        The most atoms per signal. With neither limit given, a tenth of the features, at least 1.
+    max_squared_error : float, optional
+        Stop once ‖x − yD‖² is at most this.
+    positive : bool
+        Keep the coefficients positive, by nonnegative least squares on the chosen atoms.
+    select : {"correlation", "residual"}
+        Take the atom with the largest |⟨r, d⟩| / ‖d‖, as scikit-learn does, or the one that lowers the
+        residual most, as SPAMS does. Of equal atoms the first wins.
+    known : bool array of shape (n_samples, n_features) or (n_features,), optional
+        True where a value was observed. The other entries of `X` are ignored, and may be NaN, NA or masked.
+    n_threads : int, optional
+        By default, all processors that the process may use. The result does not depend on it.
+
+    Returns
+    -------
+    scipy.sparse.csr_array of shape (n_samples, n_atoms)
+        Codes with ``X ≈ codes @ D``: float32 if that holds the types of both `X` and `D`, else float64.
+
+    Examples
+    --------
+    >>> import fewatoms as fa
+    >>> fa.omp([[2, 0, -3]], [[1, 0, 0], [0, 1, 0], [0, 0, 2]], n_nonzero=2).toarray()
+    array([[ 2. ,  0. , -1.5]])
+    """
+    return to_csr(encode(X, D, omp_options(n_nonzero, max_squared_error, positive, select), known, n_threads))
+
+
+def lasso(
+    X: ArrayLike,
+    D: ArrayLike,
+    alpha: float = 1.0,
+    *,
+    l2: float = 0.0,
+    positive: bool = False,
+    known: ArrayLike | None = None,
+    n_threads: int | None = None,
+) -> csr_array:
+    """Code signals by the lasso, solved by LARS.
+
+    Each code y minimizes ½‖x − yD‖² + alpha‖y‖₁ + ½ l2‖y‖², and has been checked against the optimality
+    conditions.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features)
+        The signals.
+    D : array of shape (n_atoms, n_features)
+        The atoms, of any length.
+    alpha : float
+        The weight of the l1 penalty, not scaled by any size.
+    l2 : float
+        The weight of the l2 penalty, which makes this the elastic net.
+    positive : bool
+        Allow no negative coefficient.
+    known : bool array of shape (n_samples, n_features) or (n_features,), optional
+        True where a value was observed. The other entries of `X` are ignored, and may be NaN, NA or masked.
+    n_threads : int, optional
+        By default, all processors that the process may use. The result does not depend on it.
+
+    Returns
+    -------
+    scipy.sparse.csr_array of shape (n_samples, n_atoms)
+        Codes with ``X ≈ codes @ D``: float32 if that holds the types of both `X` and `D`, else float64.
+
+    Examples
+    --------
+    >>> import fewatoms as fa
+    >>> fa.lasso([[1, 1], [2, 0.05]], [[1, 0], [0, 1]], alpha=0.1).toarray()
+    array([[0.9, 0.9],
+           [1.9, 0. ]])
+    """
+    return to_csr(encode(X, D, lasso_options(alpha, l2, positive), known, n_threads))
+
+
+def lasso_path(
+    x: ArrayLike,
+    D: ArrayLike,
+    alpha_min: float = 0.0,
+    *,
+    l2: float = 0.0,
+    positive: bool = False,
+    known: ArrayLike | None = None,
+) -> tuple[Array, csr_array]:
+    """Solve the lasso for one signal at every alpha.
+
+    Parameters
+    ----------
+    x : array of shape (n_features,)
+        The signal.
+    D : array of shape (n_atoms, n_features)
+        The atoms, of any length.
+    alpha_min : float
+        Where the path ends.
+    l2, positive, known
+        As in :func:`lasso`.
+
+    Returns
+    -------
+    alphas : array of shape (n_knots,)
+        Descending from the smallest alpha whose code is empty to `alpha_min`.
+    path : scipy.sparse.csr_array of shape (n_knots, n_atoms)
+        The code at each alpha. Between two of them the solution is their linear interpolation.
+
+    Examples
+    --------
+    >>> import fewatoms as fa
+    >>> alphas, path = fa.lasso_path([3, 1], [[1, 0], [0, 1]])
+    >>> alphas
+    array([3., 1., 0.])
+    >>> path.toarray()
+    array([[0., 0.],
+           [2., 0.],
+           [3., 1.]])
+    """
+    signal, atoms = as_real_array(x if known is None else masked_as_nan(x, "x"), "x"), as_rows(D, "D")
+    signal = signal[None] if signal.ndim == 1 else signal
+    if signal.ndim != 2:
+        raise ValueError(f"x must be a single signal, got shape {signal.shape}")
+    if not 0 <= as_number(alpha_min, "alpha_min") < np.inf:
+        raise ValueError(f"alpha_min must be finite and not negative, got {alpha_min}")
+    options = lasso_options(alpha_min, l2, positive)
+    alphas, codes = coding.lasso_path(signal, atoms, options, as_mask(known, signal), run_on(1))
+    dtype = np.float64 if needs_float64(signal, atoms) else np.float32
+    return alphas, to_csr(codes).astype(dtype, copy=False)
+
+
+def omp_options(n_nonzero: object, max_squared_error: object, positive: object, select: object) -> OmpOptions:
+    return OmpOptions(
+        as_optional_integer(n_nonzero, "n_nonzero"),
+        as_optional_number(max_squared_error, "max_squared_error"),
+        as_flag(positive, "positive"),
+        as_choice(select, "select", ("correlation", "residual")) == "residual",
+    )
+
+
+def lasso_options(alpha: object, l2: object, positive: object) -> LassoOptions:
+    return LassoOptions(as_number(alpha, "alpha"), as_number(l2, "l2"), as_flag(positive, "positive"))
+
+
+def as_mask(known: ArrayLike | None, signals: Array) -> Array | None:
+    """`known` in the shape of `signals`. One row serves them all."""
+    if known is None:
+        return None
+    mask = as_real_array(known, "known")
+    if mask.ndim == 0 and mask == 1:  # What ~m.mask gives for a masked array that hides nothing.
+        mask = np.ones(signals.shape[1], bool)
+    if mask.shape not in (signals.shape, signals.shape[1:], (1, signals.shape[1])):
+        raise ValueError(f"known has shape {mask.shape}, but the signals have shape {signals.shape}")
+    if mask.dtype != bool and mask.size and not np.isin(mask, (0, 1)).all():
+        raise ValueError("known must hold only True and False, or ones and zeros")
+    return np.broadcast_to(mask, signals.shape)
+
+
+def encode(
+    X: ArrayLike,
+    D: ArrayLike,
+    options: OmpOptions | LassoOptions,
+    known: ArrayLike | None,
+    n_threads: int | None,
+) -> RawCodes:
+    signals, atoms = as_rows(X if known is None else masked_as_nan(X, "X"), "X"), as_rows(D, "D")
+    solve = coding.encode64 if needs_float64(signals, atoms) else coding.encode32
+    return solve(signals, atoms, options, as_mask(known, signals), run_on(n_threads))

@@ -1,0 +1,62 @@
+"""What the estimators share: scikit-learn's conventions for inputs, parameters and copies."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from .._input.validation import Array, as_rows
+from .._input.value_range import refuse_another_scale
+from .snapshots import snapshot
+
+
+class Estimator(BaseEstimator):
+    def _depends_on_scale(self) -> bool:
+        """Whether input on another scale than the training data would get wrong answers."""
+        return True
+
+    def __getstate__(self) -> Any:
+        """Pickles and copies get one version of the model, and do not follow its later training."""
+        return super(Estimator, snapshot(self)).__getstate__()
+
+
+def checked_rows(estimator: Estimator, X: ArrayLike, *, reset: bool) -> Array:
+    """X as rows for the core. Checks its width, names and scale or, if `reset`, records the first two."""
+    rows = as_rows(X, "X")
+    if reset and 0 in rows.shape:
+        what = "sample(s)" if len(rows) == 0 else "feature(s)"
+        raise ValueError(f"X has 0 {what} (shape={rows.shape}) while a minimum of 1 is required.")
+    # scikit-learn's check takes longer than coding a signal, and has nothing to say about a matching array.
+    plain = isinstance(X, np.ndarray) and not hasattr(estimator, "feature_names_in_")
+    if plain and reset:
+        estimator.n_features_in_ = rows.shape[1]
+    elif not plain or rows.shape[1] != getattr(estimator, "n_features_in_", None):
+        validate_data(estimator, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True)
+    if not reset and estimator._depends_on_scale():
+        refuse_another_scale(estimator, rows)
+    return rows
+
+
+def require_fitted(estimator: BaseEstimator) -> None:
+    """In place of check_is_fitted, which takes longer than transforming a row."""
+    if not estimator.__sklearn_is_fitted__():
+        raise NotFittedError(f"This {type(estimator).__name__} instance is not fitted yet: call fit first.")
+
+
+def with_default_coder(
+    estimator: BaseEstimator, params: dict[str, Any], default: BaseEstimator
+) -> dict[str, Any]:
+    """Arguments for set_params in which options such as ``coder__n_nonzero`` reach the `default` for None."""
+    options = [name.removeprefix("coder__") for name in params if name.startswith("coder__")]
+    if not options or params.get("coder", estimator.coder) is not None:
+        return params
+    for option in options:
+        if option not in default.get_params():
+            raise ValueError(
+                f"cannot set coder__{option}: coder is None, which stands for {default!r}, and that has only "
+                f"{', '.join(default.get_params())}. Pass a coder that has {option}."
+            )
+    return params | {"coder": default}

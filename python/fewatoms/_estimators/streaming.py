@@ -1,0 +1,80 @@
+"""The training calls of the transformers that learn from a stream of rows."""
+
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from .._dask.blocks import is_dask_array
+from .._input.validation import Array
+from .._input.value_range import forget_values, record_values, refuse_another_scale
+from .._runtime.calls import run_with_progress
+from .conventions import Estimator, checked_rows
+from .snapshots import publisher, reads_snapshots, trains
+
+
+class StreamingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """A subclass makes its core model in `_new_model`."""
+
+    n_threads: int | None
+    verbose: bool
+    value_range_: tuple[float, float]
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__module__.startswith("fewatoms."):  # The methods of a user's subclass may set attributes.
+            reads_snapshots(cls)
+
+    def _new_model(self, rows: Array) -> Any:
+        raise NotImplementedError
+
+    def _fit_dask(self, X: Any) -> None:
+        raise NotImplementedError
+
+    @trains
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn afresh from X of shape (n_samples, n_features), a batch at a time. y is ignored."""
+        if is_dask_array(X):
+            forget_values(self)
+            self._reads_training_blocks = True
+            self._fit_dask(X)
+            del self._reads_training_blocks
+        else:
+            self._train("fit", X, afresh=True)
+        return self
+
+    @trains
+    def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Go on learning from X of shape (n_samples, n_features), in one pass. y is ignored.
+
+        The parameters and the precision stay as they were when training began. A refused or interrupted call
+        changes nothing.
+        """
+        self._train("partial_fit", X, afresh=not self.__sklearn_is_fitted__())
+        return self
+
+    def _train(self, method: str, X: ArrayLike, *, afresh: bool) -> None:
+        rows = checked_rows(self, X, reset=afresh)
+        if not afresh and not self._depends_on_scale():  # Even so, a row's scale is its weight in learning.
+            refuse_another_scale(self, rows)
+        record_values(self, rows, afresh=afresh)
+        model = self._new_model(rows) if afresh else self._model
+        with run_with_progress(self.n_threads, self.verbose, None if afresh else publisher(self)) as run:
+            getattr(model, method)(rows, run)
+        self._model: Any = model
+
+    def _depends_on_scale(self) -> bool:
+        """OMP without an error target gives a scaled row the same code, scaled."""
+        if "_reads_training_blocks" in vars(self):  # No part of the training data is on "another" scale.
+            return False
+        coder = vars(self).get("coder", self)
+        return coder is not None and getattr(coder, "max_squared_error", 0) is not None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,286 @@
+"""Dictionary learning: the online method and K-SVD."""
+
+import warnings
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from numpy.typing import ArrayLike
+
+from .._coding.coders import Coder, OMPCoder, core_options
+from .._coding.codes import decode, to_csr
+from .._coding.functions import as_mask
+from .._core.learning import DictionaryLearner32, DictionaryLearner64, StoppingRecord
+from .._dask.blocks import blockwise
+from .._estimators.conventions import checked_rows, require_fitted, with_default_coder
+from .._estimators.streaming import StreamingTransformer
+from .._input.validation import (
+    Array,
+    as_choice,
+    as_flag,
+    as_integer,
+    as_number,
+    as_optional_integer,
+    as_rows,
+    needs_float64,
+)
+from .._runtime.calls import run_on, run_with_progress
+from .._runtime.seeds import RandomState, seed_from
+
+if TYPE_CHECKING:
+    from .._core.learning import _Learner, _Statistics
+
+
+class DictionaryLearner(StreamingTransformer):
+    """Learn atoms of unit length in which the rows of X have good sparse codes: ``X ≈ codes @ components_``.
+
+    The objective is the mean of ½‖x − yD‖², plus the penalties if the coder is the lasso.
+
+    Training leaves out blank rows, in any share: constant ones, a crowd of faint ones that stands apart from
+    the others, and the copies of a row that outnumber all others.
+
+    Parameters
+    ----------
+    n_atoms : int, optional
+        By default, as many as `init` has, or else as many as there are features.
+    coder : OMPCoder or LassoCoder, optional
+        Used for training and by :meth:`transform`. The default is ``OMPCoder()``.
+    method : "online" or "ksvd"
+        Block coordinate descent on running sufficient statistics, or K-SVD.
+    init : array of shape (n_atoms, n_features), optional
+        The starting dictionary. By default, random rows of X.
+    batch_size : int, optional
+        Rows per update. The default is max(256, n_atoms) online, and max(32768, 16 n_atoms) for K-SVD.
+    n_epochs : int
+        The most passes that :meth:`fit` makes.
+    max_batches : int, optional
+        The most updates that :meth:`fit` makes.
+    tol : float
+        :meth:`fit` checks the objective of some fixed rows whenever its work has grown by 41% or by five
+        epochs, and stops once two checks in a row gain less than this fraction. 0 never stops early.
+    forgetting : float
+        The online method weighs the t-th row by ``t ** forgetting``. At 0 it never forgets.
+    positive_atoms : bool
+        Keep the atoms nonnegative. For nonnegative codes, set `positive` on the coder.
+    replace_atoms : bool
+        Replace dead and duplicate atoms by the residuals of the worst coded rows.
+    shuffle : bool
+        Whether :meth:`fit` takes rows in random order. False reads a file from start to end.
+    sparse_output : bool
+        Whether :meth:`transform` returns a ``csr_array`` or a dense array.
+    random_state : int, RandomState or Generator, optional
+    n_threads : int, optional
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_atoms, n_features)
+    history_ : dict of arrays
+        One entry per stretch of training: ``n_samples`` seen at its end, and the mean ``objective`` and
+        ``nonzeros`` of its rows, each coded before it was learned from.
+    objective_history_ : array
+        ``history_["objective"]``.
+    usage_ : array of shape (n_atoms,)
+        The fraction of recent training rows that used each atom.
+    n_samples_seen_, n_batches_, n_replaced_ : int
+        Rows learned from, updates and replaced atoms so far.
+    converged_ : bool
+        Whether :meth:`fit` ended because the objective had levelled off.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(1000, 16))
+    >>> learner = DictionaryLearner(32, OMPCoder(3), random_state=0).fit(X)
+    >>> learner.components_.shape, learner.transform(X).nnz
+    ((32, 16), 3000)
+    """
+
+    _model: "_Learner"
+
+    def __init__(
+        self,
+        n_atoms: int | None = None,
+        coder: Coder | None = None,
+        *,
+        method: Literal["online", "ksvd"] = "online",
+        init: ArrayLike | None = None,
+        batch_size: int | None = None,
+        n_epochs: int = 100,
+        max_batches: int | None = None,
+        tol: float = 2e-3,
+        forgetting: float = 8.0,
+        positive_atoms: bool = False,
+        replace_atoms: bool = True,
+        shuffle: bool = True,
+        sparse_output: bool = True,
+        random_state: RandomState = None,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_atoms = n_atoms
+        self.coder = coder
+        self.method = method
+        self.init = init
+        self.batch_size = batch_size
+        self.n_epochs = n_epochs
+        self.max_batches = max_batches
+        self.tol = tol
+        self.forgetting = forgetting
+        self.positive_atoms = positive_atoms
+        self.replace_atoms = replace_atoms
+        self.shuffle = shuffle
+        self.sparse_output = sparse_output
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.verbose = verbose
+
+    def set_params(self, **params: Any) -> Self:
+        super().set_params(**with_default_coder(self, params, OMPCoder()))
+        return self
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn afresh from X of shape (n_samples, n_features), a batch at a time. y is ignored."""
+        super().fit(X)
+        if not self.usage_.any():
+            message = (
+                "every code was empty, so nothing was learned: lower the coder's alpha or max_squared_error"
+            )
+            warnings.warn(message, stacklevel=2)
+        return self
+
+    @blockwise
+    def transform(self, X: ArrayLike, known: ArrayLike | None = None) -> Any:
+        """Code X of shape (n_samples, n_features) with the training's coder, giving (n_samples, n_atoms).
+
+        `known`, shaped like X, is True where a value was observed.
+        """
+        require_fitted(self)
+        rows = checked_rows(self, X, reset=False)
+        codes = to_csr(self._model.encode(rows, as_mask(known, rows), run_on(self.n_threads)))
+        return codes if as_flag(self.sparse_output, "sparse_output") else codes.toarray()
+
+    def inverse_transform(self, codes: Any) -> Array:
+        """The signals that sparse or dense codes of shape (n_samples, n_atoms) stand for."""
+        return decode(codes, self.components_)
+
+    def objective(self, X: ArrayLike) -> float:
+        """The mean objective of the rows of X: lower is better."""
+        require_fitted(self)
+        with run_with_progress(self.n_threads, self.verbose) as run:
+            return self._model.objective(checked_rows(self, X, reset=False), run)
+
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """Minus :meth:`objective`, for model selection. It compares only learners with the same coder."""
+        return -self.objective(X)
+
+    def top_samples(self, X: ArrayLike, n_samples: int = 10) -> tuple[Array, Array]:
+        """Find the rows of X that excite each atom most, in one pass and without keeping the codes.
+
+        Returns
+        -------
+        rows : array of shape (n_atoms, n_samples)
+            Indices into X, by falling magnitude of the coefficient; −1 where too few rows use the atom.
+        coefficients : array of shape (n_atoms, n_samples)
+        """
+        require_fitted(self)
+        with run_with_progress(self.n_threads, self.verbose) as run:
+            return self._model.top_samples(
+                checked_rows(self, X, reset=False), as_integer(n_samples, "n_samples"), run
+            )
+
+    @property
+    def components_(self) -> Array:
+        require_fitted(self)
+        return self._model.dictionary()
+
+    @property
+    def history_(self) -> dict[str, Array]:
+        require_fitted(self)
+        return dict(zip(("n_samples", "objective", "nonzeros"), self._model.history(), strict=True))
+
+    @property
+    def objective_history_(self) -> Array:
+        return self.history_["objective"]
+
+    @property
+    def usage_(self) -> Array:
+        require_fitted(self)
+        return self._model.usage()
+
+    @property
+    def n_samples_seen_(self) -> int:
+        return self._progress()[0]
+
+    @property
+    def n_batches_(self) -> int:
+        return self._progress()[1]
+
+    @property
+    def n_replaced_(self) -> int:
+        return self._progress()[2]
+
+    @property
+    def converged_(self) -> bool:
+        return self._progress()[3]
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.usage_)
+
+    def _progress(self) -> tuple[int, int, int, bool]:
+        require_fitted(self)
+        return self._model.progress()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return (
+            super().__sklearn_is_fitted__() and self._model.is_started()
+        )  # A stream may open with blank rows.
+
+    def _new_model(self, rows: Array) -> "_Learner":
+        as_flag(self.sparse_output, "sparse_output")
+        return (DictionaryLearner64 if needs_float64(rows) else DictionaryLearner32)(
+            None if self.init is None else as_rows(self.init, "init"),
+            n_atoms=as_optional_integer(self.n_atoms, "n_atoms"),
+            coder=core_options(OMPCoder() if self.coder is None else self.coder),
+            ksvd=as_choice(self.method, "method", ("online", "ksvd")) == "ksvd",
+            batch_size=as_optional_integer(self.batch_size, "batch_size"),
+            n_epochs=as_integer(self.n_epochs, "n_epochs"),
+            max_batches=as_optional_integer(self.max_batches, "max_batches"),
+            tol=as_number(self.tol, "tol"),
+            forgetting=as_number(self.forgetting, "forgetting"),
+            positive_atoms=as_flag(self.positive_atoms, "positive_atoms"),
+            replace_atoms=as_flag(self.replace_atoms, "replace_atoms"),
+            shuffle=as_flag(self.shuffle, "shuffle"),
+            seed=seed_from(self.random_state),
+        )
+
+    # Training in steps, for rows that are spread over machines.
+
+    def _fit_dask(self, X: Any) -> None:
+        from .._dask import fitting
+
+        fitting.fit_learner(self, X)
+
+    def _start(self, sample: ArrayLike) -> None:
+        self._train("start", sample, afresh=True)
+
+    def _find_blank(self, sample: Array, least_rows: int) -> tuple[float, float, Array]:
+        return self._model.find_blank(
+            checked_rows(self, sample, reset=False), least_rows, run_on(self.n_threads)
+        )
+
+    def _other_rows(self, block: ArrayLike, floor: float, backgrounds: Array) -> Array:
+        rows = checked_rows(self, block, reset=False)
+        return self._model.other_rows(rows, floor, backgrounds, run_on(self.n_threads))
+
+    def _outweighs(self, faint_detail: float) -> bool:
+        return self._model.outweighs(faint_detail)
+
+    def _statistics(self, block: ArrayLike) -> "_Statistics":
+        return self._model.statistics(checked_rows(self, block, reset=False), run_on(self.n_threads))
+
+    def _update(self, statistics: "_Statistics", epoch_rows: int | None = None) -> None:
+        self._model.update(statistics, epoch_rows, run_on(self.n_threads))
+
+    def _has_converged(self, probe: Array, epoch_rows: int, record: StoppingRecord) -> bool:
+        return self._model.check_convergence(probe, epoch_rows, record, run_on(self.n_threads))

@@ -1,0 +1,155 @@
+"""What the map and the classifier share: their inputs, their options and their core network."""
+
+import math
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._core.bidirectional import Network32, Network64
+from ..._dask.blocks import blockwise
+from ..._estimators.conventions import Estimator, checked_rows, require_fitted
+from ..._estimators.snapshots import publisher, reads_snapshots
+from ..._input.validation import Array, as_flag, as_integer, as_number, as_real_array, needs_float64
+from ..._input.value_range import record_values
+from ..._runtime.calls import run_on, run_with_progress
+from ..._runtime.seeds import RandomState, seed_from
+
+if TYPE_CHECKING:
+    from ..._core.bidirectional import _Network
+
+Grid: TypeAlias = tuple[int, int]
+
+
+def grid_table(grids: Any, name: str) -> Array:
+    """One row of (rows, columns) per grid. None is no grid, and a single pair is one."""
+    if grids is None:
+        return np.empty((0, 2), np.int64)
+    table = np.array(grids, dtype=object, ndmin=2)
+    if table.ndim != 2 or table.shape[1] != 2:
+        raise ValueError(f"{name} must give (rows, columns) for each grid, got {grids!r}")
+    sides = [[as_integer(side, f"each side of {name}") for side in grid] for grid in table]
+    return np.array(sides, np.int64).reshape(-1, 2)
+
+
+@reads_snapshots
+class NetworkEstimator(Estimator):
+    """A subclass says in `_layer_options` what its layers are."""
+
+    learning_rate: float
+    lateral: float
+    shared_response: bool
+    n_nonzero: int
+    pretrain_samples: int
+    n_epochs: int | None
+    shuffle: bool
+    random_state: RandomState
+    n_threads: int | None
+    verbose: bool
+
+    value_range_: tuple[float, float]
+    _model: "_Network"
+
+    @blockwise
+    def winners(self, X: ArrayLike, *, layer: int = 0) -> Array:
+        """Each sample's best cell of `layer`, numbered row by row: (n_samples,)."""
+        cells, _ = self._fitted().winners(
+            self._rows(X), 1, as_integer(layer, "layer"), run_on(self.n_threads)
+        )
+        return cells[:, 0]
+
+    def best_cells(self, X: ArrayLike, count: int, *, layer: int = 0) -> tuple[Array, Array]:
+        """Each sample's `count` best cells, best first, and their cosines: (n_samples, count) each."""
+        return self._fitted().winners(
+            self._rows(X), as_integer(count, "count"), as_integer(layer, "layer"), run_on(self.n_threads)
+        )
+
+    def quantization_error(self, X: ArrayLike) -> float:
+        """The mean distance from a sample, at unit length, to its winner. Zero rows are left out."""
+        return self._fitted().errors(self._rows(X), run_on(self.n_threads))[0]
+
+    def topographic_error(self, X: ArrayLike) -> float:
+        """The share of samples whose two best cells do not touch on the grid, even at a corner."""
+        return self._fitted().errors(self._rows(X), run_on(self.n_threads))[1]
+
+    def weights(self, layer: int = 0) -> Array:
+        """The bottom-up weights of `layer`, of shape (n_cells, n_features or cells of the layer below)."""
+        return self._fitted().weights(as_integer(layer, "layer"))
+
+    def update_counts(self, layer: int = 0) -> Array:
+        """Each cell's age, the number of samples that it has learned from, in the shape of its grid."""
+        return self._summary(layer)[0]
+
+    @property
+    def components_(self) -> Array:
+        return self.weights(0)
+
+    @property
+    def grids_(self) -> list[Grid]:
+        return self._fitted().grids()
+
+    @property
+    def n_samples_seen_(self) -> int:
+        return self._fitted().n_samples_seen()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def _fitted(self) -> "_Network":
+        require_fitted(self)
+        return self._model
+
+    def _summary(self, layer: int) -> list[Array]:
+        """Updates, classes, class probabilities and entropies, each laid out on the grid."""
+        parts = self._fitted().summary(as_integer(layer, "layer"))
+        return [part.reshape(*self.grids_[layer], *part.shape[1:]) for part in parts]
+
+    def _rows(self, X: ArrayLike, *, reset: bool = False) -> Array:
+        """X as rows. Images are flattened, and their shape is recorded (`reset`) or checked."""
+        array = as_real_array(X, "X")
+        shape = array.shape[1:]
+        if len(shape) > 1:
+            if not reset and len(self.input_shape_) > 1 and shape != self.input_shape_:
+                raise ValueError(f"X has images of shape {shape}, but {self.input_shape_} is expected")
+            array = array.reshape(len(array), math.prod(shape))
+        rows = checked_rows(self, X if hasattr(X, "columns") else array, reset=reset)
+        if reset:
+            self.input_shape_: tuple[int, ...] = shape
+        return rows
+
+    def _depends_on_scale(self) -> bool:
+        """Under the paper's rule only a sample's direction counts."""
+        return getattr(self, "rule", "paper") != "paper"
+
+    def _layer_options(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _options(self) -> dict[str, Any]:
+        n_epochs = 0 if self.n_epochs is None else as_integer(self.n_epochs, "n_epochs")
+        if self.n_epochs is not None and n_epochs < 1:
+            raise ValueError(f"n_epochs must be at least 1, got {n_epochs}")
+        return self._layer_options() | {
+            "learning_rate": np.array(as_number(self.learning_rate, "learning_rate")),
+            "lateral": np.array(as_number(self.lateral, "lateral")),
+            "shared_response": np.array(as_flag(self.shared_response, "shared_response"), np.uint8),
+            "n_nonzero": np.array(as_integer(self.n_nonzero, "n_nonzero"), np.int64),
+            "pretrain_samples": np.array(as_integer(self.pretrain_samples, "pretrain_samples"), np.int64),
+            "n_epochs": np.array(n_epochs, np.int64),
+            "shuffle": np.array(as_flag(self.shuffle, "shuffle"), np.uint8),
+            "seed": np.array(seed_from(self.random_state), np.uint64),
+        }
+
+    def _fit(self, rows: Array, labels: Array | None = None, n_classes: int = 0) -> None:
+        kind = Network64 if needs_float64(rows) else Network32
+        record_values(self, rows, afresh=True)
+        with run_with_progress(self.n_threads, self.verbose) as run:
+            self._model = kind.fit(rows, labels, n_classes, self._options(), run)
+
+    def _partial_fit(self, rows: Array, labels: Array | None = None, n_classes: int = 0) -> None:
+        kind = Network64 if needs_float64(rows) else Network32
+        started = self.__sklearn_is_fitted__()
+        record_values(self, rows, afresh=not started)
+        if not started:
+            self._model = kind(rows.shape[1], self._options())
+        with run_with_progress(self.n_threads, self.verbose, publisher(self)) as run:
+            self._model.partial_fit(rows, labels, n_classes, run)

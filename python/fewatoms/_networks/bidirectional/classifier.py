@@ -1,0 +1,219 @@
+"""The network with labels."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+
+from ..._dask.blocks import blockwise
+from ..._estimators.snapshots import reads_snapshots, trains
+from ..._input.validation import Array, as_choice, as_integer, as_number
+from ..._runtime.calls import run_on
+from ..._runtime.seeds import RandomState, seed_from
+from .base import Grid, NetworkEstimator, grid_table
+from .labels import checked_labels, numbered
+
+_PUBLISHED: dict[str, dict[str, Any]] = {
+    "mnist": {
+        "grids": ((50, 50),),
+        "top_down": 0.4,
+        "pretrain_grids": ((25, 25),),
+        "pretrain_samples": 20_000,
+        "n_epochs": 3,
+    },
+    "norb": {
+        "grids": ((80, 80), (40, 40)),
+        "top_down": 0.3,
+        "pretrain_grids": ((40, 40), (20, 20)),
+        "pretrain_samples": 10_000,
+        "n_epochs": 3,
+    },
+}
+
+
+@reads_snapshots
+class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
+    """Grids of cells that compete for each sample, driven by the input from below and the label from above.
+
+    X has the shape (n_samples, n_features), or holds images of shape (height, width[, channels]). Features
+    should share a scale, as pixels do: put a ``StandardScaler`` before a table.
+
+    Parameters
+    ----------
+    grids : sequence of (rows, columns), optional
+        One per hidden layer. By default `fit` sizes one from the data, up to 50×50; a stream gets 50×50.
+        Under the default rule, such a grid grows if `partial_fit` brings more classes than it has room for.
+    top_down : float from 0 to 1, or one per layer
+        The label's influence, the paper's α. At 0, cells are only named after what they win.
+    rule : "contrastive" or "paper"
+        The default also pushes off the cells of other classes, and is much more accurate.
+    learning_rate, lateral, shared_response, n_nonzero, pretrain_grids, pretrain_samples
+        For ``rule="paper"``; see :class:`WinnerTakeAllMap`. ``n_nonzero`` above 1 needs a single layer.
+    n_epochs : int, optional
+        Passes that `fit` makes: by default 7, some of which easy samples sit out. The paper's rule
+        has the map's default.
+    shuffle : bool
+        Whether `fit` takes the samples in random order.
+    random_state : int, RandomState or Generator, optional
+    n_threads : int, optional
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+    components_ : array of shape (n_cells, n_features)
+        The first layer, in the grid's order: in the units of X, or at unit length under the paper's rule.
+    grids_ : list of (rows, columns)
+    input_shape_ : tuple
+    n_samples_seen_ : int
+    value_range_ : (low, high)
+        Of the training values, or of an even sample of many. The default rule refuses another scale.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> images, y = load_digits().images, load_digits().target
+    >>> model = BidirectionalClassifier(random_state=0).fit(images[::2], y[::2])
+    >>> model.score(images[1::2], y[1::2]) > 0.96
+    True
+    >>> model.imagine([3, 7]).shape
+    (2, 8, 8)
+    """
+
+    # Classes in the order of the core, which numbers them as they arrive. It may list more than the core has.
+    _arrivals: Array
+
+    def __init__(
+        self,
+        grids: Sequence[Grid] | None = None,
+        *,
+        top_down: float | Sequence[float] = 0.4,
+        rule: Literal["contrastive", "paper"] = "contrastive",
+        learning_rate: float = 1.0,
+        lateral: float = 1.0,
+        shared_response: bool = False,
+        n_nonzero: int = 1,
+        pretrain_grids: Sequence[Grid] | None = None,
+        pretrain_samples: int = 0,
+        n_epochs: int | None = None,
+        shuffle: bool = True,
+        random_state: RandomState = None,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.grids = grids
+        self.top_down = top_down
+        self.rule = rule
+        self.learning_rate = learning_rate
+        self.lateral = lateral
+        self.shared_response = shared_response
+        self.n_nonzero = n_nonzero
+        self.pretrain_grids = pretrain_grids
+        self.pretrain_samples = pretrain_samples
+        self.n_epochs = n_epochs
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.verbose = verbose
+
+    @classmethod
+    def paper(cls, name: Literal["mnist", "norb"], **changes: Any) -> Self:
+        """The published network for a data set, with the published rule. `changes` replace its parameters.
+
+        Examples
+        --------
+        >>> BidirectionalClassifier.paper("mnist", top_down=0).grids
+        ((50, 50),)
+        """
+        published = _PUBLISHED[as_choice(name, "name", tuple(_PUBLISHED))]
+        return cls(**{"rule": "paper", **published, **changes})
+
+    @trains
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn afresh from X and its labels y, of any type."""
+        rows = self._rows(X, reset=True)
+        self._arrivals, numbers = np.unique(checked_labels(y), return_inverse=True)
+        self._fit(rows, numbers.astype(np.int32), len(self._arrivals))
+        return self
+
+    @trains
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Learn the samples in order. New classes may appear in any call; `classes` announces some early.
+
+        How a stream is cut into calls makes no difference. The parameters and the precision stay as they
+        were when training began. A refused or interrupted call changes nothing.
+        """
+        labels = checked_labels(y)
+        started = self.__sklearn_is_fitted__()
+        known = self._core_classes if started else labels[:0]
+        if classes is not None:
+            _, known = numbered(checked_labels(classes, "classes"), known)
+        numbers, self._arrivals = numbered(labels, known)
+        self._partial_fit(self._rows(X, reset=not started), numbers, len(self._arrivals))
+        return self
+
+    @blockwise
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Probabilities of shape (n_samples, n_classes). Only the default rule calibrates them."""
+        probabilities = self._fitted().predict_proba(self._rows(X), run_on(self.n_threads))
+        return self._sorted_by_class(probabilities)
+
+    @blockwise
+    def predict(self, X: ArrayLike) -> Array:
+        """The most probable class of each sample: (n_samples,)."""
+        probabilities = self._fitted().predict_proba(self._rows(X), run_on(self.n_threads))
+        order = self._core_classes.argsort()
+        return np.asarray(self._arrivals[order[probabilities.take(order, axis=1).argmax(axis=1)]])
+
+    def imagine(self, y: ArrayLike, *, random_state: RandomState = None) -> Array:
+        """Draw one input for each label in y, by descending through the layers: (len(y), *input_shape_)."""
+        known = self._core_classes
+        numbers, extended = numbered(checked_labels(y), known)
+        if len(extended) > len(known):
+            raise ValueError(f"y has the label {extended[len(known)]!r}, which is not in classes_")
+        samples = self._model.imagine(numbers, seed_from(random_state), run_on(self.n_threads))
+        return samples.reshape(len(samples), *self.input_shape_)
+
+    def top_down_weights(self, layer: int = 0) -> Array:
+        """(n_cells, n_classes), or (n_cells, cells above) in a lower layer under the paper's rule."""
+        weights = self._fitted().top_down_weights(as_integer(layer, "layer"))
+        # The rule that was fitted, which set_params does not change.
+        from_cells = layer < len(self.grids_) - 1 and self._model.state()["options.rule"] == "paper"
+        return weights if from_cells else self._sorted_by_class(weights)
+
+    def class_probabilities(self, layer: int = 0) -> Array:
+        """Each class's share of what a cell has seen (Eq. 13): (rows, columns, n_classes)."""
+        return self._sorted_by_class(self._summary(layer)[2])
+
+    def class_map(self, layer: int = 0) -> Array:
+        """Each cell's class as an index into `classes_`, or -1 for a cell not yet in use: (rows, columns)."""
+        places = np.append(np.argsort(np.argsort(self._core_classes)), -1)
+        return np.asarray(places[self._summary(layer)[1]])
+
+    def entropy_map(self, layer: int = 0) -> Array:
+        """The entropy of each cell's class probabilities, in nats (Eq. 14): (rows, columns)."""
+        return self._summary(layer)[3]
+
+    @property
+    def classes_(self) -> Array:
+        return np.sort(self._core_classes)
+
+    @property
+    def _core_classes(self) -> Array:
+        n_classes = self._fitted().n_classes()
+        return self._arrivals[:n_classes]
+
+    def _sorted_by_class(self, values: Array) -> Array:
+        return values.take(np.argsort(self._arrivals[: values.shape[-1]]), axis=-1)
+
+    def _layer_options(self) -> dict[str, Any]:
+        alphas = np.array(self.top_down, dtype=object).ravel()
+        return {
+            "grids": grid_table(self.grids, "grids"),
+            "pretrain_grids": grid_table(self.pretrain_grids, "pretrain_grids"),
+            "top_down": np.array([as_number(alpha, "top_down") for alpha in alphas], np.float64),
+            "rule": as_choice(self.rule, "rule", ("contrastive", "paper")),
+        }

@@ -1,0 +1,182 @@
+"""ZCA and PCA whitening."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.base import OneToOneFeatureMixin
+
+from .._core.whitening import Moments, Whitener32, Whitener64
+from .._dask.blocks import blockwise
+from .._estimators.conventions import checked_rows, require_fitted
+from .._estimators.streaming import StreamingTransformer
+from .._input.validation import (
+    Array,
+    as_choice,
+    as_number,
+    as_optional_integer,
+    as_rows,
+    needs_float64,
+)
+from .._runtime.calls import run_on
+
+if TYPE_CHECKING:
+    from .._core.whitening import _Whitener
+
+
+class Whitener(StreamingTransformer):
+    """Centre and decorrelate features: ``(X - mean_) @ matrix_``.
+
+    A principal component of variance v is scaled by ``(v + regularization * mean variance) ** -power``.
+
+    Parameters
+    ----------
+    method : "zca" or "pca"
+        ZCA rotates back after scaling, so the result keeps the input's features. PCA gives one per component.
+    n_components : int, optional
+        Keep only the leading components.
+    regularization : float
+        At 0, features of any units are whitened, and directions that vary only by rounding are dropped. A
+        larger value keeps weak directions small: about 0.1 suits image patches. It is relative to the
+        features' mean variance, so it does not depend on the data's scale.
+    power : float
+        0.5 whitens, 0.25 goes half way, and 0 only rotates.
+    n_threads : int, optional
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    mean_ : array of shape (n_features,)
+    matrix_ : array of shape (n_features, n_outputs)
+    components_ : array of shape (n_components, n_features)
+        The principal axes.
+    explained_variance_ : array of shape (n_components,)
+    n_samples_seen_ : int
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(500, 2)) @ [[3, 1], [0, 1]]
+    >>> np.allclose(np.cov(Whitener().fit_transform(X).T), np.eye(2), atol=1e-4)
+    True
+    """
+
+    _model: "_Whitener"
+
+    def __init__(
+        self,
+        method: Literal["zca", "pca"] = "zca",
+        *,
+        n_components: int | None = None,
+        regularization: float = 0.0,
+        power: float = 0.5,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.method = method
+        self.n_components = n_components
+        self.regularization = regularization
+        self.power = power
+        self.n_threads = n_threads
+        self.verbose = verbose
+
+    @blockwise
+    def transform(self, X: ArrayLike) -> Array:
+        """Whiten X of shape (n_samples, n_features), giving (n_samples, n_outputs)."""
+        require_fitted(self)
+        return self._model.apply(checked_rows(self, X, reset=False), False, run_on(self.n_threads))
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Undo :meth:`transform`, apart from the components that were dropped."""
+        require_fitted(self)
+        return self._model.apply(as_rows(X, "X"), True, run_on(self.n_threads))
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Any:
+        """The input's names for ZCA, and numbered ones for PCA."""
+        require_fitted(self)
+        if not self._model.summary()[1]:  # `method` may have been set since.
+            return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        return super().get_feature_names_out(input_features)
+
+    @property
+    def mean_(self) -> Array:
+        return self._parts()[0]
+
+    @property
+    def matrix_(self) -> Array:
+        return self._parts()[1]
+
+    @property
+    def components_(self) -> Array:
+        return self._parts()[2]
+
+    @property
+    def explained_variance_(self) -> Array:
+        return self._parts()[3]
+
+    @property
+    def n_samples_seen_(self) -> int:
+        require_fitted(self)
+        return self._model.summary()[0]
+
+    @property
+    def _n_features_out(self) -> int:
+        require_fitted(self)
+        return self._model.summary()[2]
+
+    def _parts(self) -> tuple[Array, Array, Array, Array]:
+        require_fitted(self)
+        return self._model.parts(run_on(self.n_threads))
+
+    def _new_model(self, rows: Array) -> "_Whitener":
+        return (Whitener64 if needs_float64(rows) else Whitener32)(
+            as_choice(self.method, "method", ("zca", "pca")) == "pca",
+            as_optional_integer(self.n_components, "n_components"),
+            as_number(self.regularization, "regularization"),
+            as_number(self.power, "power"),
+        )
+
+    # Training in steps, for rows that are spread over machines.
+
+    def _fit_dask(self, X: Any) -> None:
+        from .._dask import fitting
+
+        fitting.fit_whitener(self, X)
+
+    def _start(self, sample: ArrayLike) -> None:
+        self._model = self._new_model(checked_rows(self, sample, reset=True))
+
+    def _statistics(self, block: ArrayLike) -> Moments:
+        return self._model.statistics(checked_rows(self, block, reset=False), run_on(self.n_threads))
+
+    def _update(self, statistics: Moments) -> None:
+        self._model.update(statistics, run_on(self.n_threads))
+
+
+def _with_shortcut(general: Callable[[Whitener, Any], Array]) -> Callable[[Whitener, Any], Array]:
+    """Send plain arrays straight to the core: scikit-learn's wrapper takes as long as whitening a row."""
+    floats = (np.dtype(np.float32), np.dtype(np.float64))
+
+    @functools.wraps(general)
+    def transform(self: Whitener, X: Any) -> Array:
+        attributes = self.__dict__
+        if (
+            type(X) is np.ndarray
+            and X.dtype in floats
+            and X.shape[1:] == (attributes.get("n_features_in_"),)
+            and "feature_names_in_" not in attributes
+            and "_sklearn_output_config" not in attributes  # Left by set_output.
+            and get_config()["transform_output"] == "default"
+        ):
+            return self._model.apply(X, False, run_on(self.n_threads))
+        return general(self, X)
+
+    return transform
+
+
+# scikit-learn wraps the method when the class is made, so a decorator would end up inside its wrapper.
+Whitener.transform = _with_shortcut(Whitener.transform)  # type: ignore[method-assign, assignment]

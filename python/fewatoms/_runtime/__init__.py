@@ -1,0 +1,1 @@
+"""How calls run: threads, progress, seeds and optional packages."""
