@@ -8,27 +8,65 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PLAIN_TYPES = r"fewatoms/(views|shapes|sparse_codes|state|execution)\.hpp"
-# What each folder may not include.
-FORBIDDEN = {
-    "cpp/src/runtime": rf"(?!{PLAIN_TYPES})(fewatoms|kernels|models|io)/",
-    "cpp/src/kernels": rf"(?!{PLAIN_TYPES})(fewatoms|models|io)/|omp\.h$",
-    "cpp/src/models": r"io/|kernels/vector/|omp\.h$",
-    "cpp/src": r"pybind11|Python\.h",
-    "cpp/include": r"(runtime|kernels|models|io|Eigen|nlohmann|pybind11)/|omp\.h$",
-    "cpp/bindings": r"(runtime|kernels|models|io)/",
-}
+SOURCE = ROOT / "cpp/src"
+# Each subject may include those before it.
+SUBJECTS = [
+    *("runtime", "simd", "io", "input", "linalg", "coding", "search"),
+    *("preprocessing", "learning", "restoration", "networks"),
+]
 
 
-@pytest.mark.parametrize("folder", FORBIDDEN)
-def test_includes_point_down(folder):
-    includes = [
-        (path.name, header)
-        for path in (ROOT / folder).rglob("*.?pp")
+def includes(folder):
+    found = [
+        (path.relative_to(folder), header)
+        for path in folder.rglob("*.?pp")
         for header in re.findall(r'^#include ["<](.*)[">]', path.read_text(encoding="utf-8"), re.M)
     ]
-    assert includes
-    assert [found for found in includes if re.match(FORBIDDEN[folder], found[1])] == []
+    assert found
+    return found
+
+
+def test_every_folder_is_a_subject():
+    assert sorted(path.name for path in SOURCE.iterdir()) == sorted(SUBJECTS)
+
+
+@pytest.mark.parametrize("subject", SUBJECTS)
+def test_includes_point_down(subject):
+    above = tuple(f"{name}/" for name in SUBJECTS[SUBJECTS.index(subject) + 1 :])
+    assert [found for found in includes(SOURCE / subject) if found[1].startswith(above)] == []
+
+
+def test_only_the_list_of_coders_knows_them():
+    for path, header in includes(SOURCE):
+        if re.match(r"coding/\w+/", header):
+            assert path == Path("coding/methods.cpp") or path.parts[:2] == Path(header).parts[:2], path
+    tests_of_type = re.compile(r"(get_if|holds_alternative|std::get)<\w+Options>")
+    sources = [*SOURCE.rglob("*.?pp"), *(ROOT / "cpp/bindings").glob("*.?pp")]
+    assert [path.name for path in sources if tests_of_type.search(path.read_text(encoding="utf-8"))] == []
+
+
+def test_vector_code_stays_in_files_that_say_so():
+    for path, header in includes(SOURCE):
+        if ".simd." in path.name:
+            assert not re.match(r"Eigen/|(vector|string|map|memory|functional)$", header), path
+        else:
+            assert ".simd." not in header, path
+
+
+@pytest.mark.parametrize(
+    ("folder", "forbidden"),
+    [
+        ("cpp/src", r"pybind11|Python\.h"),
+        ("cpp/include", rf"({'|'.join(SUBJECTS)}|Eigen|nlohmann|pybind11)/|omp\.h$"),
+        ("cpp/bindings", rf"({'|'.join(SUBJECTS)})/"),
+    ],
+)
+def test_the_public_headers_part_the_core_from_its_callers(folder, forbidden):
+    assert [found for found in includes(ROOT / folder) if re.match(forbidden, found[1])] == []
+
+
+def test_openmp_stays_in_the_runtime():
+    assert {path.parts[0] for path, header in includes(SOURCE) if header == "omp.h"} == {"runtime"}
 
 
 def test_the_reference_imports_numpy_alone():

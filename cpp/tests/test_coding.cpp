@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "fewatoms/coding.hpp"
+#include "coding/encoder.hpp"
 #include "runtime/random.hpp"
 
 namespace fewatoms {
@@ -35,22 +35,45 @@ std::vector<double> correlations(const Matrix<T>& X, const Matrix<T>& D, const M
   return result;
 }
 
-// Shapes that reach every strategy: the table, the screen, and no Gram matrix.
+// Every strategy on every shape, and with missing values, which take the direct one.
 template <class T, class Check>
 void for_each_code(const Coder& coder, const Check& check) {
-  for (const Index n_atoms : {5, 77, 1700}) {
+  using detail::Strategy;
+  const Execution execution;
+  detail::Job job(execution);
+  for (const Index n_atoms : {5, 77, 400}) {
     const Index n_features = n_atoms > 100 ? 131 : 19;
     const Matrix<T> X = random_matrix<T>(n_atoms > 100 ? 3 : 50, n_features);
     Matrix<T> D = random_matrix<T>(n_atoms, n_features);
     std::copy_n(D.row(0), n_features, D.row(1));
-    const SparseEncoder<T> encoder(D, coder);
-    for (const bool masked : {false, true}) {
+    for (const Strategy strategy :
+         {Strategy::kAutomatic, Strategy::kDirect, Strategy::kGram, Strategy::kScreened}) {
+      const bool masked = strategy == Strategy::kAutomatic;
       Matrix<std::uint8_t> known(X.rows, X.cols);
       for (std::size_t i = 0; i < known.values.size(); ++i) known.values[i] = !masked || i % 7 != 0;
-      const SparseCodes<T> codes = encoder.encode(X, masked ? Known(known) : Known());
+      const detail::Encoder<T> encoder(D, coder, 1, job, {/*borrowed=*/true, strategy});
+      const SparseCodes<T> codes = encoder.encode(X, masked ? Known(known) : Known(), job);
       REQUIRE(codes.rows() == X.rows);
       for (Index row = 0; row < X.rows; ++row) check(codes, row, correlations(X, D, known, codes, row));
     }
+  }
+}
+
+TEST_CASE_TEMPLATE("OMP's strategies choose the same atoms", T, float, double) {
+  using detail::Strategy;
+  const Execution execution;
+  detail::Job job(execution);
+  const Matrix<T> X = random_matrix<T>(20, 40);
+  const Matrix<T> D = random_matrix<T>(150, 40);
+  for (const Selection select : {Selection::kCorrelation, Selection::kResidual}) {
+    const auto atoms_by = [&](Strategy strategy) {
+      const auto codes = detail::Encoder<T>(D, OmpOptions{9, {}, false, select}, 1, job, {true, strategy})
+                             .encode(X, {}, job);
+      CHECK(codes.n_repaired == 0);
+      return std::vector<std::int32_t>(codes.atoms.begin(), codes.atoms.end());
+    };
+    CHECK(atoms_by(Strategy::kGram) == atoms_by(Strategy::kDirect));
+    CHECK(atoms_by(Strategy::kScreened) == atoms_by(Strategy::kDirect));
   }
 }
 

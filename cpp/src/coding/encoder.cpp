@@ -11,15 +11,6 @@
 namespace fewatoms::detail {
 namespace {
 
-// How often one signal's residual is correlated with all atoms, roughly.
-double passes_per_signal(const Rule& rule) {
-  constexpr double kTypical = 12;
-  const auto* omp = std::get_if<OmpRule>(&rule);
-  if (omp == nullptr) return kTypical;
-  const auto limit = static_cast<double>(omp->max_atoms);
-  return omp->max_squared_error < 0 ? limit : std::min(limit, kTypical);
-}
-
 // Costs are in multiply-adds of the matrix product.
 constexpr double kMemoryAccess = 32;
 
@@ -30,7 +21,7 @@ double gram_cost(const Atoms<T>& atoms) {
 }
 
 template <class T>
-bool gram_pays(const Atoms<T>& atoms, const Rule& rule, double n_signals) {
+bool gram_pays(const Atoms<T>& atoms, const Method& method, double n_signals) {
   constexpr double kMaxBytes = 1 << 30;
   constexpr double kCacheBytes = 1 << 24;
   const auto n_atoms = static_cast<double>(atoms.count);
@@ -39,21 +30,9 @@ bool gram_pays(const Atoms<T>& atoms, const Rule& rule, double n_signals) {
   const bool cached = bytes <= kCacheBytes;
   if (!cached && bytes > std::min(kMaxBytes, memory_limit() / 4)) return false;
   // The first pass is a product either way. Each later one reads Gram rows instead.
-  const double saving =
-      (passes_per_signal(rule) - 1) * n_atoms * (n_features + (cached ? kMemoryAccess : -kMemoryAccess));
+  const double saving = (method.passes(atoms.count, atoms.n_features) - 1) * n_atoms *
+                        (n_features + (cached ? kMemoryAccess : -kMemoryAccess));
   return n_signals * saving > gram_cost(atoms);
-}
-
-// A screen in 16 bits has more to do per step than OMP's table of projections, and less to read.
-template <class T>
-bool screening_pays(const Atoms<T>& atoms, const Rule& rule) {
-  const auto* omp = std::get_if<OmpRule>(&rule);
-  if (omp == nullptr) return false;
-  // Its bounds on distances cannot follow atoms that leave, and grow loose as the support fills the space.
-  if (omp->by_residual && (omp->positive || 3 * omp->max_atoms > atoms.n_features)) return false;
-  // Measured: float64 gains once the table leaves the first-level cache, float32 once it crowds the second.
-  const double table_bytes = passes_per_signal(rule) * static_cast<double>(atoms.count) * sizeof(T);
-  return table_bytes > (sizeof(T) == 8 ? 30e3 : 200e3) * (omp->by_residual ? 1.4 : 1);
 }
 
 // Where a task left its rows in its worker's codes, and where they go in the result.
@@ -118,19 +97,23 @@ Encoder<T>::Workspace::~Workspace() = default;
 template <class T>
 struct Encoder<T>::Impl {
   Impl(const Samples& D, const Coder& coder, bool borrowed)
-      : rule(rule_for(coder, D.rows, D.cols)), dictionary(D, borrowed) {}
+      : method(method_of(coder)), dictionary(D, borrowed) {}
 
-  void make_gram(Job& job) const {
-    get_or_make(gram, [&] { return dictionary.make_gram(screening_pays(dictionary.atoms(), rule), job); });
+  void make_gram(Strategy strategy, Job& job) const {
+    const Atoms<T>& atoms = dictionary.atoms();
+    const bool screened =
+        strategy == Strategy::kScreened || (strategy == Strategy::kAutomatic &&
+                                            method->screening_pays(atoms.count, atoms.n_features, sizeof(T)));
+    get_or_make(gram, [&] { return dictionary.make_gram(screened, job); });
   }
 
   // The one call that takes the count past the break-even point makes the matrix; others go on without it.
   void expect(Index n_signals, Job& job) const {
-    if (!gram_deferred || !gram_pays(dictionary.atoms(), rule, static_cast<double>(served += n_signals)))
+    if (!gram_deferred || !gram_pays(dictionary.atoms(), *method, static_cast<double>(served += n_signals)))
       return;
     if (!gram_deferred.exchange(false)) return;
     try {
-      make_gram(job);
+      make_gram(Strategy::kAutomatic, job);
     } catch (...) {
       gram_deferred = true;
       throw;
@@ -140,10 +123,10 @@ struct Encoder<T>::Impl {
   void append(const Gram<T>* products, const Samples& X, const Known& known, Index first, Index count,
               Workspace& workspace, SparseCodes<T>& codes, Job& job) const {
     if (!workspace.impl_) workspace.impl_ = std::make_unique<typename Workspace::Impl>();
-    workspace.impl_->coder.append(dictionary, products, rule, X, known, first, count, codes, job);
+    workspace.impl_->coder.append(dictionary, products, *method, X, known, first, count, codes, job);
   }
 
-  Rule rule;
+  std::unique_ptr<const Method> method;
   PreparedDictionary<T> dictionary;
   mutable std::shared_ptr<const Gram<T>> gram;
   mutable std::atomic<bool> gram_deferred{false};
@@ -151,14 +134,21 @@ struct Encoder<T>::Impl {
 };
 
 template <class T>
-Encoder<T>::Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job, bool borrowed)
-    : impl_(std::make_shared<const Impl>(D, coder, borrowed)) {
+Encoder<T>::Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job, Preparation how)
+    : impl_(std::make_shared<const Impl>(D, coder, how.borrowed)) {
   // A few hundredths of a second: nobody waits for that, and every call then gives the same bits.
   constexpr double kCheap = 2e9;
   const Atoms<T>& atoms = impl_->dictionary.atoms();
   if (n_signals == kUnknownSignals && gram_cost(atoms) <= kCheap) n_signals = kManySignals;
   impl_->gram_deferred = n_signals == kUnknownSignals;
-  if (n_signals > 0 && gram_pays(atoms, impl_->rule, n_signals)) impl_->make_gram(job);
+  if (how.strategy == Strategy::kAutomatic ? n_signals > 0 && gram_pays(atoms, *impl_->method, n_signals)
+                                           : how.strategy != Strategy::kDirect)
+    impl_->make_gram(how.strategy, job);
+}
+
+template <class T>
+const Method& Encoder<T>::method() const {
+  return *impl_->method;
 }
 
 template <class T>
@@ -195,7 +185,7 @@ SparseCodes<T> Encoder<T>::encode(const Samples& X, const Known& known, Job& job
     Workspace workspace;
     SparseCodes<T> codes;
   };
-  const double passes = passes_per_signal(impl_->rule);
+  const double passes = method().passes(n_atoms(), n_features());
   const double flops_per_signal =
       static_cast<double>(n_atoms()) * (2 * static_cast<double>(n_features()) + 8 * passes * passes);
   // A code does not depend on its tile, so a small batch may be cut finer to occupy every thread.

@@ -1,10 +1,10 @@
-// The coders as other models use them: inside their own Job, and a tile at a time inside their own loops.
+// The batch encoder. Every model codes through it and sees nothing of tiles or kernels, so another back end
+// would replace what lies behind this class alone.
 #pragma once
 
 #include <memory>
 
-#include "fewatoms/coding.hpp"
-#include "runtime/job.hpp"
+#include "coding/method.hpp"
 
 namespace fewatoms::detail {
 
@@ -14,6 +14,19 @@ constexpr double kManySignals = 1e12;
 /// For one whose use is not known yet. A large Gram matrix then waits until it would have paid, which changes
 /// the rounding of later codes.
 constexpr double kUnknownSignals = -1;
+
+/// Where a solver gets the residual's correlations with the atoms.
+enum class Strategy : std::uint8_t {
+  kAutomatic,
+  kDirect,    ///< From the residual itself.
+  kGram,      ///< From the Gram matrix.
+  kScreened,  ///< From that, after a screen in 16 bits, if the coder has one.
+};
+
+struct Preparation {
+  bool borrowed = false;                     ///< D outlives the encoder, and need not be copied.
+  Strategy strategy = Strategy::kAutomatic;  ///< Only tests choose.
+};
 
 /// A dictionary prepared for one coder. Threads may share it.
 template <class T>
@@ -33,10 +46,10 @@ class Encoder {
     std::unique_ptr<Impl> impl_;
   };
 
-  /// Copies D unless it is `borrowed`, and so outlives the encoder. `n_signals`, the number to be coded in
-  /// all, decides whether a Gram matrix pays.
-  Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job, bool borrowed = false);
+  /// `n_signals`, the number to be coded in all, decides whether a Gram matrix pays.
+  Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job, Preparation how = {});
 
+  const Method& method() const;
   Index n_atoms() const;
   Index n_features() const;
 

@@ -32,8 +32,7 @@ class Problem {
   Index max_support() const { return atoms().padded_count; }
   bool has_gram() const { return atoms().gram.data != nullptr; }
 
-  /// What rounding alone can do to a correlation, for coefficients whose magnitudes sum to `mass`.
-  T tolerance(T mass) const { return kRoundingAllowance * tile_->epsilon * (signal_->norm + mass); }
+  T tolerance(T mass) const { return signal_->tolerance(tile_->epsilon, mass); }
 
   /// What rounding does as a rule: independent errors add as squares.
   T noise(const T* code, Index count) const {
@@ -85,16 +84,9 @@ class Problem {
 
   /// Stores the code, sorted and in the units of the input. `support` has room for whole vectors.
   void record(std::int32_t* support, const T* code, Index count, Solutions& solutions) const {
-    if (solutions.used + count > solutions.capacity) {
-      solutions.capacity = 2 * (solutions.used + count);
-      solutions.atoms.grow(solutions.capacity);
-      solutions.values.grow(solutions.capacity);
-    }
-    solutions.first[row_] = solutions.used;
-    solutions.count[row_] = count;
-    std::int32_t* sorted_atoms = solutions.atoms.data() + solutions.used;
-    double* sorted_values = solutions.values.data() + solutions.used;
-    solutions.used += count;
+    const Index start = solutions.add(row_, count);
+    std::int32_t* sorted_atoms = solutions.atoms.data() + start;
+    double* sorted_values = solutions.values.data() + start;
     // Counting the smaller atoms is quadratic but has no branch to mispredict, and is cheap beside the solve.
     for (Index first = 0; first < count; first += kLanes<std::int32_t>) {
       const Vec<std::int32_t> group = load(support + first);
@@ -109,10 +101,7 @@ class Problem {
 
   void give_up(Solutions& solutions) const { solutions.count[row_] = Solutions::kUnsolved; }
 
-  /// One over the length of the observed part of the atom as given.
-  double inverse_length(Index atom) const {
-    return atoms().inverse_lengths[atom] * (signal_->mask == nullptr ? 1 : signal_->stretch[atom]);
-  }
+  double inverse_length(Index atom) const { return signal_->inverse_length(atoms(), atom); }
 
  private:
   static void multiply_lanes(T* values, const T* factors, Index size) {

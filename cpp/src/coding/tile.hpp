@@ -1,4 +1,4 @@
-// What the OMP and lasso kernels work on. They see a normalized problem: atoms of unit length, and signals
+// What the coders' kernels work on. They see a normalized problem: atoms of unit length, and signals
 // scaled by a power of two to about unit size. Every threshold in them is therefore relative.
 #pragma once
 
@@ -59,6 +59,16 @@ struct Signal {
   T norm = 0;
   double scale = 1;  ///< values · scale is the signal as given.
 
+  /// One over the length of the observed part of the atom as given.
+  [[gnu::always_inline]] double inverse_length(const Atoms<T>& atoms, Index atom) const {
+    return atoms.inverse_lengths[atom] * (mask == nullptr ? 1 : stretch[atom]);
+  }
+
+  /// What rounding to `epsilon` can do to a correlation, for coefficients whose magnitudes sum to `mass`.
+  [[gnu::always_inline]] T tolerance(T epsilon, T mass) const {
+    return kRoundingAllowance * epsilon * (norm + mass);
+  }
+
   /// The squared error that rounding to `epsilon` leaves by itself. Huge coefficients are no excuse for more.
   [[gnu::always_inline]] T error_floor(T epsilon, T mass) const {
     const T rounding = epsilon * (norm + (mass < kModestMass * norm ? mass : kModestMass * norm));
@@ -81,6 +91,17 @@ struct Solutions {
   /// The count of a signal on which the solver gave up.
   static constexpr Index kUnsolved = -1;
 
+  /// Makes room for the code of signal `row`, and returns where it starts.
+  [[gnu::always_inline]] Index add(Index row, Index size) {
+    if (used + size > capacity) {
+      capacity = 2 * (used + size);
+      atoms.grow(capacity);
+      values.grow(capacity);
+    }
+    count[row] = size;
+    return first[row] = std::exchange(used, used + size);
+  }
+
   Index first[kTileSignals] = {};
   Index count[kTileSignals] = {};
   Index used = 0;
@@ -99,29 +120,21 @@ class Scratch {
 
   template <class Object>
   Object& get() {
-    if (object_ == nullptr) {
-      object_ = new Object;
-      destroy_ = [](void* object) { delete static_cast<Object*>(object); };
+    if (destroy_ != &destroy<Object>) {  // Another coder's, or none.
+      void* made = new Object;
+      std::exchange(destroy_, &destroy<Object>)(std::exchange(object_, made));
     }
     return *static_cast<Object*>(object_);
   }
 
  private:
+  template <class Object>
+  static void destroy(void* object) {
+    delete static_cast<Object*>(object);
+  }
+
   void* object_ = nullptr;
   void (*destroy_)(void*) = [](void* /*unused*/) {};
-};
-
-struct OmpRule {
-  Index max_atoms = 0;
-  double max_squared_error = -1;  ///< Negative for none.
-  bool positive = false;
-  bool by_residual = false;
-};
-
-struct LassoRule {
-  double alpha = 0;
-  double l2 = 0;
-  bool positive = false;
 };
 
 template <class Level, class T>
@@ -137,18 +150,6 @@ struct TileKernels {
   /// Turns the squared lengths of the atoms' observed parts into `stretch`, in place, and their relative
   /// lengths.
   static void measure_observed(const Atoms<T>& atoms, T* stretch, T* relative_lengths);
-};
-
-template <class Level, class T>
-struct OmpKernels {
-  static void solve(const Tile<T>& tile, const OmpRule& rule, Scratch& scratch, Solutions& solutions,
-                    Job& job);
-};
-
-template <class Level, class T>
-struct LassoKernels {
-  static void solve(const Tile<T>& tile, const LassoRule& rule, Scratch& scratch, Solutions& solutions,
-                    Job& job);
 };
 
 }  // namespace fewatoms::detail

@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "runtime/check.hpp"
-#include "simd/level.hpp"
 
 namespace fewatoms::detail {
 
@@ -33,44 +32,19 @@ void append_row(const std::int32_t* atoms, const double* values, Index count, In
   codes.starts[codes.rows()] = size;
 }
 
-Rule rule_for(const Coder& coder, Index n_atoms, Index n_features) {
-  validate(coder);
-  if (const auto* lasso = std::get_if<LassoOptions>(&coder))
-    return LassoRule{lasso->alpha, lasso->l2, lasso->positive};
-  const auto& omp = std::get<OmpOptions>(coder);
-  const Index wanted =
-      omp.n_nonzero.value_or(omp.max_squared_error ? n_features : std::max<Index>(1, n_features / 10));
-  return OmpRule{std::min({wanted, n_atoms, n_features}), omp.max_squared_error.value_or(-1), omp.positive,
-                 omp.select == Selection::kResidual};
-}
-
 template <class T>
-template <class Precision>
-void TileCoder<T>::Solver<Precision>::solve(const Tile<Precision>& tile, const Rule& rule, Job& job) {
-  solutions.used = 0;
-  dispatch([&](auto level) {
-    using Level = decltype(level);
-    if (const auto* greedy = std::get_if<OmpRule>(&rule)) {
-      OmpKernels<Level, Precision>::solve(tile, *greedy, omp, solutions, job);
-    } else {
-      LassoKernels<Level, Precision>::solve(tile, std::get<LassoRule>(rule), lasso, solutions, job);
-    }
-  });
-}
-
-template <class T>
-void TileCoder<T>::append(const PreparedDictionary<T>& dictionary, const Gram<T>* gram, const Rule& rule,
+void TileCoder<T>::append(const PreparedDictionary<T>& dictionary, const Gram<T>* gram, const Method& method,
                           const Samples& X, const Known& known, Index first, Index count,
                           SparseCodes<T>& codes, Job& job) {
   Tile<T>& tile = fast_.loader.load(dictionary, X, "X", known, first, count);
   if (gram != nullptr) tile.atoms = gram->atoms;
-  fast_.solve(tile, rule, job);
+  fast_.solve(tile, method, job);
   const Solutions& found = fast_.solutions;
   std::vector<Repair> repairs;
   for (Index i = 0; i < count; ++i) {
     if (found.count[i] == Solutions::kUnsolved) repairs.emplace_back().row = first + i;
   }
-  if (!repairs.empty()) repair(dictionary.widened(), rule, X, known, repairs, job);
+  if (!repairs.empty()) repair(dictionary.widened(), method, X, known, repairs, job);
   auto next = repairs.begin();
   for (Index i = 0; i < count; ++i) {
     if (found.count[i] == Solutions::kUnsolved) {
@@ -87,8 +61,8 @@ void TileCoder<T>::append(const PreparedDictionary<T>& dictionary, const Gram<T>
 // Float64's own tolerance gives the best code, unless that fits the input's rounding errors with coefficients
 // too large to survive rounding to T. Wider tolerances are tried while that may be so.
 template <class T>
-void TileCoder<T>::repair(const PreparedDictionary<double>& dictionary, const Rule& rule, const Samples& X,
-                          const Known& known, std::vector<Repair>& repairs, Job& job) {
+void TileCoder<T>::repair(const PreparedDictionary<double>& dictionary, const Method& method,
+                          const Samples& X, const Known& known, std::vector<Repair>& repairs, Job& job) {
   constexpr double kWidening = 1024;
   constexpr double kWidest = std::numeric_limits<T>::epsilon();
   if (!safe_) safe_ = std::make_unique<Solver<double>>();
@@ -106,28 +80,24 @@ void TileCoder<T>::repair(const PreparedDictionary<double>& dictionary, const Ru
       tile.last_resort = last_resort;
       tile.size = 0;
       for (const Repair* repair : open) tile.signals[tile.size++] = repair->signal;
-      safe_->solve(tile, rule, job);
+      safe_->solve(tile, method, job);
       Index slot = 0;
       for (Repair* repair : std::exchange(open, {})) {
-        if (!repair->offer(safe_->solutions, slot++, tile.atoms, rule)) open.push_back(repair);
+        if (!repair->offer(safe_->solutions, slot++, tile.atoms, method)) open.push_back(repair);
       }
     }
     if (tile.epsilon == kWidest) break;
   }
   for (const Repair& repair : repairs) {
     if (repair.solved) continue;
-    const auto* lasso = std::get_if<LassoRule>(&rule);
-    const double* inverses = tile.atoms.inverse_lengths;
-    const double shortest = 1 / *std::max_element(inverses, inverses + tile.atoms.count);
-    require(lasso == nullptr || std::sqrt(lasso->l2) < 1e60 * shortest,
-            "l2 is too large for atoms as short as D's");
+    method.diagnose(tile.atoms);
     throw std::runtime_error(join("no solver found a verified code for row ", repair.row, " of X"));
   }
 }
 
 template <class T>
 bool TileCoder<T>::Repair::offer(const Solutions& found, Index slot, const Atoms<double>& dictionary,
-                                 const Rule& rule) {
+                                 const Method& method) {
   const Index count = found.count[slot];
   if (count == Solutions::kUnsolved) return false;
   const std::int32_t* support = found.atoms.data() + found.first[slot];
@@ -138,7 +108,6 @@ bool TileCoder<T>::Repair::offer(const Solutions& found, Index slot, const Atoms
   double mass = 0;
   double least = signal.norm;
   double penalty = 0;
-  const auto* lasso = std::get_if<LassoRule>(&rule);
   for (Index p = 0; p < count; ++p) {
     const double value = static_cast<T>(code[p]) / signal.scale;
     const double weight = value / dictionary.inverse_lengths[support[p]];
@@ -147,8 +116,7 @@ bool TileCoder<T>::Repair::offer(const Solutions& found, Index slot, const Atoms
     const double size = std::abs(weight) / (signal.mask == nullptr ? 1 : signal.stretch[support[p]]);
     mass += size;
     least = std::min(least, size);
-    if (lasso != nullptr)
-      penalty += std::abs(value) * (lasso->alpha / signal.scale + lasso->l2 * std::abs(value) / 2);
+    penalty += method.penalty(static_cast<T>(code[p])) / signal.scale / signal.scale;
   }
   double error = 0;
   for (Index j = 0; j < dictionary.n_features; ++j) {

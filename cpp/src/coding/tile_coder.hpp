@@ -1,17 +1,12 @@
 // Codes one tile of signals on one thread: the fast solver first, then a repair for each signal it gave up.
 #pragma once
 
-#include <variant>
 #include <vector>
 
+#include "coding/method.hpp"
 #include "coding/tile_loader.hpp"
 
 namespace fewatoms::detail {
-
-/// A coder's options with the defaults and limits of one dictionary applied.
-using Rule = std::variant<OmpRule, LassoRule>;
-
-Rule rule_for(const Coder& coder, Index n_atoms, Index n_features);
 
 /// Appends a row, less its zeros. Errors call the signal `row`.
 template <class T>
@@ -22,25 +17,27 @@ template <class T>
 class TileCoder {
  public:
   /// Appends the codes of `count` rows of X from `first`, at most kTileSignals. `gram` may be null.
-  void append(const PreparedDictionary<T>& dictionary, const Gram<T>* gram, const Rule& rule,
+  void append(const PreparedDictionary<T>& dictionary, const Gram<T>* gram, const Method& method,
               const Samples& X, const Known& known, Index first, Index count, SparseCodes<T>& codes,
               Job& job);
 
  private:
   template <class Precision>
   struct Solver {
-    void solve(const Tile<Precision>& tile, const Rule& rule, Job& job);
+    void solve(const Tile<Precision>& tile, const Method& method, Job& job) {
+      solutions.used = 0;
+      method.solve(tile, scratch, solutions, job);
+    }
 
     TileLoader<Precision> loader;
-    Scratch omp;
-    Scratch lasso;
+    Scratch scratch;
     Solutions solutions;
   };
 
   /// A signal that the fast solver gave up, and its best code so far.
   struct Repair {
     /// Keeps the code in `slot` if it is as good once rounded to T. Returns false if there is none.
-    bool offer(const Solutions& found, Index slot, const Atoms<double>& dictionary, const Rule& rule);
+    bool offer(const Solutions& found, Index slot, const Atoms<double>& dictionary, const Method& method);
 
     Index row = 0;
     Signal<double> signal;
@@ -51,7 +48,7 @@ class TileCoder {
     std::vector<double> values;
   };
 
-  void repair(const PreparedDictionary<double>& dictionary, const Rule& rule, const Samples& X,
+  void repair(const PreparedDictionary<double>& dictionary, const Method& method, const Samples& X,
               const Known& known, std::vector<Repair>& repairs, Job& job);
 
   Solver<T> fast_;

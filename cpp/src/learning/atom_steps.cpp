@@ -16,10 +16,6 @@ namespace {
 
 constexpr Index kBlockAtoms = 48;
 
-bool has_positive_codes(const Coder& coder) {
-  return std::visit([](const auto& options) { return options.positive; }, coder);
-}
-
 template <class T>
 bool project(T* atom, Index size, bool positive) {
   return dispatch([&](auto level) { return AtomKernels<decltype(level), T>::project(atom, size, positive); });
@@ -105,18 +101,11 @@ class BlockDescent {
   Matrix<T> steps_;
 };
 
-template <class T>
-Shrinkage<T> shrinkage_of(const Coder& coder) {
-  const auto* lasso = std::get_if<LassoOptions>(&coder);
-  return {static_cast<T>(lasso ? lasso->alpha : 0), static_cast<T>(lasso ? 1 / (1 + lasso->l2) : 1),
-          has_positive_codes(coder)};
-}
-
 }  // namespace
 
 template <class T>
 bool make_atom(T* values, Index size, const LearnerOptions& options) {
-  if (options.positive_atoms && !has_positive_codes(options.coder) &&
+  if (options.positive_atoms && !method_of(options.coder)->positive() &&
       std::accumulate(values, values + size, 0.0) < 0) {
     std::transform(values, values + size, values, std::negate<>());
   }
@@ -161,6 +150,7 @@ void refit_atoms(CodedBatch<T>& batch, const LearnerOptions& options, std::vecto
   constexpr Index kRun = 64;  // Rows that stay in cache while their columns are summed in several passes.
   const Index size = dictionary.cols;
   const MatrixView<T> residuals = batch.residuals();
+  const Shrinkage shrinkage = method_of(options.coder)->shrinkage();
   std::vector<T> moved(size);
   for (Index index = 0; index < dictionary.rows; ++index) {
     const SparseView<const T> uses = batch.uses(index);
@@ -176,8 +166,7 @@ void refit_atoms(CodedBatch<T>& batch, const LearnerOptions& options, std::vecto
     }
     if (!project(moved.data(), size, options.positive_atoms)) continue;
     dispatch([&](auto level) {
-      AtomKernels<decltype(level), T>::refit(atom, moved.data(), uses, shrinkage_of<T>(options.coder),
-                                             residuals);
+      AtomKernels<decltype(level), T>::refit(atom, moved.data(), uses, shrinkage, residuals);
     });
     std::copy_n(moved.data(), size, atom);
   }
@@ -197,7 +186,7 @@ std::vector<std::uint8_t> find_wasted_atoms(const Matrix<T>& dictionary,
     return cosine > 0.99 || (cosine > 0.95 && static_cast<double>(uses[i] + uses[j]) < 1.5 * mean);
   };
   // Opposite atoms differ if codes cannot be negative.
-  const bool signs_matter = has_positive_codes(coder);
+  const bool signs_matter = method_of(coder)->positive();
   const PackedMatrix<T> packed(transposed(dictionary.view()));
   std::vector<std::uint8_t> wasted(n_atoms);
   const double flops = 2 * static_cast<double>(n_atoms * n_atoms) * static_cast<double>(dictionary.cols);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "coding/shrinkage.hpp"
 #include "fewatoms/views.hpp"
 
 namespace fewatoms::detail {
@@ -13,14 +14,6 @@ struct SparseView {
   const std::int32_t* indices;
   T* values;
   Index size;
-};
-
-/// The best coefficient for a unit atom is its correlation, less `threshold` in magnitude, times `factor`.
-template <class T>
-struct Shrinkage {
-  T threshold = 0;
-  T factor = 1;
-  bool positive = false;
 };
 
 template <class Level, class T>
@@ -34,7 +27,7 @@ struct AtomKernels {
   /// Finds the nearest unit vector, nonnegative if `positive`. Returns false if there is no single one.
   static bool project(T* atom, Index size, bool positive);
   /// Refits the coefficients of an atom that has moved from `before` to `after`, and the residuals with them.
-  static void refit(const T* before, const T* after, SparseView<const T> uses, Shrinkage<T> shrinkage,
+  static void refit(const T* before, const T* after, SparseView<const T> uses, Shrinkage shrinkage,
                     MatrixView<T> residuals);
 };
 

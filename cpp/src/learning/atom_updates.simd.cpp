@@ -100,15 +100,17 @@ bool AtomKernels<Level, T>::project(T* atom, Index size, bool positive) {
 
 template <class Level, class T>
 [[gnu::flatten]] void AtomKernels<Level, T>::refit(const T* before, const T* after, SparseView<const T> uses,
-                                                   Shrinkage<T> shrinkage, MatrixView<T> residuals) {
+                                                   Shrinkage shrinkage, MatrixView<T> residuals) {
   const Index size = residuals.cols;
+  const auto threshold = static_cast<T>(shrinkage.threshold);
+  const auto factor = static_cast<T>(shrinkage.factor);
   const T cosine = dot(before, after, size);
   for (Index i = 0; i < uses.size; ++i) {
     T* __restrict residual = residuals.row(uses.indices[i]);
     const T old = uses.values[i];
     const T correlation = dot(residual, after, size) + old * cosine;
-    const T below = shrinkage.positive ? 0 : minimum(correlation + shrinkage.threshold, T{0});
-    const T fresh = (maximum(correlation - shrinkage.threshold, T{0}) + below) * shrinkage.factor;
+    const T below = shrinkage.positive ? 0 : minimum(correlation + threshold, T{0});
+    const T fresh = (maximum(correlation - threshold, T{0}) + below) * factor;
     for (Index j = 0; j < size; ++j) residual[j] += old * before[j] - fresh * after[j];
   }
 }

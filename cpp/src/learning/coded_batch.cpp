@@ -5,7 +5,6 @@
 #include <limits>
 #include <numeric>
 
-#include "coding/tile_coder.hpp"
 #include "input/samples.hpp"
 #include "runtime/check.hpp"
 #include "runtime/machine.hpp"
@@ -14,15 +13,12 @@
 namespace fewatoms::detail {
 
 bool is_clustering(const Coder& coder, Index n_features) {
-  const Rule rule = rule_for(coder, n_features, n_features);
-  const auto* omp = std::get_if<OmpRule>(&rule);
-  return omp != nullptr && omp->max_atoms == 1;
+  return method_of(coder)->max_nonzero(std::numeric_limits<Index>::max(), n_features) == 1;
 }
 
 template <class T>
 void CodedBatch<T>::code(const Samples& X, Index first, const Index* order, Index count,
-                         const Encoder<T>& encoder, const Matrix<T>& dictionary, const Coder& coder,
-                         Job& job) {
+                         const Encoder<T>& encoder, const Matrix<T>& dictionary, Job& job) {
   const Index stride = padded<T>(X.cols);
   const double values = static_cast<double>(count) * static_cast<double>(stride);
   if (count > size()) require_memory(2 * values * sizeof(T), "a batch of batch_size rows");
@@ -41,7 +37,7 @@ void CodedBatch<T>::code(const Samples& X, Index first, const Index* order, Inde
                         SparseCodes<T>& codes = tiles_[start / kTileRows].codes;
                         codes.clear();
                         encoder.append_codes(rows, workspaces_[worker], codes, job);
-                        measure(start, n_rows, dictionary, coder);
+                        measure(start, n_rows, dictionary, encoder.method());
                         job.advance(n_rows);
                       });
   objective_ = 0;
@@ -57,7 +53,7 @@ SparseView<const T> CodedBatch<T>::code_of(Index row) const {
 }
 
 template <class T>
-void CodedBatch<T>::measure(Index first, Index count, const Matrix<T>& dictionary, const Coder& coder) {
+void CodedBatch<T>::measure(Index first, Index count, const Matrix<T>& dictionary, const Method& method) {
   double squares = 0;
   dispatch([&](auto level) {
     using Kernels = AtomKernels<decltype(level), T>;
@@ -69,11 +65,7 @@ void CodedBatch<T>::measure(Index first, Index count, const Matrix<T>& dictionar
   require(std::isfinite(squares), kTooLargeToSquare);
   CodedTile& tile = tiles_[first / kTileRows];
   tile.objective = squares / 2;
-  if (const auto* lasso = std::get_if<LassoOptions>(&coder)) {
-    for (const double value : tile.codes.values) {
-      tile.objective += std::abs(value) * (lasso->alpha + lasso->l2 / 2 * std::abs(value));
-    }
-  }
+  for (const double value : tile.codes.values) tile.objective += method.penalty(value);
 }
 
 template <class T>

@@ -20,7 +20,7 @@ class CodedBatch {
  public:
   /// Codes `count` rows of X: those listed in `order`, or without it those from `first` on.
   void code(const Samples& X, Index first, const Index* order, Index count, const Encoder<T>& encoder,
-            const Matrix<T>& dictionary, const Coder& coder, Job& job);
+            const Matrix<T>& dictionary, Job& job);
 
   Index size() const { return residuals_.rows; }
   /// Summed over the rows.
@@ -49,7 +49,7 @@ class CodedBatch {
   };
 
   SparseView<const T> code_of(Index row) const;
-  void measure(Index first, Index count, const Matrix<T>& dictionary, const Coder& coder);
+  void measure(Index first, Index count, const Matrix<T>& dictionary, const Method& method);
   void index_by_atom(Index n_atoms);
 
   Buffer<T> storage_;
@@ -65,12 +65,12 @@ class CodedBatch {
 
 /// Codes X in order, a bounded number of rows at a time, and calls visit(batch, first_row) on each.
 template <class T, class Visit>
-void for_each_batch(const Samples& X, const Encoder<T>& encoder, const Matrix<T>& dictionary,
-                    const Coder& coder, Job& job, const Visit& visit) {
+void for_each_batch(const Samples& X, const Encoder<T>& encoder, const Matrix<T>& dictionary, Job& job,
+                    const Visit& visit) {
   constexpr Index kRows = 4096;
   CodedBatch<T> batch;
   for (Index first = 0; first < X.rows; first += kRows) {
-    batch.code(X, first, nullptr, std::min(kRows, X.rows - first), encoder, dictionary, coder, job);
+    batch.code(X, first, nullptr, std::min(kRows, X.rows - first), encoder, dictionary, job);
     visit(batch, first);
   }
 }

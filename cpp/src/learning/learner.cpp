@@ -113,7 +113,7 @@ struct DictionaryLearner<T>::Trained {
   void visit(const Samples& X, const Coder& coder, Job& job, const Visit& visitor) const {
     detail::require_width(X, training.dictionary().cols, "X");
     job.begin("coding", X.rows);
-    detail::for_each_batch(X, encoder(coder, job), training.dictionary(), coder, job, visitor);
+    detail::for_each_batch(X, encoder(coder, job), training.dictionary(), job, visitor);
   }
 
   Training<T> training;

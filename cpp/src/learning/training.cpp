@@ -14,12 +14,6 @@
 namespace fewatoms::detail {
 namespace {
 
-// With an error target the objective hardly moves: it is the codes that get shorter.
-bool has_error_target(const Coder& coder) {
-  const auto* omp = std::get_if<OmpOptions>(&coder);
-  return omp != nullptr && omp->max_squared_error.has_value();
-}
-
 template <class T>
 void require_signal(const KeptRows& X, Job& job) {
   // Squares of smaller values underflow.
@@ -138,7 +132,7 @@ template <class T>
 void Training<T>::code(const Samples& X, Index first, const Index* order, Index count, CodedBatch<T>& batch,
                        Job& job) const {
   const Encoder<T> encoder(dictionary_, options_.coder, static_cast<double>(count), job);
-  batch.code(X, first, order, count, encoder, dictionary_, options_.coder, job);
+  batch.code(X, first, order, count, encoder, dictionary_, job);
 }
 
 template <class T>
@@ -174,7 +168,8 @@ void Training<T>::check(const Samples& X, const Index* order, Index count, Index
                         StoppingRecord& stopping, CodedBatch<T>& batch, Job& job) {
   code(X, 0, order, count, batch, job);
   job.advance(-count);
-  const auto nonzeros = static_cast<double>(has_error_target(options_.coder) ? batch.n_nonzeros() : 0);
+  const auto nonzeros =
+      static_cast<double>(method_of(options_.coder)->has_error_target() ? batch.n_nonzeros() : 0);
   const bool gained = batch.objective() < (1 - options_.tol) * stopping.best_objective ||
                       nonzeros < (1 - options_.tol) * stopping.best_nonzeros;
   const auto seen = static_cast<double>(rows_seen_);

@@ -1,7 +1,7 @@
 // The Cholesky factor L of the active atoms' Gram matrix, under updates and downdates.
 //
 // It is held as R = L⁻¹, which turns triangular solves, whose steps wait on each other, into products. Row i
-// of R says how the i-th orthonormal direction is made of the active atoms. Each row starts with `lead` more
+// of R says how the i-th orthonormal direction is made of the active atoms. Each row starts with `carried` more
 // columns, which hold anything linear in that direction and go through the same updates.
 #pragma once
 
@@ -13,10 +13,10 @@ inline namespace FEWATOMS_LEVEL_NAMESPACE {
 template <class T>
 class InverseCholesky {
  public:
-  /// Empties the factor. `lead` is a whole number of vectors.
+  /// Empties the factor. `carried` is a whole number of vectors.
   void reset(Index carried) {
-    if (lead != carried_) capacity_ = 0;
-    carried_ = lead;
+    if (carried != carried_) capacity_ = 0;
+    carried_ = carried;
     size_ = 0;
     make_room();
   }

@@ -23,8 +23,8 @@ class Lars : private LarsRound<T> {
   using LarsRound<T>::size;
   using LarsRound<T>::support;
 
-  void start(const Tile<T>& tile, Index row, const LassoRule& rule) {
-    LarsRound<T>::start(tile, row, rule, kSlots);
+  void start(const Tile<T>& tile, Index row, const LassoParameters& parameters) {
+    LarsRound<T>::start(tile, row, parameters, kSlots);
     rounds_ = 0;
     idle_rounds_ = 0;
     last_target_ = kInfinity<T>;
@@ -106,8 +106,7 @@ class Lars : private LarsRound<T> {
     const T margin = tolerance + square_root(loss * per_atom);
     const T* lengths = problem().signal().relative_lengths;
     for (std::int32_t atom = 0; atom < problem().atoms().count && loss <= allowed; ++atom) {
-      const T size_of = problem().positive() ? correlations[atom] : absolute(correlations[atom]);
-      if ((size_of + margin) * lengths[atom] <= problem().alpha() || is_active(atom)) continue;
+      if (problem().excess(atom, correlations[atom], margin) == 0 || is_active(atom)) continue;
       // With either sign open to them, two such atoms could cancel and gain far more than each alone.
       if (!problem().positive() && margin * lengths[atom] > problem().alpha() / 2) return false;
       const T distance = this->squared_distance(atom);

@@ -26,8 +26,8 @@ class LarsRound {
   };
 
   /// Empties the support. `slots`, the length of the shortlist, is a multiple of two cache lines.
-  void start(const Tile<T>& tile, Index row, const LassoRule& rule, Index slots) {
-    problem_.set(tile, row, rule);
+  void start(const Tile<T>& tile, Index row, const LassoParameters& parameters, Index slots) {
+    problem_.set(tile, row, parameters);
     // Only what the last solve left nonzero needs clearing.
     const Index dirty = slots_ + size();
     const Index room = slots + problem_.max_support() + kAtomPadding;

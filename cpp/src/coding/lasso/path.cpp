@@ -1,6 +1,7 @@
 // The lasso path: the knots that LARS visits, with a repair for each knot or line that fails its check.
 #include <vector>
 
+#include "coding/lasso/lasso.hpp"
 #include "coding/lasso/path.hpp"
 #include "coding/tile_coder.hpp"
 #include "fewatoms/coding.hpp"
@@ -26,7 +27,7 @@ class PathBuilder {
       : x_(x),
         known_(known),
         job_(job),
-        rule_(std::get<LassoRule>(rule_for(options, D.rows, D.cols))),
+        parameters_(Lasso(options).parameters()),
         dictionary_(D, /*borrowed=*/true),
         tile_(loader_.load(dictionary_, x, "x", known, 0, 1)) {
     path_.codes.n_atoms = D.rows;
@@ -36,8 +37,10 @@ class PathBuilder {
     const KnotListener listener{this, [](void* self, const Knot& knot, KnotVerdict verdict) {
                                   static_cast<PathBuilder*>(self)->add(knot, verdict);
                                 }};
-    dispatch([&](auto level) { LassoPathKernels<decltype(level)>::trace(tile_, rule_, listener, job_); });
-    if (path_.alphas.empty() || path_.alphas.back() > rule_.alpha) add(Knot{rule_.alpha}, KnotVerdict{});
+    dispatch(
+        [&](auto level) { LassoPathKernels<decltype(level)>::trace(tile_, parameters_, listener, job_); });
+    if (path_.alphas.empty() || path_.alphas.back() > parameters_.alpha)
+      add(Knot{parameters_.alpha}, KnotVerdict{});
     return std::move(path_);
   }
 
@@ -58,7 +61,7 @@ class PathBuilder {
     const double middle = from.alpha / 2 + to.alpha / 2;
     if (halvings == kMaxHalvings || middle >= from.alpha || middle <= to.alpha) return;
     if (dispatch([&](auto level) {
-          return LassoPathKernels<decltype(level)>::is_optimal_halfway(tile_, rule_, from, to, job_);
+          return LassoPathKernels<decltype(level)>::is_optimal_halfway(tile_, parameters_, from, to, job_);
         }))
       return;
     const Point between = solve_at(middle);
@@ -81,8 +84,8 @@ class PathBuilder {
 
   Point solve_at(double alpha) {
     SparseCodes<double> row;
-    coder_.append(dictionary_, nullptr, LassoRule{alpha, rule_.l2, rule_.positive}, x_, known_, 0, 1, row,
-                  job_);
+    coder_.append(dictionary_, nullptr, Lasso({alpha, parameters_.l2, parameters_.positive}), x_, known_, 0,
+                  1, row, job_);
     ++path_.codes.n_repaired;
     return {alpha, {row.atoms.begin(), row.atoms.end()}, {row.values.begin(), row.values.end()}};
   }
@@ -90,7 +93,7 @@ class PathBuilder {
   const Samples& x_;
   const Known& known_;
   Job& job_;
-  LassoRule rule_;
+  LassoParameters parameters_;
   PreparedDictionary<double> dictionary_;
   TileLoader<double> loader_;
   const Tile<double>& tile_;

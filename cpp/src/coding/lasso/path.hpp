@@ -1,7 +1,7 @@
 // The kernels of the lasso path. They work on the first signal of a tile.
 #pragma once
 
-#include "coding/tile.hpp"
+#include "coding/lasso/penalties.hpp"
 
 namespace fewatoms::detail {
 
@@ -27,10 +27,11 @@ struct KnotListener {
 
 template <class Level>
 struct LassoPathKernels {
-  /// Follows the path. On degenerate problems it may end before rule.alpha.
-  static void trace(const Tile<double>& tile, const LassoRule& rule, KnotListener listener, Job& job);
-  static bool is_optimal_halfway(const Tile<double>& tile, const LassoRule& rule, const Knot& from,
-                                 const Knot& to, Job& job);
+  /// Follows the path. On degenerate problems it may end before parameters.alpha.
+  static void trace(const Tile<double>& tile, const LassoParameters& parameters, KnotListener listener,
+                    Job& job);
+  static bool is_optimal_halfway(const Tile<double>& tile, const LassoParameters& parameters,
+                                 const Knot& from, const Knot& to, Job& job);
 };
 
 }  // namespace fewatoms::detail

@@ -20,9 +20,10 @@ constexpr Index kSlotStep = 2 * padded<double>(1);
 
 class PathTracer {
  public:
-  PathTracer(const LassoProblem<double>& problem, const LassoRule& rule, KnotListener listener, Job& job)
+  PathTracer(const LassoProblem<double>& problem, const LassoParameters& parameters, KnotListener listener,
+             Job& job)
       : problem_(problem),
-        rule_(rule),
+        parameters_(parameters),
         listener_(listener),
         job_(job),
         width_(problem.atoms().padded_count),
@@ -86,7 +87,8 @@ class PathTracer {
   bool is_complete() const { return round_.slots() >= problem_.atoms().count; }
 
   void use_slots(Index slots) {
-    round_.start(problem_.tile(), 0, rule_, minimum(slots, round_up(problem_.atoms().count, kSlotStep)));
+    round_.start(problem_.tile(), 0, parameters_,
+                 minimum(slots, round_up(problem_.atoms().count, kSlotStep)));
   }
 
   // Makes LARS's present state point i, apart from its correlations.
@@ -113,7 +115,7 @@ class PathTracer {
       const bool optimal = check_.is_optimal(knot);
       if (!optimal && !is_complete()) break;
       const double alpha = knot.lambda <= problem_.alpha()
-                               ? rule_.alpha
+                               ? parameters_.alpha
                                : knot.lambda * problem_.signal().scale * problem_.atoms().longest;
       if (any_reported_ && !(alpha < reported_alpha_)) continue;  // Tied atoms enter at one knot.
       const bool halfway = !any_reported_ || check_.is_optimal_halfway(point(before), knot);
@@ -211,7 +213,7 @@ class PathTracer {
   }
 
   const LassoProblem<double>& problem_;
-  const LassoRule& rule_;
+  const LassoParameters& parameters_;
   KnotListener listener_;
   Job& job_;
   Index width_;
@@ -237,15 +239,15 @@ class PathTracer {
 }  // namespace
 
 template <class Level>
-void LassoPathKernels<Level>::trace(const Tile<double>& tile, const LassoRule& rule, KnotListener listener,
-                                    Job& job) {
+void LassoPathKernels<Level>::trace(const Tile<double>& tile, const LassoParameters& parameters,
+                                    KnotListener listener, Job& job) {
   LassoProblem<double> problem;
-  problem.set(tile, 0, rule);
-  PathTracer(problem, rule, listener, job).run();
+  problem.set(tile, 0, parameters);
+  PathTracer(problem, parameters, listener, job).run();
 }
 
 template <class Level>
-bool LassoPathKernels<Level>::is_optimal_halfway(const Tile<double>& tile, const LassoRule& rule,
+bool LassoPathKernels<Level>::is_optimal_halfway(const Tile<double>& tile, const LassoParameters& parameters,
                                                  const Knot& from, const Knot& to, Job& job) {
   const Index width = tile.atoms.padded_count;
   LassoProblem<double> problem;
@@ -256,7 +258,7 @@ bool LassoPathKernels<Level>::is_optimal_halfway(const Tile<double>& tile, const
   PathPoint ends[2];
   for (Index end = 0; end < 2; ++end) {
     const Knot& knot = end == 0 ? from : to;
-    problem.set(tile, 0, {knot.alpha, rule.l2, rule.positive});
+    problem.set(tile, 0, {knot.alpha, parameters.l2, parameters.positive});
     ends[end] = {problem.alpha(), &codes[end * width]};
     for (Index p = 0; p < knot.count; ++p) {
       values[p] = knot.values[p] / (problem.inverse_length(knot.atoms[p]) * problem.signal().scale);

@@ -1,7 +1,6 @@
 #include "coding/correlator.simd.hpp"
+#include "coding/lasso/kernels.hpp"
 #include "coding/lasso/lars.simd.hpp"
-#include "coding/lasso/safe_lasso.simd.hpp"
-#include "coding/tile.hpp"
 
 namespace fewatoms::detail {
 namespace {
@@ -10,14 +9,15 @@ template <class T>
 class TileLasso {
  public:
   // Each signal in turn, with its correlations made of Gram rows.
-  void solve_with_gram(const Tile<T>& tile, const LassoRule& rule, Solutions& solutions, Job& job) {
+  void solve_with_gram(const Tile<T>& tile, const LassoParameters& parameters, Solutions& solutions,
+                       Job& job) {
     const Index n_atoms = tile.atoms.padded_count;
     Lars<T>& solver = solvers_[0];
     T* correlations = correlations_.reserve(n_atoms);
     correlator_.clear(tile.atoms);
     correlator_.run(tile.values, job);
     for (Index row = 0; row < tile.size; ++row) {
-      solver.start(tile, row, rule);
+      solver.start(tile, row, parameters);
       do {
         subtract_rows(correlator_.products(row), tile.atoms.gram, solver.support(), solver.code(),
                       solver.size(), n_atoms, correlations);
@@ -27,11 +27,12 @@ class TileLasso {
   }
 
   // All signals in step, so that each round's correlations are one matrix product.
-  void solve_in_lockstep(const Tile<T>& tile, const LassoRule& rule, Solutions& solutions, Job& job) {
+  void solve_in_lockstep(const Tile<T>& tile, const LassoParameters& parameters, Solutions& solutions,
+                         Job& job) {
     Lars<T>* running[kTileSignals];
     for (Index row = 0; row < tile.size; ++row) {
       running[row] = &solvers_[row];
-      running[row]->start(tile, row, rule);
+      running[row]->start(tile, row, parameters);
     }
     for (Index count = tile.size; count > 0;) {
       correlator_.clear(tile.atoms);
@@ -48,8 +49,6 @@ class TileLasso {
     }
   }
 
-  SafeLasso& safe() { return safe_; }
-
  private:
   static bool advance(Lars<T>& solver, T* correlations, Solutions& solutions, Job& job) {
     const Outcome outcome = solver.advance(correlations, job);
@@ -60,7 +59,6 @@ class TileLasso {
   }
 
   Lars<T> solvers_[kTileSignals];
-  SafeLasso safe_;
   Correlator<T> correlator_;
   Buffer<T> correlations_;
 };
@@ -68,19 +66,13 @@ class TileLasso {
 }  // namespace
 
 template <class Level, class T>
-void LassoKernels<Level, T>::solve(const Tile<T>& tile, const LassoRule& rule, Scratch& scratch,
+void LassoKernels<Level, T>::solve(const Tile<T>& tile, const LassoParameters& parameters, Scratch& scratch,
                                    Solutions& solutions, Job& job) {
   auto& lasso = scratch.get<TileLasso<T>>();
-  if constexpr (std::is_same_v<T, double>) {
-    if (tile.last_resort) {
-      for (Index row = 0; row < tile.size; ++row) lasso.safe().solve(tile, row, rule, solutions, job);
-      return;
-    }
-  }
   if (tile.atoms.gram.data != nullptr) {
-    lasso.solve_with_gram(tile, rule, solutions, job);
+    lasso.solve_with_gram(tile, parameters, solutions, job);
   } else {
-    lasso.solve_in_lockstep(tile, rule, solutions, job);
+    lasso.solve_in_lockstep(tile, parameters, solutions, job);
   }
 }
 

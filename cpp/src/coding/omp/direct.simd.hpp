@@ -12,11 +12,11 @@ inline namespace FEWATOMS_LEVEL_NAMESPACE {
 template <class T>
 class DirectSpace : public Support<T> {
  public:
-  void start(Problem<T>& problem, const OmpRule& rule) {
+  void start(Problem<T>& problem, const OmpParameters& parameters) {
     problem_ = &problem;
-    this->reset(rule.max_atoms);
-    by_residual_ = rule.by_residual;
-    scorer_ = {Sides<T>(rule.positive), problem.tolerance(0)};
+    this->reset(parameters.max_atoms);
+    by_residual_ = parameters.by_residual;
+    scorer_ = {Sides<T>(parameters.positive), problem.tolerance(0)};
     width_ = problem.width();
     residual_.reserve(width_);
     if (by_residual_) distances_.reserve(problem.atoms().padded_count);

@@ -2,9 +2,9 @@
 // positive.
 #include "coding/correlator.simd.hpp"
 #include "coding/omp/direct.simd.hpp"
+#include "coding/omp/kernels.hpp"
 #include "coding/omp/screened.simd.hpp"
 #include "coding/omp/table.simd.hpp"
-#include "coding/tile.hpp"
 
 namespace fewatoms::detail {
 namespace {
@@ -17,15 +17,15 @@ class Pursuit {
  public:
   /// Returns whether the signal needs any step.
   template <class... SpaceArguments>
-  bool start(const Tile<T>& tile, Index row, const OmpRule& rule, Solutions& solutions,
+  bool start(const Tile<T>& tile, Index row, const OmpParameters& parameters, Solutions& solutions,
              SpaceArguments... more) {
     problem_.set(tile, row);
-    rule_ = &rule;
+    parameters_ = &parameters;
     solutions_ = &solutions;
-    space_.start(problem_, rule, more...);
+    space_.start(problem_, parameters, more...);
     const Signal<T>& signal = problem_.signal();
-    target_ = static_cast<T>(
-        minimum<double>(rule.max_squared_error / signal.scale / signal.scale, 2 * signal.norm * signal.norm));
+    target_ = static_cast<T>(minimum<double>(parameters.max_squared_error / signal.scale / signal.scale,
+                                             2 * signal.norm * signal.norm));
     steps_ = 0;
     amplification_ = 0;
     return !(signal.norm == 0 || meets_target()) || finish();
@@ -51,7 +51,7 @@ class Pursuit {
         return give_up();
       }
     }
-    if (rule_->positive) previous_.grow(rule_->max_atoms);
+    if (parameters_->positive) previous_.grow(parameters_->max_atoms);
     space_.accept(atom, candidate);
     if constexpr (kProvisional<T>) amplification_ += 1 / candidate.squared_pivot;
     if constexpr (Space::kResolvesAnyAngle) {
@@ -60,10 +60,10 @@ class Pursuit {
         return finish();
       }
     }
-    if (rule_->positive && !keep_positive()) return give_up();
+    if (parameters_->positive && !keep_positive()) return give_up();
     // Atoms that leave make room for others, but each exchange lowers the error, so few are ever needed.
-    if (++steps_ > 64 * rule_->max_atoms) return give_up();
-    return (space_.size() < rule_->max_atoms && !meets_target()) || finish();
+    if (++steps_ > 64 * parameters_->max_atoms) return give_up();
+    return (space_.size() < parameters_->max_atoms && !meets_target()) || finish();
   }
 
   Space& space() { return space_; }
@@ -75,7 +75,7 @@ class Pursuit {
 
   template <class U>
   U largest(const U* correlations) const {
-    return Sides<U>(rule_->positive).largest(correlations, problem_.atoms().padded_count);
+    return Sides<U>(parameters_->positive).largest(correlations, problem_.atoms().padded_count);
   }
 
   // The atoms, chosen ones included, whose correlation could be above zero but for rounding.
@@ -90,17 +90,17 @@ class Pursuit {
 
   // An error target below the noise is met, if at all, by nearly dependent atoms with huge coefficients.
   bool cancels_toward_target(T mass) const {
-    return rule_->max_squared_error >= 0 && !rule_->positive &&
+    return parameters_->max_squared_error >= 0 && !parameters_->positive &&
            mass > kMostCancellation * problem_.signal().norm;
   }
 
   // Of the atom just accepted. One that removes most of the error has found a part of the signal.
   bool fits_noise(Candidate<T> added) {
-    return rule_->max_squared_error >= 0 && cancels_toward_target(space_.solve()) &&
+    return parameters_->max_squared_error >= 0 && cancels_toward_target(space_.solve()) &&
            added.correlation * added.correlation < added.squared_pivot * space_.squared_error();
   }
 
-  T size_of(T correlation) const { return rule_->positive ? correlation : absolute(correlation); }
+  T size_of(T correlation) const { return parameters_->positive ? correlation : absolute(correlation); }
 
   // Below √eps, half the digits of a pivot are rounding error.
   bool is_independent(Candidate<T> candidate) const {
@@ -112,7 +112,7 @@ class Pursuit {
   }
 
   bool meets_target() {
-    if (rule_->max_squared_error < 0) return false;
+    if (parameters_->max_squared_error < 0) return false;
     const T norm = problem_.signal().norm;
     const T estimate = space_.squared_error();
     if (estimate > target_ + 64 * problem_.tolerance(0) * norm) return false;
@@ -170,7 +170,8 @@ class Pursuit {
     if (!Space::kResolvesAnyAngle && cancels_toward_target(mass)) return give_up();
     if (kProvisional<T> && !loses_nothing(mass, hidden)) return give_up();
     // The last correction can take a coefficient of rounding size below zero.
-    for (Index i = 0; rule_->positive && i < size(); ++i) space_.code()[i] = maximum<T>(space_.code()[i], 0);
+    for (Index i = 0; parameters_->positive && i < size(); ++i)
+      space_.code()[i] = maximum<T>(space_.code()[i], 0);
     problem_.record(space_.atoms(), space_.code(), space_.size(), *solutions_);
     return false;
   }
@@ -182,7 +183,7 @@ class Pursuit {
 
   Problem<T> problem_;
   Space space_;
-  const OmpRule* rule_ = nullptr;
+  const OmpParameters* parameters_ = nullptr;
   Solutions* solutions_ = nullptr;
   T target_ = 0;
   Index steps_ = 0;
@@ -193,13 +194,13 @@ class Pursuit {
 template <class T>
 class TileOmp {
  public:
-  void solve(const Tile<T>& tile, const OmpRule& rule, Solutions& solutions, Job& job) {
+  void solve(const Tile<T>& tile, const OmpParameters& parameters, Solutions& solutions, Job& job) {
     if (tile.atoms.gram.data == nullptr) {
-      solve_in_lockstep(tile, rule, solutions, job);
-    } else if (tile.atoms.int16_gram.data == nullptr) {
-      solve_in_turn(tables_, tile, rule, solutions, job);
+      solve_in_lockstep(tile, parameters, solutions, job);
+    } else if (tile.atoms.int16_gram.data == nullptr || (parameters.by_residual && parameters.positive)) {
+      solve_in_turn(tables_, tile, parameters, solutions, job);
     } else {
-      solve_in_turn(screened_, tile, rule, solutions, job);
+      solve_in_turn(screened_, tile, parameters, solutions, job);
     }
   }
 
@@ -207,33 +208,34 @@ class TileOmp {
   using Direct = Pursuit<T, DirectSpace<T>>;
 
   template <template <class, bool> class Space>
-  struct ByRule {
+  struct BySelection {
     Pursuit<T, Space<T, false>> correlation;
     Pursuit<T, Space<T, true>> residual;
   };
 
   template <class Solvers>
-  [[gnu::noinline]] void solve_in_turn(Solvers& solvers, const Tile<T>& tile, const OmpRule& rule,
+  [[gnu::noinline]] void solve_in_turn(Solvers& solvers, const Tile<T>& tile, const OmpParameters& parameters,
                                        Solutions& solutions, Job& job) {
     correlator_.clear(tile.atoms);
     correlator_.run(tile.values, job);
     const auto solve_all = [&](auto& solver) {
       for (Index row = 0; row < tile.size; ++row) {
-        if (!solver.start(tile, row, rule, solutions, correlator_.products(row))) continue;
+        if (!solver.start(tile, row, parameters, solutions, correlator_.products(row))) continue;
         while (solver.step()) {
           if (solver.size() * tile.atoms.padded_count > (1 << 17)) job.checkpoint();
         }
       }
     };
-    rule.by_residual ? solve_all(solvers.residual) : solve_all(solvers.correlation);
+    parameters.by_residual ? solve_all(solvers.residual) : solve_all(solvers.correlation);
   }
 
   // All signals in step, so that each step's correlations are one matrix product.
-  void solve_in_lockstep(const Tile<T>& tile, const OmpRule& rule, Solutions& solutions, Job& job) {
+  void solve_in_lockstep(const Tile<T>& tile, const OmpParameters& parameters, Solutions& solutions,
+                         Job& job) {
     Direct* running[kTileSignals];
     Index count = 0;
     for (Index row = 0; row < tile.size; ++row) {
-      if (direct_[row].start(tile, row, rule, solutions)) running[count++] = &direct_[row];
+      if (direct_[row].start(tile, row, parameters, solutions)) running[count++] = &direct_[row];
     }
     while (count > 0) {
       correlator_.clear(tile.atoms);
@@ -247,8 +249,8 @@ class TileOmp {
     }
   }
 
-  ByRule<TableSpace> tables_;
-  ByRule<ScreenedSpace> screened_;
+  BySelection<TableSpace> tables_;
+  BySelection<ScreenedSpace> screened_;
   Direct direct_[kTileSignals];
   Correlator<T> correlator_;
 };
@@ -256,9 +258,9 @@ class TileOmp {
 }  // namespace
 
 template <class Level, class T>
-void OmpKernels<Level, T>::solve(const Tile<T>& tile, const OmpRule& rule, Scratch& scratch,
+void OmpKernels<Level, T>::solve(const Tile<T>& tile, const OmpParameters& parameters, Scratch& scratch,
                                  Solutions& solutions, Job& job) {
-  scratch.get<TileOmp<T>>().solve(tile, rule, solutions, job);
+  scratch.get<TileOmp<T>>().solve(tile, parameters, solutions, job);
 }
 
 template struct OmpKernels<ThisLevel, float>;

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "coding/omp/int16_rows.simd.hpp"
-#include "coding/tile.hpp"
+#include "coding/omp/kernels.hpp"
 
 namespace fewatoms::detail {
 inline namespace FEWATOMS_LEVEL_NAMESPACE {
@@ -27,17 +27,17 @@ using Integers = typename IntegersOf<T, Integer>::Type;
 template <class T, bool ByResidual>
 class Screen {
  public:
-  void start(const Atoms<T>& atoms, const OmpRule& rule, const T* initial) {
+  void start(const Atoms<T>& atoms, const OmpParameters& parameters, const T* initial) {
     atoms_ = &atoms;
-    positive_ = rule.positive;
+    positive_ = parameters.positive;
     initial_ = initial;
     n_atoms_ = atoms.padded_count;
-    rows_.start(atoms.int16_gram, rule.max_atoms);
+    rows_.start(atoms.int16_gram, parameters.max_atoms);
     exact_.reserve(n_atoms_);
     for (Buffer<float>* vector : {&correlations_, &distances_, &bounds_, &panel_tops_})
       vector->reserve(n_atoms_);
     for (Buffer<std::int32_t>* vector : {&passed_, &hit_panels_}) vector->reserve(n_atoms_);
-    const Index room = rule.max_atoms + kLanes<T>;
+    const Index room = parameters.max_atoms + kLanes<T>;
     for (Buffer<T>* vector : {&applied_, &at_renewal_}) vector->assign_zeros(room);
     weights_.reserve(room);
     for (Index j = 0; ByResidual && j < n_atoms_; j += kWidth) store(&distances_[j], broadcast(1.0F));

@@ -15,15 +15,15 @@ class ScreenedSpace {
   static constexpr bool kResolvesAnyAngle = false;
 
   /// `initial` holds the signal's correlations with the atoms.
-  void start(Problem<T>& problem, const OmpRule& rule, const T* initial) {
+  void start(Problem<T>& problem, const OmpParameters& parameters, const T* initial) {
     problem_ = &problem;
     initial_ = initial;
-    positive_ = rule.positive;
-    scorer_ = {Sides<T>(rule.positive), problem.tolerance(0)};
-    const Index room = rule.max_atoms + kLanes<std::int32_t>;
+    positive_ = parameters.positive;
+    scorer_ = {Sides<T>(parameters.positive), problem.tolerance(0)};
+    const Index room = parameters.max_atoms + kLanes<std::int32_t>;
     for (Buffer<T>* vector : {&code_, &components_, &products_, &trial_}) vector->grow(room);
     support_.grow(room);
-    screen_.start(problem.atoms(), rule, initial);
+    screen_.start(problem.atoms(), parameters, initial);
     conditioning_ = 1;
     reset_to(0);
     factor_.reset(0);

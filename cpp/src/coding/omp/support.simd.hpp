@@ -2,6 +2,7 @@
 // scores.
 #pragma once
 
+#include "coding/omp/kernels.hpp"
 #include "coding/problem.simd.hpp"
 
 namespace fewatoms::detail {

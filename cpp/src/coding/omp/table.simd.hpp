@@ -16,13 +16,13 @@ class TableSpace : public Support<T> {
   static constexpr bool kResolvesAnyAngle = false;
 
   /// `initial` holds the signal's correlations with the atoms.
-  void start(Problem<T>& problem, const OmpRule& rule, const T* initial) {
-    this->reset(rule.max_atoms);
+  void start(Problem<T>& problem, const OmpParameters& parameters, const T* initial) {
+    this->reset(parameters.max_atoms);
     problem_ = &problem;
     initial_ = initial;
-    scorer_ = {Sides<T>(rule.positive), problem.tolerance(0)};
+    scorer_ = {Sides<T>(parameters.positive), problem.tolerance(0)};
     n_atoms_ = problem.atoms().padded_count;
-    block_step_ = (rule.max_atoms | 1) * kBlock;
+    block_step_ = (parameters.max_atoms | 1) * kBlock;
     table_.reserve(n_atoms_ / kBlock * block_step_);
     for (Buffer<T>* vector : {&correlations_, &distances_, &scores_}) vector->reserve(n_atoms_);
     cells_.reserve(n_atoms_ / kBlockVectors);

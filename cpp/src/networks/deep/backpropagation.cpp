@@ -28,9 +28,8 @@ template <class T>
 void Backpropagation<T>::through_layer(const Layer<T>& layer, const SparseCodes<T>& codes, Scratch& scratch,
                                        T* atoms_gradient) const {
   const Index number = layer.geometry().number;
-  const auto* lasso = std::get_if<LassoOptions>(&layer.geometry().options.coder);
   const GramDictionary<T> dictionary{layer.atoms.view(), grams_[number].view(),
-                                     static_cast<T>(lasso != nullptr ? lasso->l2 : 0)};
+                                     static_cast<T>(layer.encoder.method().curvature())};
   const MatrixView<T> dictionary_gradient(atoms_gradient + offsets_[number], layer.atoms.rows,
                                           layer.atoms.cols);
   const std::vector<T>& map = scratch.pass.maps[number];
