@@ -11,7 +11,7 @@ BYTES = ROWS
 UNIT = ROWS / np.float32(255)
 WORDS = ROWS.astype(np.uint16) * 257
 SCALES = {"unit": UNIT, "bytes": BYTES, "words": WORDS}
-SENSITIVE = ["online", "contrastive", "deep_encoder", "deep_classifier", "deep_regressor"]
+SENSITIVE = ["online", "whitener", "contrastive", "deep_encoder", "deep_classifier", "deep_regressor"]
 
 
 def trained_on(X, name="contrastive"):

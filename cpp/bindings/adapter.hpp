@@ -136,7 +136,7 @@ class Shared {
     } else {
       std::shared_ptr<Model> next;
       auto result = read(run, [&](const Model& model, const Execution& execution) {
-        next = std::make_shared<Model>(copy_of(model));
+        next = std::make_shared<Model>(model);
         return work(*next, execution);
       });
       model_ = std::move(next);
@@ -161,14 +161,6 @@ class Shared {
   const Model& model() const { return *model_; }
 
  private:
-  static Model copy_of(const Model& model) {
-    if constexpr (std::is_copy_constructible_v<Model>) {
-      return model;
-    } else {
-      return Model::from_state(model.state());
-    }
-  }
-
   std::shared_ptr<Model> model_;
 };
 

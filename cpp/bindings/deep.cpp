@@ -106,13 +106,14 @@ FinetuneOptions finetune_options_of(const py::dict& entries) {
 // `store` is None, or has the methods save(name, entries) and load(name). It must outlive the result.
 Checkpoints checkpoints_of(py::handle store) {
   if (store.is_none()) return {};
-  const auto save = [store](const std::string& name, State state) {
-    const py::gil_scoped_acquire held;
-    store.attr("save")(name, to_dict(std::move(state)));
+  PyThreadState* const thread = PyThreadState_Get();
+  const auto save = [store, thread](const std::string& name, State state) {
+    const GilHeld held(thread);
+    call_python(store.attr("save"), py::make_tuple(name, to_dict(std::move(state))));
   };
-  const auto load = [store](const std::string& name) -> std::optional<State> {
-    const py::gil_scoped_acquire held;
-    const py::object entries = store.attr("load")(name);
+  const auto load = [store, thread](const std::string& name) -> std::optional<State> {
+    const GilHeld held(thread);
+    const py::object entries = call_python(store.attr("load"), py::make_tuple(name));
     if (entries.is_none()) return {};
     return state_of(entries.cast<py::dict>());
   };

@@ -102,7 +102,7 @@ class BidirectionalNetwork {
   BidirectionalNetwork(Index n_features, const BidirectionalOptions& options);
   BidirectionalNetwork(BidirectionalNetwork&&) noexcept;
   BidirectionalNetwork& operator=(BidirectionalNetwork&&) noexcept;
-  BidirectionalNetwork(const BidirectionalNetwork&) = delete;
+  BidirectionalNetwork(const BidirectionalNetwork& other);
   BidirectionalNetwork& operator=(const BidirectionalNetwork&) = delete;
   ~BidirectionalNetwork();
 

@@ -116,6 +116,7 @@ Header header_for(const State& state) {
   for (const Index width : {8, 4, 2, 1}) {
     for (const auto& [name, tensor] : state.tensors) {
       if (element_size(tensor.type) != width) continue;
+      require(tensor.type != ElementType::kBool, "tensor ", shown(name), " must hold its booleans as kUint8");
       header.tensors.push_back({name, tensor.type, tensor.shape, tensor.bytes.size()});
       require(is_consistent(header.tensors.back()), "tensor ", shown(name), " has more than ", kMaxRank,
               " dimensions, or a size that does not match its shape");

@@ -199,7 +199,10 @@ def _run_epochs(
     rounds = (pieces for window in windows for pieces in _deal(*window, round_rows, mixer))
     record = StoppingRecord()
     with tqdm(
-        desc="learning atoms", total=learner.n_epochs * n_rows, unit="", disable=not learner.verbose
+        desc="learning atoms",
+        total=learner.n_epochs * n_rows,
+        unit="",
+        disable=None if learner.verbose else True,
     ) as bar:
         for pieces in itertools.islice(rounds, learner.max_batches):
             statistics = _summed_statistics(learner, pieces)

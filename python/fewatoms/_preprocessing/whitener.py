@@ -21,6 +21,7 @@ from .._input.validation import (
     as_rows,
     needs_float64,
 )
+from .._input.value_range import refuse_another_scale
 from .._runtime.calls import run_on
 
 if TYPE_CHECKING:
@@ -172,6 +173,7 @@ def _with_shortcut(general: Callable[[Whitener, Any], Array]) -> Callable[[White
             and "_sklearn_output_config" not in attributes  # Left by set_output.
             and get_config()["transform_output"] == "default"
         ):
+            refuse_another_scale(self, X)
             return self._model.apply(X, False, run_on(self.n_threads))
         return general(self, X)
 

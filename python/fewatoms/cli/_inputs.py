@@ -70,7 +70,7 @@ def _from_files(files: list[Path], shape: _Shape, say: _Say) -> Split:
     height, width = shape[:2] if shape else _images.usual_size(files)
     X = np.empty((len(files), height, width, 3), np.uint8)
     for i, file in enumerate(
-        tqdm(files, desc="reading images", unit="", disable=not say, delay=1, leave=False)
+        tqdm(files, desc="reading images", unit="", disable=None if say else True, delay=1, leave=False)
     ):
         image = _images.read_small(file, (height, width))
         X = X.astype(np.promote_types(X.dtype, image.dtype), copy=False)

@@ -86,6 +86,9 @@ BidirectionalNetwork<T>::BidirectionalNetwork(Index n_features, const Bidirectio
 }
 
 template <class T>
+BidirectionalNetwork<T>::BidirectionalNetwork(const BidirectionalNetwork& other)
+    : network_(std::make_unique<Network>(*other.network_)) {}
+template <class T>
 BidirectionalNetwork<T>::BidirectionalNetwork(BidirectionalNetwork&&) noexcept = default;
 template <class T>
 BidirectionalNetwork<T>& BidirectionalNetwork<T>::operator=(BidirectionalNetwork&&) noexcept = default;
