@@ -70,6 +70,8 @@ struct Labels {
   const std::int32_t* values = nullptr;
   Index size = 0;
   Index n_classes = 0;
+
+  void validate() const;
 };
 
 /// For each sample, its best cells in descending order and their cosines with it. Where a layer has too few
@@ -134,6 +136,8 @@ class BidirectionalNetwork {
   Matrix<T> top_down_weights(Index layer) const;
   CellSummary summary(Index layer) const;
 
+  /// Those that training began with, and the grid that it chose.
+  const BidirectionalOptions& options() const;
   /// The grids now in use, which are the small ones during pretraining.
   std::vector<Grid> grids() const;
   Index n_features() const;
@@ -145,7 +149,7 @@ class BidirectionalNetwork {
 
  private:
   using Network = detail::bidirectional::Network<T>;
-  explicit BidirectionalNetwork(Network network);
+  explicit BidirectionalNetwork(std::unique_ptr<Network> network);
 
   std::unique_ptr<Network> network_;
 };

@@ -1,14 +1,15 @@
-// The public class, and the views of a network that need no samples.
+// The public class, which checks its arguments and asks the network of the chosen rule.
 #include "fewatoms/bidirectional.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "networks/bidirectional/inference.hpp"
-#include "networks/bidirectional/training.hpp"
-#include "runtime/check.hpp"
-#include "runtime/machine.hpp"
+#include "networks/bidirectional/ascent.hpp"
+#include "networks/bidirectional/contrastive/network.hpp"
+#include "networks/bidirectional/contrastive/sizing.hpp"
+#include "networks/bidirectional/grid.hpp"
+#include "networks/bidirectional/paper/network.hpp"
 #include "runtime/random.hpp"
 
 namespace fewatoms {
@@ -21,17 +22,77 @@ namespace parts = detail::bidirectional;
 namespace {
 
 template <class T>
+std::unique_ptr<parts::Network<T>> make_network(Index n_features, const BidirectionalOptions& options,
+                                                Grid default_grid = parts::kStreamGrid) {
+  options.validate();
+  require(n_features > 0 && n_features < INT32_MAX, "n_features must be from 1 to 2^31 - 2, got ",
+          n_features);
+  if (options.rule == LearningRule::kPaper)
+    return std::make_unique<parts::PaperNetwork<T>>(n_features, options, default_grid);
+  return std::make_unique<parts::ContrastiveNetwork<T>>(n_features, options, default_grid);
+}
+
+void require_labels_for(const Samples& X, const Labels& y, const BidirectionalOptions& options) {
+  if (y.values == nullptr) {
+    const auto is_zero = [](double alpha) { return alpha == 0; };
+    require(options.rule == LearningRule::kPaper &&
+                std::all_of(options.top_down.begin(), options.top_down.end(), is_zero),
+            "y is missing: only the paper's rule with top_down = 0 learns without labels");
+    return;
+  }
+  require(y.size == X.rows, "y has ", y.size, " labels, but X has ", X.rows, " rows");
+  y.validate();
+}
+
+void require_not_all_zero(const Samples& X, Job& job) {
+  Matrix<double> row(1, X.cols);
+  for (Index i = 0; i < X.rows; ++i) {
+    detail::read_rows(X, i, row.view(), "X");
+    if (std::any_of(row.values.begin(), row.values.end(), [](double value) { return value != 0; })) return;
+    job.checkpoint();
+  }
+  detail::refuse("X is all zeros: there is nothing to learn");
+}
+
+template <class T>
 const parts::Layer<T>& layer_of(const parts::Network<T>& network, Index layer) {
   require(layer >= 0 && layer < network.n_layers(), "layer must be from 0 to ", network.n_layers() - 1,
           ", got ", layer);
-  return network.layers[layer];
+  return network.layer(layer);
 }
 
-template <class V>
-Matrix<V> table_by_cell(Index n_cells, Index n_columns) {
-  detail::require_memory(static_cast<double>(n_cells) * static_cast<double>(n_columns) * sizeof(V),
-                         "a table of all cells and classes");
-  return {n_cells, n_columns};
+template <class T>
+Matrix<T> result_matrix(Index rows, Index cols) {
+  detail::require_memory(static_cast<double>(rows) * static_cast<double>(cols) * sizeof(T),
+                         "the result for X");
+  return {rows, cols};
+}
+
+template <class T>
+void require_ready(const parts::Network<T>& network, const Samples& X) {
+  detail::require_width(X, network.n_features, "X");
+  require(network.layer(0).bottom_up.used() > 0, "the network has not learned from any nonzero sample yet");
+}
+
+// Negative evidence counts as none, and no evidence at all gives equal shares.
+template <class T>
+void to_shares(T* values, Index count) {
+  double total = 0;
+  for (Index i = 0; i < count; ++i) total += values[i] = std::max<T>(values[i], 0);
+  for (Index i = 0; i < count; ++i) {
+    values[i] = static_cast<T>(total > 0 ? values[i] / total : 1 / static_cast<double>(count));
+  }
+}
+
+template <class T, class Visit>
+void for_each_distribution(const parts::Network<T>& network, const Samples& X, const Execution& execution,
+                           const Visit& visit) {
+  require(network.n_classes() > 0, "the network has learned without labels, so it cannot classify");
+  Job job(execution);
+  network.weigh_classes(X, job, [&](Index row, T* evidence) {
+    to_shares(evidence, network.n_classes());
+    visit(row, evidence);
+  });
 }
 
 // A cell below `count`, drawn in proportion to weight(cell); −1 if none has any.
@@ -51,17 +112,12 @@ Index draw(Index count, detail::Random& random, const Weight& weight) {
 // A first-layer cell, reached from `label` by one random step per layer.
 template <class T>
 Index descend(const parts::Network<T>& network, Cell label, detail::Random& random) {
-  const parts::Layer<T>& top = network.layers.back();
-  Index cell = draw(top.bottom_up.used(), random, [&](Index i) -> double {
-    if (network.contrastive()) return top.owners[i] == label ? static_cast<double>(top.wins(label, i)) : 0;
-    // The top-down weight favours pure cells, and the count favours typical ones.
-    const double weight = std::max<T>(top.top_down(label, i), 0);
-    return weight * weight * static_cast<double>(top.updates(label, i));
-  });
+  Index cell = draw(network.layer(network.n_layers() - 1).bottom_up.used(), random,
+                    [&](Index i) { return network.affinity(label, i); });
   require(cell >= 0, "y asks for a class that no cell has learned");
   for (Index depth = network.n_layers() - 1; depth > 0; --depth) {
-    const parts::Layer<T>& below = network.layers[depth - 1];
-    const T* weights = network.layers[depth].bottom_up.row(cell);
+    const parts::Layer<T>& below = network.layer(depth - 1);
+    const T* weights = network.layer(depth).bottom_up.row(cell);
     const auto link = [&](Index i) -> double { return weights[i] > 0 ? weights[i] * weights[i] : 0; };
     // The label stays active, and favours the cells that have won it.
     cell = draw(below.bottom_up.used(), random,
@@ -73,21 +129,29 @@ Index descend(const parts::Network<T>& network, Cell label, detail::Random& rand
 
 }  // namespace
 
+void Labels::validate() const {
+  require(size >= 0 && (values != nullptr || size == 0), "y is a null pointer");
+  for (Index i = 0; i < size; ++i) {
+    require(values[i] >= 0 && values[i] < n_classes, "y has the label ", values[i], " in row ", i,
+            ", but n_classes is ", n_classes);
+  }
+}
+
 template <class T>
-BidirectionalNetwork<T>::BidirectionalNetwork(Network network)
-    : network_(std::make_unique<Network>(std::move(network))) {}
+BidirectionalNetwork<T>::BidirectionalNetwork(std::unique_ptr<Network> network)
+    : network_(std::move(network)) {}
 
 template <class T>
 BidirectionalNetwork<T>::BidirectionalNetwork(Index n_features, const BidirectionalOptions& options)
-    : BidirectionalNetwork(Network(n_features, options)) {
+    : network_(make_network<T>(n_features, options)) {
   const Execution one_thread{1, nullptr};
   Job job(one_thread);
-  network_->reset_layers(grids(), job);
+  network_->reset_layers(job);
 }
 
 template <class T>
 BidirectionalNetwork<T>::BidirectionalNetwork(const BidirectionalNetwork& other)
-    : network_(std::make_unique<Network>(*other.network_)) {}
+    : network_(other.network_->clone()) {}
 template <class T>
 BidirectionalNetwork<T>::BidirectionalNetwork(BidirectionalNetwork&&) noexcept = default;
 template <class T>
@@ -100,60 +164,140 @@ BidirectionalNetwork<T> BidirectionalNetwork<T>::fit(const Samples& X, const Lab
                                                      const BidirectionalOptions& options,
                                                      const Execution& execution) {
   Job job(execution);
-  return BidirectionalNetwork(parts::fit_network<T>(X, y, options, job));
+  options.validate();
+  detail::require_rows(X, "X");
+  require_labels_for(X, y, options);
+  require(y.n_classes >= 0 && y.n_classes <= INT32_MAX, "y has too many classes: ", y.n_classes);
+  std::unique_ptr<Network> network = make_network<T>(X.cols, options, parts::grid_for(X.rows, y.n_classes));
+  network->require_room(y.n_classes);
+  detail::require_finite<T>(X, "X", job);
+  require_not_all_zero(X, job);
+  network->reset_layers(job);
+  network->extend_classes(y.n_classes);
+  network->fit(X, y, job);
+  return BidirectionalNetwork(std::move(network));
 }
 
 template <class T>
 void BidirectionalNetwork<T>::partial_fit(const Samples& X, const Labels& y, const Execution& execution) {
-  parts::continue_stream(*network_, X, y, execution);
+  detail::require_width(X, n_features(), "X");
+  detail::require_rows(X, "X");
+  require_labels_for(X, y, options());
+  if (y.n_classes > n_classes()) network_->require_room(y.n_classes);
+  const bool grows = network_->grows_for(y);
+  Job job(execution);
+  detail::require_finite<T>(X, "X", job);
+
+  // A short call runs to its end. A long one can be cancelled, so it works on a copy.
+  constexpr double kShortCall = 1e10;
+  constexpr double kCellOverhead = 64;
+  double work = 0;
+  auto width = static_cast<double>(n_features());
+  for (const Grid grid : options().grids) {
+    const auto cells = static_cast<double>(grid.cells());
+    work += (cells + kCellOverhead) * (width + kCellOverhead) * static_cast<double>(X.rows);
+    width = cells;
+  }
+  const auto learn = [&](Network& network, Job& its_job) {
+    if (y.n_classes > network.n_classes()) network.extend_classes(y.n_classes);
+    network.stream(X, y, its_job);
+  };
+  if (!grows && work * static_cast<double>(options().n_nonzero) < kShortCall) {
+    const Execution unwatched{execution.n_threads, nullptr};
+    Job short_job(unwatched);
+    learn(*network_, short_job);
+  } else {
+    std::unique_ptr<Network> copy = network_->clone();
+    job.begin("learning", X.rows);
+    learn(*copy, job);
+    network_ = std::move(copy);
+  }
 }
 
 template <class T>
 Matrix<T> BidirectionalNetwork<T>::predict_proba(const Samples& X, const Execution& execution) const {
-  Job job(execution);
-  return parts::Inference<T>(*network_, X, job).probabilities();
+  require_ready(*network_, X);
+  Matrix<T> result = result_matrix<T>(X.rows, n_classes());
+  for_each_distribution(*network_, X, execution, [&](Index row, const T* shares) {
+    std::copy_n(shares, result.cols, result.row(row));
+  });
+  return result;
 }
 
 template <class T>
 std::vector<std::int32_t> BidirectionalNetwork<T>::predict(const Samples& X,
                                                            const Execution& execution) const {
-  Job job(execution);
-  return parts::Inference<T>(*network_, X, job).labels();
+  require_ready(*network_, X);
+  Matrix<Cell> result = result_matrix<Cell>(X.rows, 1);
+  for_each_distribution(*network_, X, execution, [&](Index row, const T* shares) {
+    result(row, 0) = static_cast<Cell>(std::max_element(shares, shares + n_classes()) - shares);
+  });
+  return std::move(result.values);
 }
 
 template <class T>
 Winners<T> BidirectionalNetwork<T>::winners(const Samples& X, Index count, Index layer,
                                             const Execution& execution) const {
-  layer_of(*network_, layer);
+  const parts::Layer<T>& cells = layer_of(*network_, layer);
+  require_ready(*network_, X);
   Job job(execution);
-  return parts::Inference<T>(*network_, X, job).winners(count, layer);
+  require(count >= 1 && count <= cells.grid.cells(), "count must be from 1 to ", cells.grid.cells(), ", got ",
+          count);
+  Winners<T> result{result_matrix<Cell>(X.rows, count), result_matrix<T>(X.rows, count)};
+  parts::for_each_match(*network_, X, count, layer, job,
+                        [&](Index row, const detail::Matches<T>& matches, double /*length*/) {
+                          std::fill_n(result.cells.row(row), count, -1);
+                          for (std::size_t k = 0; k < matches.size(); ++k) {
+                            result.cells(row, k) = cells.sites[matches[k].cell];
+                            result.cosines(row, k) = matches[k].cosine;
+                          }
+                        });
+  return result;
 }
 
 template <class T>
 SparseCodes<T> BidirectionalNetwork<T>::encode(const Samples& X, const Execution& execution) const {
+  require_ready(*network_, X);
   Job job(execution);
-  return parts::Inference<T>(*network_, X, job).codes();
+  return network_->encode(X, job);
 }
 
 template <class T>
 MapErrors BidirectionalNetwork<T>::errors(const Samples& X, const Execution& execution) const {
+  require_ready(*network_, X);
   Job job(execution);
-  return parts::Inference<T>(*network_, X, job).errors();
+  const parts::Layer<T>& layer = network_->layer(0);
+  std::vector<std::optional<MapErrors>> per_row(X.rows);
+  parts::for_each_match(
+      *network_, X, 2, 0, job, [&](Index row, const detail::Matches<T>& matches, double length) {
+        if (length == 0) return;
+        const Index steps =
+            parts::steps_between(layer.grid, layer.sites[matches[0].cell], layer.sites[matches.back().cell]);
+        per_row[row] = {std::sqrt(std::max(0.0, 2 - 2.0 * matches[0].cosine)), steps > 1 ? 1.0 : 0.0};
+      });
+  MapErrors sum;
+  double count = 0;
+  for (const std::optional<MapErrors>& errors : per_row) {
+    if (!errors) continue;
+    sum = {sum.quantization + errors->quantization, sum.topographic + errors->topographic};
+    ++count;
+  }
+  require(count > 0, "X has no nonzero row");
+  return {sum.quantization / count, sum.topographic / count};
 }
 
 template <class T>
 Matrix<T> BidirectionalNetwork<T>::imagine(const Labels& y, std::uint64_t seed,
                                            const Execution& execution) const {
-  parts::require_valid_labels({y.values, y.size, n_classes()});
+  Labels{y.values, y.size, n_classes()}.validate();
   detail::require_memory(static_cast<double>(y.size) * static_cast<double>(n_features()) * sizeof(T),
                          "the samples for y");
   Job job(execution);
   detail::Random random{seed};
-  const detail::CellWeights<T>& first = network_->layers[0].bottom_up;
+  const detail::CellWeights<T>& first = network_->layer(0).bottom_up;
   Matrix<T> samples(y.size, n_features());
   for (Index i = 0; i < y.size; ++i) {
-    network_->input_map.from_unit(first.row(descend(*network_, y.values[i], random)), first.width(),
-                                  samples.row(i));
+    network_->from_unit(first.row(descend(*network_, y.values[i], random)), samples.row(i));
     job.checkpoint();
   }
   return samples;
@@ -168,9 +312,9 @@ Matrix<T> BidirectionalNetwork<T>::weights(Index layer) const {
     const T* source = cells.bottom_up.row(cell);
     T* target = result.row(cells.sites[cell]);
     if (layer == 0) {
-      network_->input_map.from_unit(source, width, target);
+      network_->from_unit(source, target);
     } else {
-      for (Index j = 0; j < width; ++j) target[network_->layers[layer - 1].sites[j]] = source[j];
+      for (Index j = 0; j < width; ++j) target[network_->layer(layer - 1).sites[j]] = source[j];
     }
   }
   return result;
@@ -178,14 +322,8 @@ Matrix<T> BidirectionalNetwork<T>::weights(Index layer) const {
 
 template <class T>
 Matrix<T> BidirectionalNetwork<T>::top_down_weights(Index layer) const {
-  const parts::Layer<T>& cells = layer_of(*network_, layer);
-  Matrix<T> result =
-      table_by_cell<T>(cells.grid.cells(), network_->contrastive() ? n_classes() : cells.top_down.rows);
-  for (Index cell = 0; cell < cells.bottom_up.used(); ++cell) {
-    if (network_->contrastive()) result(cells.sites[cell], cells.owners[cell]) = 1;
-    for (Index j = 0; j < cells.top_down.rows; ++j) result(cell, j) = cells.top_down(j, cell);
-  }
-  return result;
+  layer_of(*network_, layer);
+  return network_->top_down_weights(layer);
 }
 
 template <class T>
@@ -194,30 +332,31 @@ CellSummary BidirectionalNetwork<T>::summary(Index layer) const {
   const Index n_labels = n_classes();
   const Index size = cells.grid.cells();
   CellSummary summary{std::vector<std::int64_t>(size), std::vector<std::int32_t>(size, -1),
-                      table_by_cell<double>(size, n_labels), std::vector<double>(size)};
+                      parts::table_by_cell<double>(size, n_labels), std::vector<double>(size)};
   for (Index cell = 0; cell < cells.bottom_up.used(); ++cell) {
     const Cell site = cells.sites[cell];
     summary.updates[site] = cells.ages[cell];
     double* shares = summary.class_probabilities.row(site);
-    for (Index label = 0; label < n_labels; ++label)
-      shares[label] =
-          static_cast<double>(network_->contrastive() ? cells.wins(label, cell) : cells.updates(label, cell));
+    const Cell owner = network_->count_classes(layer, cell, shares);
     const double total = std::accumulate(shares, shares + n_labels, 0.0);
     if (total == 0) continue;
     for (Index label = 0; label < n_labels; ++label) {
       shares[label] /= total;
       if (shares[label] > 0) summary.entropies[site] -= shares[label] * std::log(shares[label]);
     }
-    summary.classes[site] = network_->contrastive()
-                                ? cells.owners[cell]
-                                : static_cast<Cell>(std::max_element(shares, shares + n_labels) - shares);
+    summary.classes[site] = owner;
   }
   return summary;
 }
 
 template <class T>
+const BidirectionalOptions& BidirectionalNetwork<T>::options() const {
+  return network_->options;
+}
+
+template <class T>
 std::vector<Grid> BidirectionalNetwork<T>::grids() const {
-  return network_->pretraining ? network_->options.pretrain_grids : network_->options.grids;
+  return network_->grids();
 }
 
 template <class T>
@@ -244,7 +383,11 @@ template <class T>
 BidirectionalNetwork<T> BidirectionalNetwork<T>::from_state(const State& state) {
   const Execution one_thread{1, nullptr};
   Job job(one_thread);
-  return BidirectionalNetwork(Network::from_state(state, job));
+  require(state.text("model") == parts::kModelName, "the state is not that of a ", parts::kModelName);
+  const auto options = BidirectionalOptions::from_state(state.part("options"));
+  std::unique_ptr<Network> network = make_network<T>(state.scalar<std::int64_t>("n_features"), options);
+  network->restore(state, job);
+  return BidirectionalNetwork(std::move(network));
 }
 
 template class BidirectionalNetwork<float>;

@@ -1,95 +1,100 @@
-// Everything that a bidirectional network has learned. The rules change it, and inference reads it.
+// What a bidirectional network is under either rule. Each rule's folder derives its own network from it.
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <optional>
 #include <vector>
 
-#include "coding/encoder.hpp"
 #include "fewatoms/bidirectional.hpp"
-#include "networks/bidirectional/input_map.hpp"
+#include "networks/bidirectional/state_reader.hpp"
 #include "networks/bidirectional/win_counts.hpp"
-#include "search/cell_weights.hpp"
+#include "runtime/machine.hpp"
+#include "search/winner_search.hpp"
 
 namespace fewatoms::detail::bidirectional {
 
 constexpr Grid kStreamGrid{50, 50};
-
-using Counts = Matrix<std::int64_t>;
+constexpr const char* kModelName = "BidirectionalNetwork";
 
 template <class T>
 struct Layer {
+  Layer() = default;
+  Layer(Grid grid, Index width, double alpha, Job& job);
+
+  void put(State& state) const;
+  void restore(const StateReader& read, Index n_classes);
+
   Grid grid;
   T alpha = 0;
   CellWeights<T> bottom_up;
   std::vector<std::int64_t> ages;
   std::vector<Cell> sites;  ///< Each cell's place on the grid. Under the paper's rule, its own number.
   WinCounts wins;
-
-  // The paper's rule.
-  Counts updates;      ///< (classes, cells), as winner or neighbour.
-  Matrix<T> top_down;  ///< (classes or cells above, cells): a row is every cell's response to one input.
-
-  // The contrastive rule.
-  std::vector<Cell> owners;  ///< Each cell's class.
-  AlignedRows<T> exemplars;  ///< One input that each cell has won.
-  double spread = 1;         ///< The usual 1 − cosine between an input and its winner's exemplar.
-  std::int64_t n_spreads = 0;
 };
 
-/// The power that turns the top layer's votes into probabilities, fitted to samples before they are learned.
-struct Calibration {
-  double power = 1;
-  double curvature = 0;
-};
+/// visit(row, evidence) gets a row's weight for each class, and may change it.
+template <class T>
+using EvidenceVisitor = std::function<void(Index, T*)>;
 
 template <class T>
-struct Network {
-  /// `default_grid` stands in if the options have none.
-  Network(Index n_features, BidirectionalOptions chosen, Grid default_grid = kStreamGrid);
+struct Network {  // NOLINT(*-special-member-functions): copied through clone
+  Network(Index n_features, Index input_width, BidirectionalOptions chosen, Grid default_grid);
+  virtual ~Network() = default;
+  virtual std::unique_ptr<Network> clone() const = 0;
 
-  bool contrastive() const { return options.rule == LearningRule::kContrastive; }
-  Index n_layers() const { return static_cast<Index>(layers.size()); }
+  virtual const Layer<T>& layer(Index depth) const = 0;
+  virtual const std::vector<Grid>& grids() const { return options.grids; }
+  Index n_layers() const { return static_cast<Index>(options.grids.size()); }
   Index n_classes() const { return static_cast<Index>(class_counts.size()); }
-  Index input_width() const { return n_features + (contrastive() ? 1 : 0); }
+  double alpha(Index depth) const { return options.top_down[options.top_down.size() == 1 ? 0 : depth]; }
 
-  /// Replaces the layers with empty ones on `grids`.
-  void reset_layers(const std::vector<Grid>& grids, Job& job);
-  /// Refuses `grids` that cannot hold the classes, or that memory cannot hold.
-  void require_room(const std::vector<Grid>& grids, Index n_classes) const;
-  void extend_classes(Index n_classes);
-  /// Moves on in the stream, past a sample of class `label` or, if that is negative, of none.
-  void count_sample(std::int32_t label) {
-    ++n_seen;
-    if (label < 0) return;
-    ++class_counts[label];
-    last_seen[label] = n_seen;
-  }
+  /// Replaces the layers with empty ones on grids().
+  virtual void reset_layers(Job& job) = 0;
+  /// Refuses a number of classes that the grids, or memory, cannot hold.
+  virtual void require_room(Index n_classes) const = 0;
+  virtual void extend_classes(Index n_classes) = 0;
+  /// For a network with empty layers. The arguments of this and the next two have been checked.
+  virtual void fit(const Samples& X, const Labels& y, Job& job) = 0;
+  virtual void stream(const Samples& X, const Labels& y, Job& job) = 0;
+  /// Whether stream would enlarge the grid for `y`. Refuses a grid that memory cannot hold.
+  virtual bool grows_for(const Labels& /*y*/) const { return false; }
 
-  State state() const;
-  static Network from_state(const State& state, Job& job);
+  /// Turns samples, in rows of input_width, into what the first layer sees, and gives their former lengths.
+  virtual void to_unit(MatrixView<T> rows, double* lengths) const { normalize_rows(rows, lengths); }
+  virtual void from_unit(const T* unit, T* sample) const { std::copy_n(unit, n_features, sample); }
+  /// What layer `depth`, whose `search` has an input, tells the layer above.
+  virtual void pass_up(Index depth, WinnerSearch<T>& search, Matches<T>& message) const = 0;
+  /// Visits all rows, perhaps in parallel.
+  virtual void weigh_classes(const Samples& X, Job& job, const EvidenceVisitor<T>& visit) const = 0;
+  virtual SparseCodes<T> encode(const Samples& X, Job& job) const = 0;
+
+  /// How readily `label` calls up a cell of the top layer.
+  virtual double affinity(Cell label, Index cell) const = 0;
+  virtual Matrix<T> top_down_weights(Index depth) const = 0;
+  /// Writes how much of each class a cell has seen, and returns the cell's class.
+  virtual Cell count_classes(Index depth, Index cell, double* counts) const = 0;
+
+  virtual State state() const;
+  /// For a new network with the state's options. An override reads what grids() depends on, and then calls
+  /// this.
+  virtual void restore(const State& state, Job& job);
 
   BidirectionalOptions options;
   Index n_features;
-  InputMap<T> input_map;
-  std::vector<Layer<T>> layers;
-  bool pretraining;
+  Index input_width;
   std::int64_t n_seen = 0;
   std::int64_t next_screen_fit = 0;  ///< Affects speed alone, so it is not saved.
   std::vector<std::int64_t> class_counts;
-  std::vector<std::int64_t> last_seen;  ///< n_seen at each class's latest sample.
-
-  // The contrastive rule.
-  bool enlargeable = false;  ///< Whether the grid is a default one, which grows for new classes.
-  Calibration calibration;
-  Matrix<T> first_samples;  ///< The start of a stream, kept until it has settled the input map.
-  std::vector<std::int32_t> first_labels;
-  std::int64_t next_rehearsed = 0;
-
-  // The paper's rule with n_nonzero > 1: the joined atoms that the current samples are coded with.
-  Matrix<T> frozen_atoms;
-  std::optional<Encoder<T>> frozen_encoder;
-  mutable std::shared_ptr<const Encoder<T>> resting_encoder;  ///< For small batches, until learning resumes.
 };
+
+/// Refuses `grids` that memory cannot hold.
+void require_memory_for(const std::vector<Grid>& grids, Index input_width, double value_bytes);
+
+template <class V>
+Matrix<V> table_by_cell(Index n_cells, Index n_columns) {
+  require_memory(static_cast<double>(n_cells) * static_cast<double>(n_columns) * sizeof(V),
+                 "a table of all cells and classes");
+  return {n_cells, n_columns};
+}
 
 }  // namespace fewatoms::detail::bidirectional

@@ -1,16 +1,15 @@
-#include "networks/bidirectional/contrastive_rule.hpp"
+#include "networks/bidirectional/contrastive/rule.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "networks/bidirectional/territories.hpp"
+#include "networks/bidirectional/contrastive/territories.hpp"
 
 namespace fewatoms::detail::bidirectional {
 namespace {
 
 // Chosen on validation splits of images and of small tables. None depends on the data's units.
-constexpr double kSharpness = 7;      // Log votes per spread.
 constexpr double kMargin = 0.5;       // The lead, in log votes, that a sample's class aims for...
 constexpr double kShift = 0.17;       // ...even if the sample lay this many √spread nearer its rivals.
 constexpr double kSafeLead = 2;       // With less, a sample is near a boundary.
@@ -51,7 +50,7 @@ void calibrate(Calibration& calibration, double deficit) {
 
 // A class is absent once it has missed many of its usual turns.
 template <class T>
-bool is_absent(const Network<T>& network, Index label) {
+bool is_absent(const ContrastiveNetwork<T>& network, Index label) {
   const auto count = static_cast<double>(network.class_counts[label]);
   const auto last = static_cast<double>(network.last_seen[label]);
   return (static_cast<double>(network.n_seen) - last) * count > kAbsentGaps * last;
@@ -65,21 +64,16 @@ Move<T> tangent_move(const Match<T>& match, double step) {
 }  // namespace
 
 template <class T>
-double sharpness_of(const Layer<T>& layer) {
-  return kSharpness / layer.spread;
-}
-
-template <class T>
-void make_message(const Layer<T>& layer, Matches<T>& matches) {
-  const double sharpness = sharpness_of(layer);
+void make_message(const ContrastiveLayer<T>& layer, Matches<T>& matches) {
+  const double sharpness = layer.sharpness();
   const double total = log_votes(matches, sharpness);
   for (Match<T>& match : matches)
     match.response = static_cast<T>(std::exp((sharpness * match.cosine - total) / 2));
 }
 
 template <class T>
-ContrastiveRule<T>::ContrastiveRule(Network<T>& network, Job& job) : network_(network) {
-  for (const Layer<T>& layer : network.layers) searches_.emplace_back(layer.bottom_up, job);
+ContrastiveRule<T>::ContrastiveRule(ContrastiveNetwork<T>& network, Job& job) : network_(network) {
+  for (const ContrastiveLayer<T>& layer : network.layers) searches_.emplace_back(layer.bottom_up, job);
 }
 
 template <class T>
@@ -88,7 +82,10 @@ void ContrastiveRule<T>::learn(MatrixView<const T> inputs, const std::int32_t* l
   loss_slopes_.assign(inputs.rows, 0);
   for (Index i = 0; i < inputs.rows; ++i) {
     searches_[0].select(i);
-    if (!rehearsing_) network_.count_sample(labels[i]);
+    if (!rehearsing_) {
+      ++network_.class_counts[labels[i]];
+      network_.last_seen[labels[i]] = ++network_.n_seen;
+    }
     for (Index depth = 0; depth < network_.n_layers(); ++depth) {
       if (depth > 0) {
         make_message(network_.layers[depth - 1], message_);
@@ -102,7 +99,7 @@ void ContrastiveRule<T>::learn(MatrixView<const T> inputs, const std::int32_t* l
 // Without top-down input no cell is a rival. The message is what the layer finds without the label.
 template <class T>
 void ContrastiveRule<T>::find_contenders(Index depth, Cell label) {
-  const Layer<T>& layer = network_.layers[depth];
+  const ContrastiveLayer<T>& layer = network_.layers[depth];
   rivals_.clear();
   if (layer.alpha == 0) {
     searches_[depth].find(kContenders, own_);
@@ -116,7 +113,7 @@ void ContrastiveRule<T>::find_contenders(Index depth, Cell label) {
 }
 
 template <class T>
-bool ContrastiveRule<T>::measure_spread(Layer<T>& layer, const T* input, Pace pace) {
+bool ContrastiveRule<T>::measure_spread(ContrastiveLayer<T>& layer, const T* input, Pace pace) {
   constexpr double kLeastWeight = 0.001;
   constexpr double kSame = sizeof(T) == 4 ? 1e-6 : 1e-9;
   if (own_.empty() || !pace.fresh) return false;
@@ -133,14 +130,14 @@ bool ContrastiveRule<T>::measure_spread(Layer<T>& layer, const T* input, Pace pa
 
 template <class T>
 double ContrastiveRule<T>::learn_layer(Index depth, Cell label, Pace pace) {
-  Layer<T>& layer = network_.layers[depth];
+  ContrastiveLayer<T>& layer = network_.layers[depth];
   const T* input = searches_[depth].input().values;
   find_contenders(depth, label);
   const bool known = measure_spread(layer, input, pace);
 
   double deficit = own_.empty() ? HUGE_VAL : -HUGE_VAL;
   if (!own_.empty() && !rivals_.empty()) {
-    deficit = log_votes(rivals_, sharpness_of(layer)) - log_votes(own_, sharpness_of(layer));
+    deficit = log_votes(rivals_, layer.sharpness()) - log_votes(own_, layer.sharpness());
     if (pace.fresh && !known && depth + 1 == network_.n_layers()) calibrate(network_.calibration, deficit);
   }
   const bool struggling = deficit > -kSafeLead;
@@ -176,10 +173,11 @@ double ContrastiveRule<T>::learn_layer(Index depth, Cell label, Pace pace) {
 }
 
 template <class T>
-double ContrastiveRule<T>::contest(const Layer<T>& layer, double deficit, Probe<T>& probe, Pace pace) {
+double ContrastiveRule<T>::contest(const ContrastiveLayer<T>& layer, double deficit, Probe<T>& probe,
+                                   Pace pace) {
   // An absent class has few samples to answer with, so no margin is claimed from it.
   if (pace.fresh && is_absent(network_, layer.owners[rivals_[0].cell])) return logistic(deficit);
-  const double sharpness = sharpness_of(layer);
+  const double sharpness = layer.sharpness();
   std::array<Cell, 2 * kContenders> cells{};
   std::array<T, 2 * kContenders> values{};
   Index count = 0;
@@ -209,9 +207,9 @@ void ContrastiveRule<T>::for_each_contender(double sharpness, const Visit& visit
 
 // The winner comes first. It also averages its samples, which keeps it among them.
 template <class T>
-void ContrastiveRule<T>::plan_moves(const Layer<T>& layer, double loss_slope, Pace pace) {
+void ContrastiveRule<T>::plan_moves(const ContrastiveLayer<T>& layer, double loss_slope, Pace pace) {
   moves_.clear();
-  for_each_contender(sharpness_of(layer), [&](const Match<T>& match, double share) {
+  for_each_contender(layer.sharpness(), [&](const Match<T>& match, double share) {
     const auto age = static_cast<double>(layer.ages[match.cell]);
     double step = kStep * layer.alpha * loss_slope * share / std::sqrt(1 + age / kMaturity);
     const bool wins = moves_.empty();
@@ -222,7 +220,7 @@ void ContrastiveRule<T>::plan_moves(const Layer<T>& layer, double loss_slope, Pa
 }
 
 template <class T>
-Cell ContrastiveRule<T>::recruit(Layer<T>& layer, Cell label, bool struggling) {
+Cell ContrastiveRule<T>::recruit(ContrastiveLayer<T>& layer, Cell label, bool struggling) {
   const bool full = layer.bottom_up.full();
   const bool labelled = layer.alpha > 0;
   if (full && !(labelled && struggling)) return -1;
@@ -269,7 +267,7 @@ void ContrastiveRule<T>::rehearse() {
   std::vector<bool> absent(network_.n_classes());
   for (Index label = 0; label < network_.n_classes(); ++label) absent[label] = is_absent(network_, label);
   const Index n_absent = std::count(absent.begin(), absent.end(), true);
-  const Layer<T>& layer = network_.layers[0];
+  const ContrastiveLayer<T>& layer = network_.layers[0];
   if (n_absent == 0 || layer.alpha == 0) return;
 
   const Index used = layer.bottom_up.used();
@@ -292,12 +290,9 @@ void ContrastiveRule<T>::rehearse() {
   rehearsing_ = false;
 }
 
-#define FEWATOMS_INSTANTIATE(T)                             \
-  template double sharpness_of(const Layer<T>&);            \
-  template void make_message(const Layer<T>&, Matches<T>&); \
-  template class ContrastiveRule<T>;
-FEWATOMS_INSTANTIATE(float)
-FEWATOMS_INSTANTIATE(double)
-#undef FEWATOMS_INSTANTIATE
+template void make_message(const ContrastiveLayer<float>&, Matches<float>&);
+template void make_message(const ContrastiveLayer<double>&, Matches<double>&);
+template class ContrastiveRule<float>;
+template class ContrastiveRule<double>;
 
 }  // namespace fewatoms::detail::bidirectional

@@ -1,4 +1,4 @@
-#include "networks/bidirectional/sizing.hpp"
+#include "networks/bidirectional/contrastive/sizing.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -39,7 +39,7 @@ Grid grid_for(Index n_samples, Index n_classes) {
 }
 
 template <class T>
-std::vector<Enlargement> plan_enlargements(const Network<T>& network, const Labels& y) {
+std::vector<Enlargement> plan_enlargements(const ContrastiveNetwork<T>& network, const Labels& y) {
   Grid grid = network.options.grids[0];
   const Index n_classes = std::max(y.n_classes, network.n_classes());
   if (!network.enlargeable || kCellsPerClass * n_classes <= grid.cells()) return {};
@@ -59,13 +59,13 @@ std::vector<Enlargement> plan_enlargements(const Network<T>& network, const Labe
 }
 
 template <class T>
-void enlarge(Network<T>& network, Grid grid, Job& job) {
-  const Layer<T> small = std::move(network.layers[0]);
+void enlarge(ContrastiveNetwork<T>& network, Grid grid, Job& job) {
+  const ContrastiveLayer<T> small = std::move(network.layers[0]);
   network.options.grids = {grid};
-  network.reset_layers(network.options.grids, job);
+  network.reset_layers(job);
   network.next_screen_fit = 0;
 
-  Layer<T>& layer = network.layers[0];
+  ContrastiveLayer<T>& layer = network.layers[0];
   AlignedRows<T> rows = std::move(layer.bottom_up).release();
   for (Index cell = 0; cell < small.bottom_up.used(); ++cell) {
     std::copy_n(small.bottom_up.row(cell), rows.cols(), rows.row(cell));
@@ -81,9 +81,9 @@ void enlarge(Network<T>& network, Grid grid, Job& job) {
   layer.n_spreads = small.n_spreads;
 }
 
-template std::vector<Enlargement> plan_enlargements(const Network<float>&, const Labels&);
-template std::vector<Enlargement> plan_enlargements(const Network<double>&, const Labels&);
-template void enlarge(Network<float>&, Grid, Job&);
-template void enlarge(Network<double>&, Grid, Job&);
+template std::vector<Enlargement> plan_enlargements(const ContrastiveNetwork<float>&, const Labels&);
+template std::vector<Enlargement> plan_enlargements(const ContrastiveNetwork<double>&, const Labels&);
+template void enlarge(ContrastiveNetwork<float>&, Grid, Job&);
+template void enlarge(ContrastiveNetwork<double>&, Grid, Job&);
 
 }  // namespace fewatoms::detail::bidirectional

@@ -7,19 +7,19 @@
 
 namespace fewatoms::detail::bidirectional {
 
-/// The paper's rule only scales a sample to unit length. The contrastive rule first centres it and appends a
-/// constant height, so that the direction also tells its size, and no sample is zero.
+/// A sample is centred and gets a constant height before it is scaled to unit length, so that the direction
+/// also tells its size, and no sample is zero.
 template <class T>
 struct InputMap {
-  std::vector<T> centre;  ///< Empty for the paper's rule.
+  std::vector<T> centre;
   T height = 1;
 
   /// The centring map that suits `samples`.
   static InputMap fitted_to(MatrixView<const T> samples);
 
-  /// In place; with a centre, the last column is spare. Gives each row's length before scaling.
+  /// In place; the last column is spare. Gives each row's length before scaling.
   void to_unit(MatrixView<T> rows, double* lengths) const;
-  void from_unit(const T* unit, Index width, T* sample) const;
+  void from_unit(const T* unit, T* sample) const;
 };
 
 }  // namespace fewatoms::detail::bidirectional

@@ -1,4 +1,4 @@
-#include "networks/bidirectional/territories.hpp"
+#include "networks/bidirectional/contrastive/territories.hpp"
 
 namespace fewatoms::detail::bidirectional {
 namespace {

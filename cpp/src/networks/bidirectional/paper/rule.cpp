@@ -1,4 +1,4 @@
-#include "networks/bidirectional/paper_rule.hpp"
+#include "networks/bidirectional/paper/rule.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,6 +8,10 @@
 
 namespace fewatoms::detail::bidirectional {
 namespace {
+
+// With n_nonzero > 1, samples are coded with atoms that are frozen anew after this many, so that a block of
+// them shares its matrix products.
+constexpr Index kFrozenSamples = 96;
 
 // Eqs. 11 and 12.
 double amnesic_rate(std::int64_t age) {
@@ -73,18 +77,18 @@ void copy_entries(MatrixView<const V> source, const Index* rows, const Index* co
   });
 }
 
-}  // namespace
-
+// Copies each cell of the small grids to its neighbourhood on the full ones. The copies start young.
 template <class T>
-void grow(Network<T>& network, Job& job) {
-  const std::vector<Layer<T>> small = std::move(network.layers);
-  network.reset_layers(network.options.grids, job);
+void grow(PaperNetwork<T>& network, Job& job) {
+  const std::vector<PaperLayer<T>> small = std::move(network.layers);
+  network.pretraining = false;
+  network.reset_layers(job);
   std::vector<std::vector<Index>> parents(small.size());
   for (Index i = 0; i < network.n_layers(); ++i)
     parents[i] = parents_of(small[i].grid, network.layers[i].grid);
 
   for (Index i = 0; i < network.n_layers(); ++i) {
-    Layer<T>& layer = network.layers[i];
+    PaperLayer<T>& layer = network.layers[i];
     const Index* own = parents[i].data();
     const Index* below = i > 0 ? parents[i - 1].data() : nullptr;
     const Index* above = i + 1 < network.n_layers() ? parents[i + 1].data() : nullptr;
@@ -98,18 +102,55 @@ void grow(Network<T>& network, Job& job) {
     }
     layer.bottom_up = CellWeights<T>(std::move(rows), layer.grid.cells());
   }
-  network.pretraining = false;
   network.frozen_atoms = {};
+  network.next_screen_fit = 0;
 }
 
+}  // namespace
+
 template <class T>
-PaperRule<T>::PaperRule(Network<T>& network, Job& job)
+PaperRule<T>::PaperRule(PaperNetwork<T>& network, Job& job)
     : network_(network), job_(job), from_above_(network.n_layers()) {
-  for (const Layer<T>& layer : network.layers) searches_.emplace_back(layer.bottom_up, job);
+  start_searches();
 }
 
 template <class T>
-void PaperRule<T>::learn(MatrixView<const T> inputs, const std::int32_t* labels, const double* lengths) {
+void PaperRule<T>::start_searches() {
+  searches_.clear();
+  for (const Layer<T>& layer : network_.layers) searches_.emplace_back(layer.bottom_up, job_);
+}
+
+template <class T>
+Index PaperRule<T>::next_block_rows() const {
+  const Index block = network_.options.n_nonzero > 1
+                          ? kFrozenSamples
+                          : WinnerSearch<T>::block_rows(network_.layers[0].bottom_up);
+  const Index rows = block - network_.n_seen % block;
+  if (!network_.pretraining) return rows;
+  return std::clamp<Index>(network_.options.pretrain_samples - network_.n_seen, 1, rows);
+}
+
+template <class T>
+void PaperRule<T>::learn(const Samples& X, const std::int32_t* y, RowOrder order) {
+  const auto is_full = [](const Layer<T>& layer) { return layer.bottom_up.full(); };
+  for (Index first = 0; first < order.count; first += block_.inputs.rows) {
+    block_.read(network_, X, y, order, first, std::min(order.count - first, next_block_rows()), job_);
+    if (is_full(network_.layers[0]) && network_.options.n_nonzero == 1)
+      maintain_screen(network_, network_.layers[0].bottom_up, searches_[0], job_);
+    learn_block(block_.inputs, block_.labels.data(), block_.lengths.data());
+    if (network_.pretraining && network_.n_seen >= network_.options.pretrain_samples &&
+        std::all_of(network_.layers.begin(), network_.layers.end(), is_full)) {
+      grow(network_, job_);
+      start_searches();
+    }
+    job_.advance(block_.inputs.rows);
+    job_.checkpoint();
+  }
+}
+
+template <class T>
+void PaperRule<T>::learn_block(MatrixView<const T> inputs, const std::int32_t* labels,
+                               const double* lengths) {
   const bool several_active = network_.options.n_nonzero > 1;
   if (network_.n_seen % kFrozenSamples == 0) {  // The next atoms reuse the memory.
     network_.frozen_atoms.rows = network_.frozen_atoms.cols = 0;
@@ -118,7 +159,8 @@ void PaperRule<T>::learn(MatrixView<const T> inputs, const std::int32_t* labels,
   std::optional<SparseCodes<T>> codes;
   searches_[0].load(inputs);
   for (Index i = 0; i < inputs.rows; ++i) {
-    network_.count_sample(labels[i]);
+    ++network_.n_seen;
+    if (labels[i] != kNoLabel) ++network_.class_counts[labels[i]];
     if (lengths[i] == 0) continue;
     if (several_active && network_.layers[0].bottom_up.full()) {
       if (!codes) codes = code(inputs, labels);
@@ -136,7 +178,7 @@ void PaperRule<T>::learn(MatrixView<const T> inputs, const std::int32_t* labels,
 // layer that still has empty cells seeds the next one, which is its active cell in both directions.
 template <class T>
 void PaperRule<T>::learn_selected(std::int32_t label) {
-  std::vector<Layer<T>>& layers = network_.layers;
+  std::vector<PaperLayer<T>>& layers = network_.layers;
   const Index top = network_.n_layers() - 1;
   for (Index depth = 0; depth < top; ++depth) {
     const CellWeights<T>& weights = layers[depth].bottom_up;
@@ -147,7 +189,7 @@ void PaperRule<T>::learn_selected(std::int32_t label) {
   }
   from_above_[top] = label;
   for (Index depth = top; depth > 0; --depth) {
-    const Layer<T>& layer = layers[depth];
+    const PaperLayer<T>& layer = layers[depth];
     Index active = layer.bottom_up.used();
     if (from_above_[depth] == kNoLabel) {
       active = kNoLabel;
@@ -168,7 +210,7 @@ void PaperRule<T>::learn_selected(std::int32_t label) {
 
 template <class T>
 void PaperRule<T>::seed(Index depth, Cell above, std::int32_t label) {
-  Layer<T>& layer = network_.layers[depth];
+  PaperLayer<T>& layer = network_.layers[depth];
   const auto cell = static_cast<Cell>(layer.bottom_up.used());
   moves_.assign(1, {cell, 0, 1});
   searches_[depth].apply(moves_, searches_[depth].input(), layer.bottom_up);
@@ -178,7 +220,7 @@ void PaperRule<T>::seed(Index depth, Cell above, std::int32_t label) {
 }
 
 template <class T>
-T PaperRule<T>::visit(Layer<T>& layer, Cell cell, Cell winner, std::int32_t label) {
+T PaperRule<T>::visit(PaperLayer<T>& layer, Cell cell, Cell winner, std::int32_t label) {
   if (label != kNoLabel) {
     ++layer.updates(label, cell);
     if (cell == winner) layer.wins.add(label, cell);
@@ -189,7 +231,7 @@ T PaperRule<T>::visit(Layer<T>& layer, Cell cell, Cell winner, std::int32_t labe
 
 template <class T>
 void PaperRule<T>::compete(Index depth, Cell above, std::int32_t label) {
-  Layer<T>& layer = network_.layers[depth];
+  PaperLayer<T>& layer = network_.layers[depth];
   WinnerSearch<T>& search = searches_[depth];
   const T gain = 1 - layer.alpha;
   const bool driven = layer.alpha > 0;
@@ -219,7 +261,7 @@ void PaperRule<T>::compete(Index depth, Cell above, std::int32_t label) {
 
 template <class T>
 void PaperRule<T>::freeze_atoms() {
-  const Layer<T>& layer = network_.layers[0];
+  const PaperLayer<T>& layer = network_.layers[0];
   // Classes that no cell has met are left out, so that announcing them early changes nothing.
   Index n_classes = layer.alpha > 0 ? layer.updates.rows : 0;
   const auto unmet = [&](Index label) {
@@ -248,7 +290,7 @@ template <class T>
 SparseCodes<T> PaperRule<T>::code(MatrixView<const T> inputs, const std::int32_t* labels) {
   if (network_.frozen_atoms.rows == 0) freeze_atoms();
   if (!network_.frozen_encoder) {
-    network_.frozen_encoder.emplace(network_.frozen_atoms, coder_of(network_), kFrozenSamples, job_);
+    network_.frozen_encoder.emplace(network_.frozen_atoms, network_.coder(), kFrozenSamples, job_);
   }
   const T alpha = network_.layers[0].alpha;
   const T below = std::sqrt(1 - alpha);
@@ -266,7 +308,7 @@ SparseCodes<T> PaperRule<T>::code(MatrixView<const T> inputs, const std::int32_t
 template <class T>
 void PaperRule<T>::learn_code(const T* input, std::int32_t label, const Cell* cells, const T* values,
                               Index count) {
-  Layer<T>& layer = network_.layers[0];
+  PaperLayer<T>& layer = network_.layers[0];
   layer.bottom_up.drop_screen();
   const Index width = layer.bottom_up.width();
   const Index joined = width + layer.top_down.rows;
@@ -297,8 +339,6 @@ void PaperRule<T>::learn_code(const T* input, std::int32_t label, const Cell* ce
   }
 }
 
-template void grow(Network<float>&, Job&);
-template void grow(Network<double>&, Job&);
 template class PaperRule<float>;
 template class PaperRule<double>;
 

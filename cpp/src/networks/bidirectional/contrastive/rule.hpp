@@ -3,8 +3,7 @@
 // what it does without. docs/bidirectional.md has the equations.
 #pragma once
 
-#include "networks/bidirectional/network.hpp"
-#include "search/winner_search.hpp"
+#include "networks/bidirectional/contrastive/network.hpp"
 
 namespace fewatoms::detail::bidirectional {
 
@@ -12,13 +11,9 @@ namespace fewatoms::detail::bidirectional {
 constexpr Index kContenders = 6;
 constexpr Index kVoters = 6;
 
-/// A cell's vote is exp(sharpness · cosine).
-template <class T>
-double sharpness_of(const Layer<T>& layer);
-
 /// Turns a layer's best matches into the unit-length input of the layer above.
 template <class T>
-void make_message(const Layer<T>& layer, Matches<T>& matches);
+void make_message(const ContrastiveLayer<T>& layer, Matches<T>& matches);
 
 /// Where in training a block of samples falls.
 struct Pace {
@@ -29,7 +24,7 @@ struct Pace {
 template <class T>
 class ContrastiveRule {
  public:
-  ContrastiveRule(Network<T>& network, Job& job);
+  ContrastiveRule(ContrastiveNetwork<T>& network, Job& job);
 
   /// Learns unit rows in order.
   void learn(MatrixView<const T> inputs, const std::int32_t* labels, Pace pace);
@@ -48,18 +43,18 @@ class ContrastiveRule {
   double learn_layer(Index depth, Cell label, Pace pace);
   void find_contenders(Index depth, Cell label);
   /// Notes the sample's distance from its winner's exemplar, and says whether it is that exemplar.
-  bool measure_spread(Layer<T>& layer, const T* input, Pace pace);
+  bool measure_spread(ContrastiveLayer<T>& layer, const T* input, Pace pace);
   /// The cell that the sample should become, or −1.
-  Cell recruit(Layer<T>& layer, Cell label, bool struggling);
+  Cell recruit(ContrastiveLayer<T>& layer, Cell label, bool struggling);
   /// Shifts `probe` toward its rivals, scores the contenders there, and returns the slope of the loss.
-  double contest(const Layer<T>& layer, double deficit, Probe<T>& probe, Pace pace);
+  double contest(const ContrastiveLayer<T>& layer, double deficit, Probe<T>& probe, Pace pace);
   /// Calls visit(match, its share of its side's votes), the sample's own side first. A rival's share is
   /// negative.
   template <class Visit>
   void for_each_contender(double sharpness, const Visit& visit) const;
-  void plan_moves(const Layer<T>& layer, double loss_slope, Pace pace);
+  void plan_moves(const ContrastiveLayer<T>& layer, double loss_slope, Pace pace);
 
-  Network<T>& network_;
+  ContrastiveNetwork<T>& network_;
   std::vector<WinnerSearch<T>> searches_;
   Matches<T> own_, rivals_, message_;
   std::vector<Move<T>> moves_;

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "networks/bidirectional/network.hpp"
+#include "networks/bidirectional/contrastive/network.hpp"
 
 namespace fewatoms::detail::bidirectional {
 
@@ -17,10 +17,10 @@ struct Enlargement {
 
 /// A default grid grows when the first sample of a class would leave too few cells for each.
 template <class T>
-std::vector<Enlargement> plan_enlargements(const Network<T>& network, const Labels& y);
+std::vector<Enlargement> plan_enlargements(const ContrastiveNetwork<T>& network, const Labels& y);
 
 /// Spreads the cells over a larger grid, whose other cells the next samples become.
 template <class T>
-void enlarge(Network<T>& network, Grid grid, Job& job);
+void enlarge(ContrastiveNetwork<T>& network, Grid grid, Job& job);
 
 }  // namespace fewatoms::detail::bidirectional

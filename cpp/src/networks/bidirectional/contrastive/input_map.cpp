@@ -1,4 +1,4 @@
-#include "networks/bidirectional/input_map.hpp"
+#include "networks/bidirectional/contrastive/input_map.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -72,24 +72,20 @@ InputMap<T> InputMap<T>::fitted_to(MatrixView<const T> samples) {
 
 template <class T>
 void InputMap<T>::to_unit(MatrixView<T> rows, double* lengths) const {
-  for (Index i = 0; !centre.empty() && i < rows.rows; ++i) {
+  for (Index i = 0; i < rows.rows; ++i) {
     T* row = rows.row(i);
-    for (Index j = 0; j + 1 < rows.cols; ++j)
-      row[j] = row[j] / 2 - centre[j] / 2;  // Uint16s cannot overflow.
+    for (Index j = 0; j + 1 < rows.cols; ++j) row[j] = row[j] / 2 - centre[j] / 2;  // Halves cannot overflow.
     row[rows.cols - 1] = height / 2;
   }
   normalize_rows(rows, lengths);
 }
 
 template <class T>
-void InputMap<T>::from_unit(const T* unit, Index width, T* sample) const {
-  if (centre.empty()) {
-    std::copy_n(unit, width, sample);
-    return;
-  }
+void InputMap<T>::from_unit(const T* unit, T* sample) const {
   constexpr double kLeastRise = 0.01;  // A cell that was pushed past the horizon stands for a distant sample.
-  const double stretch = 1 / std::max<double>(unit[width - 1], kLeastRise);
-  for (Index j = 0; j + 1 < width; ++j) sample[j] = saturated<T>(centre[j] + unit[j] * stretch * height);
+  const double stretch = 1 / std::max<double>(unit[centre.size()], kLeastRise);
+  for (std::size_t j = 0; j < centre.size(); ++j)
+    sample[j] = saturated<T>(centre[j] + unit[j] * stretch * height);
 }
 
 template struct InputMap<float>;
