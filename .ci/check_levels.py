@@ -1,6 +1,6 @@
-"""check_levels.py OBJECT...: fail if the AVX2 objects hold AVX code that an older processor could reach.
+"""check_levels.py OBJECT...: fail if a level's objects hold AVX code that an older processor could reach.
 
-The linker keeps one copy of each weak function, such as a template's, and may take it from an AVX2 object. So
+The linker keeps one copy of each weak function, such as a template's, and may take it from any level. So
 whatever these objects export with AVX instructions in it must have the level in its name. Static initialisers
 run on every processor, and may have none at all.
 """
@@ -24,14 +24,15 @@ def functions_with_avx(path):
 
 checked, strays = 0, []
 for path in sys.argv[1:]:
+    level = re.search(r"fewatoms_(\w+)\.dir", path)[1]
     exported = set(output("nm", "--defined-only", "--extern-only", "--format=just-symbols", path).split())
     for name in sorted(functions_with_avx(path)):
         checked += 1
-        if name.startswith("_GLOBAL__sub_I") or (name in exported and "Avx2" not in name):
+        if name.startswith("_GLOBAL__sub_I") or (name in exported and level not in name):
             strays.append(f"{path}: {output('c++filt', name).strip()}")
 
 if not checked:
-    sys.exit("no AVX instruction found: these are not the AVX2 objects")
+    sys.exit("no AVX instruction found: these are not the levels' objects")
 if strays:
     sys.exit("\n".join(["AVX code outside its level (see cpp/src/simd/vector.simd.hpp):", *strays]))
 print(f"{checked} functions with AVX instructions, all within their level")

@@ -61,6 +61,7 @@ if(FEWATOMS_OPENMP AND OpenMP_CXX_FOUND)
   target_link_libraries(fewatoms PRIVATE OpenMP::OpenMP_CXX)
 endif()
 
+# The levels of cpp/src/simd/level.hpp that have code of their own.
 fewatoms_add_level(Baseline)
 if(FEWATOMS_X86_64)
   fewatoms_add_level(Avx2 -mavx2 -mfma -mf16c)

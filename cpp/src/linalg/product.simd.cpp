@@ -6,7 +6,10 @@ namespace fewatoms::detail {
 namespace {
 
 constexpr int kPanelVectors = kCacheLine / kVectorBytes;
-constexpr int kTileRows = kVectorRegisters * 3 / 4 / kPanelVectors;
+static_assert(kPanelVectors > 0, "padding to cache lines must give whole vectors");
+// A tile's sums, in rows of one panel, take three quarters of the registers. Each row takes an address too.
+constexpr int kTileLines = kVectorRegisters * 3 / 4 / kPanelVectors;
+constexpr int kTileRows = minimum(kTileLines, 6);
 
 // Sums restart at this depth. That bounds their rounding error, and keeps a panel in the first-level cache.
 constexpr Index kDepth = 256;
@@ -70,7 +73,7 @@ template <int Rows, class T>
 void multiply_rows(const Operand<T>& a, const T* panels, Index panel_step, const MatrixView<T>& c,
                    Update update, Lookahead& ahead) {
   constexpr Index kWidth = PackedMatrix<T>::kPanelWidth;
-  constexpr int kPanels = maximum(1, minimum(kTileRows / Rows, 4));  // Fewer rows leave room for more panels.
+  constexpr int kPanels = minimum(kTileLines / Rows, 4);  // Fewer rows leave room for more panels.
   const Index whole = a.rows / Rows * Rows;
   for (Index col = 0; whole > 0 && col < c.cols;) {
     const Index cols = minimum(kPanels * kWidth, c.cols - col);

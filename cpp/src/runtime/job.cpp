@@ -64,7 +64,7 @@ void Job::run(Index n_tasks, double flops, const void* context, Task task) {
   const auto team = static_cast<int>(
       std::min({static_cast<double>(threads_), static_cast<double>(n_tasks), flops / kFlopsPerThread}));
   if (team > 1 && !in_team_) {
-    run_team(team, n_tasks, context, task);
+    run_team(team, 0, n_tasks, context, task);
     return;
   }
   for (Index i = 0; i < n_tasks; ++i) {
@@ -73,8 +73,8 @@ void Job::run(Index n_tasks, double flops, const void* context, Task task) {
   }
 }
 
-void Job::run_team([[maybe_unused]] int team, Index n_tasks, const void* context, Task task) {
-  std::atomic<Index> next{0};
+void Job::run_team([[maybe_unused]] int team, Index first, Index n_tasks, const void* context, Task task) {
+  std::atomic<Index> next{first};
   std::atomic<int> busy{0};
   std::exception_ptr failure;
   in_team_ = true;

@@ -32,8 +32,9 @@ class Job {
   void checkpoint();
 
   /// Runs body(task, worker) for every task in [0, n_tasks), in any order. `flops`, a rough total, keeps
-  /// small work on the calling thread, as worker 0; so does nesting. The first exception ends the loop and is
-  /// rethrown. For results that do not depend on the thread count, cut tasks by the data's size alone.
+  /// small work on the calling thread, as worker 0; so may nesting and a busy machine. The first exception
+  /// ends the loop and is rethrown. For results that do not depend on the thread count, cut tasks by the
+  /// data's size alone.
   template <class Body>
   void parallel_for(Index n_tasks, double flops, const Body& body) {
     run(n_tasks, flops, &body, [](const void* context, Index task, int worker) {
@@ -55,7 +56,7 @@ class Job {
   using Task = void (*)(const void* context, Index task, int worker);
 
   void run(Index n_tasks, double flops, const void* context, Task task);
-  void run_team(int team, Index n_tasks, const void* context, Task task);
+  void run_team(int team, Index first, Index n_tasks, const void* context, Task task);
   void watch(const std::atomic<int>& busy);
 
   const Execution& execution_;

@@ -21,6 +21,7 @@ template <class T>
 }
 
 constexpr Index words_for(Index count) { return (count + 2 * kStep - 1) / (2 * kStep) * kStep; }
+static_assert(kInt16Inputs % kPanel == 0 && int16_pairs(1) >= words_for(1) * kInt16Inputs, "tiles must fit");
 
 template <class T>
 [[gnu::always_inline]] inline void round_row(const T* values, Index count, std::int32_t* words) {

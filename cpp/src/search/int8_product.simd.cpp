@@ -13,6 +13,7 @@ using Uint16s = Vec<std::uint16_t>;
 constexpr Index kStep = kLanes<float>;
 constexpr Index kGroup = 4 * kStep;  // The values in one vector of words.
 constexpr Index kSlice = 4 * kByteSliceWords;
+static_assert(kBytePanel % (2 * kStep) == 0 && byte_words(1) % kStep == 0, "tiles and groups must be whole");
 constexpr int kOffset = 128;
 constexpr float kLargestInput = 127;
 constexpr float kLargestWeight = 64;  // Two products, 2 · 255 · 64, must not saturate.

@@ -5,6 +5,8 @@
 namespace fewatoms::detail {
 namespace {
 
+static_assert(kCellGroups % kLanes<float> == 0, "the groups are whole vectors");
+
 template <class T>
 constexpr T kLowest = -1e30F;
 

@@ -7,8 +7,8 @@ namespace fewatoms {
 Configuration configuration() {
   Configuration result;
   result.version = FEWATOMS_VERSION;
-  result.simd = detail::active_level();
   result.simd_available = detail::available_levels();
+  result.simd = result.simd_available[detail::active_level()];
 #ifdef _OPENMP
   result.openmp = true;
 #endif

@@ -8,35 +8,28 @@
 namespace fewatoms::detail {
 
 std::vector<std::string> available_levels() {
-#ifdef __aarch64__
-  return {"baseline", "neon"};  // NEON is part of the architecture, so both names run the same code.
-#else
-  std::vector<std::string> levels{"baseline"};
-#ifdef __x86_64__
-  // Every processor with AVX2 and FMA also has F16C.
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) levels.emplace_back("avx2");
-#endif
-  return levels;
-#endif
+  std::vector<std::string> names;
+  const auto offer = [&](auto level) {
+    if (decltype(level)::supported()) names.emplace_back(decltype(level)::kName);
+    return decltype(level)::supported();
+  };
+  std::apply([&](auto... level) { return (offer(level) && ...); }, Levels{});
+  return names;
 }
 
-const std::string& active_level() {
-  static const std::string level = [] {
-    const std::vector<std::string> levels = available_levels();
+std::size_t active_level() {
+  static const std::size_t place = []() -> std::size_t {
+    const std::vector<std::string> names = available_levels();
     const char* forced = std::getenv("FEWATOMS_SIMD");
-    if (forced == nullptr || *forced == '\0') return levels.back();
+    if (forced == nullptr || *forced == '\0') return names.size() - 1;
     std::string choices;
-    for (const std::string& name : levels) choices += (choices.empty() ? "" : ", ") + name;
-    require(std::find(levels.begin(), levels.end(), forced) != levels.end(), "FEWATOMS_SIMD is '", forced,
+    for (const std::string& name : names) choices += (choices.empty() ? "" : ", ") + name;
+    const auto found = std::find(names.begin(), names.end(), forced);
+    require(found != names.end(), "FEWATOMS_SIMD is '", forced,
             "', but this processor and build offer: ", choices);
-    return std::string(forced);
+    return found - names.begin();
   }();
-  return level;
-}
-
-bool avx2_is_active() {
-  static const bool active = active_level() == "avx2";
-  return active;
+  return place;
 }
 
 }  // namespace fewatoms::detail

@@ -23,10 +23,9 @@ inline namespace FEWATOMS_LEVEL_NAMESPACE {
 
 using ThisLevel = FEWATOMS_LEVEL;
 
+constexpr int kVectorBytes = ThisLevel::kVectorBytes;
 #ifdef __AVX2__
-constexpr int kVectorBytes = 32;
-#else
-constexpr int kVectorBytes = 16;
+static_assert(kVectorBytes == 32, "every branch on __AVX2__ needs one for this width before it");
 #endif
 
 #ifdef __aarch64__
@@ -47,6 +46,11 @@ using Vec = typename VectorOf<T>::Type;
 
 template <class T>
 constexpr Index kLanes = kVectorBytes / sizeof(T);
+
+/// The vectors that a pass takes at a time: eight keep the arithmetic busy, but their lanes must fit a 64-bit
+/// mask.
+template <class T>
+constexpr int kVectorsPerBlock = 8 * kLanes<T> <= 64 ? 8 : 64 / kLanes<T>;
 
 /// The integer as wide as T. Comparisons of Vec<T> give Vec<LaneInt<T>>, with −1 for true.
 template <class T>

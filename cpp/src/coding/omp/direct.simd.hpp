@@ -101,7 +101,7 @@ class DirectSpace : public Support<T> {
 
   template <bool ByResidual>
   Index best_by() const {
-    constexpr int kVectors = 8;
+    constexpr int kVectors = kVectorsPerBlock<T>;
     const auto score = [&](Index j) {
       const Vec<T> values = load(correlations_ + j);
       return ByResidual ? scorer_.gain(values, load(&distances_[j])) : scorer_.sides.size(values);

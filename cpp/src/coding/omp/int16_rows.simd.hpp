@@ -16,7 +16,7 @@ class Int16Rows {
   using Pairs = Int32s;
 
   /// Rows are copied into panels of a few vectors, so that a pass reads memory in order.
-  static constexpr int kPanelVectors = 8;
+  static constexpr int kPanelVectors = kVectorsPerBlock<float>;
   static constexpr Index kWidth = kLanes<float>;
   static constexpr Index kPanel = kPanelVectors * kWidth;
 

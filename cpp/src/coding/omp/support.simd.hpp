@@ -8,6 +8,8 @@
 namespace fewatoms::detail {
 inline namespace FEWATOMS_LEVEL_NAMESPACE {
 
+static_assert(kAtomPadding % (kVectorsPerBlock<float> * kLanes<float>) == 0, "passes take whole blocks");
+
 /// An atom that is about to be chosen.
 template <class T>
 struct Candidate {

@@ -102,7 +102,7 @@ class TableSpace : public Support<T> {
 
  private:
   // The table is stored in blocks of a few vectors, so that a pass reads memory in order.
-  static constexpr int kBlockVectors = 8;
+  static constexpr int kBlockVectors = kVectorsPerBlock<T>;
   static constexpr Index kBlock = kBlockVectors * kLanes<T>;
   static constexpr Index kPrefetched = 16 * padded<T>(1);
 
