@@ -42,7 +42,8 @@ def test_only_the_list_of_coders_knows_them():
             assert path == Path("coding/methods.cpp") or path.parts[:2] == Path(header).parts[:2], path
     tests_of_type = re.compile(r"(get_if|holds_alternative|std::get)<\w+Options>")
     sources = [*SOURCE.rglob("*.?pp"), *(ROOT / "cpp/bindings").glob("*.?pp")]
-    assert [path.name for path in sources if tests_of_type.search(path.read_text(encoding="utf-8"))] == []
+    found = [(path.name, kind) for path in sources for kind in tests_of_type.findall(path.read_text("utf-8"))]
+    assert found == [("coding.cpp", "std::get")]  # lasso_path, which no other coder has
 
 
 def test_vector_code_stays_in_files_that_say_so():

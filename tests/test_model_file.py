@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import struct
 import subprocess
 import sys
@@ -15,7 +16,8 @@ from fitted_models import CLASSES, LABELS, NAMES, ROWS, answers, fitted, targets
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import fewatoms as fa
@@ -95,6 +97,87 @@ def test_version_1_files_still_give_their_answers(name):
     np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected).max())
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_version_1_files_get_todays_options_and_go_on_learning(path, name):
+    old = fa.load(VERSION_1 / f"{name}.safetensors")
+    found, expected = (
+        {key: value for key, value in model._model.state().items() if key.startswith("options.")}
+        for model in (old, clone(old).fit(ROWS[:64], targets(old)[:64]))
+    )
+    np.testing.assert_equal(found, expected)
+    assert vars(old).keys() == vars(fitted(name)).keys() - {"value_range_", "_row_counts"}
+    if hasattr(old, "partial_fit"):
+        old.partial_fit(ROWS, targets(old))
+    elif hasattr(old, "finetune"):
+        old.finetune(ROWS, targets(old), n_epochs=1)
+    np.testing.assert_array_equal(answers(reloaded(old, path)), answers(old))
+
+
+def test_what_version_1_held_among_the_attributes_is_kept(path):
+    content = (VERSION_1 / "whitener.safetensors").read_bytes()
+    description = json.loads(split(content)[0]["__metadata__"]["estimator"])
+    description["attributes"] |= {
+        "_value_range": {"type": "tuple", "value": [0.0, 249.0]},
+        "input_shape_": {"type": "tuple", "value": [6, 6]},
+        "_sklearn_output_config": {"type": "dict", "value": [["transform", "pandas"]]},
+        "author": "me",
+    }
+    path.write_bytes(with_metadata(estimator=json.dumps(description), trained_on_image_files="yes")(content))
+    old = fa.load(path)
+    for model in (old, reloaded(old, path)):
+        assert (model.value_range_, model.input_shape_, model.author) == ((0, 249), (6, 6), "me")
+        assert model._from_image_files
+        assert isinstance(model.transform(ROWS), pd.DataFrame)
+    assert old.partial_fit(ROWS + 9.0).value_range_ == (0, 258)
+    assert not old.fit(ROWS[:, :9])._from_image_files
+    assert not hasattr(old, "input_shape_")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_file_holds_no_private_name(path, name):
+    model = fitted(name)
+    fa.save(model.set_output(transform="pandas") if hasattr(model, "set_output") else model, path)
+    header, _ = split(path.read_bytes())
+    assert header["__metadata__"]["format_version"] == "2"
+    del header["__crc32__"]
+    text = json.dumps([header.pop("__metadata__"), list(header)])
+    assert not re.findall(rf'[".]_\w+|{type(model._model).__name__}', text)
+
+
+def save_as_cpp(model, path, dtype):
+    write_state(model._model.state() | {"precision": np.dtype(dtype).name}, path, RUN)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", NAMES)
+def test_a_file_from_cpp_is_the_matching_estimator(path, name, dtype):
+    model = fitted(name, dtype)
+    if name == "encoder":  # In C++, a dictionary has the precision of its encoder.
+        model.set_params(dictionary=model.dictionary.astype(dtype)).fit()
+    save_as_cpp(model, path, dtype)
+    twin = fa.load(path)
+    assert type(twin) is type(model)
+    np.testing.assert_array_equal(answers(twin), answers(model), strict=True)
+    np.testing.assert_array_equal(answers(reloaded(twin, path)), answers(model), strict=True)
+    if is_classifier(model):
+        np.testing.assert_array_equal(model.classes_[twin.predict(ROWS)], model.predict(ROWS))
+
+    # Its parameters give the core the same options again.
+    found, expected = (
+        {key: value for key, value in each._model.state().items() if re.match(r"options\.(?!seed)", key)}
+        for each in (clone(twin).fit(ROWS, targets(twin)), model)
+    )
+    np.testing.assert_equal(found, expected)
+
+
+def test_a_learner_from_cpp_that_has_not_started_is_unfitted(path):
+    save_as_cpp(fa.DictionaryLearner(5).partial_fit(np.ones((3, 36))), path, np.float64)
+    learner = fa.load(path)
+    with pytest.raises(NotFittedError):
+        learner.transform(ROWS)
+    assert learner.partial_fit(ROWS).components_.shape == (5, 36)
+
+
 @pytest.mark.parametrize(
     "classes",
     [
@@ -123,6 +206,7 @@ def test_column_names_and_the_output_container_are_kept(path):
     table = pd.DataFrame(ROWS[:, :3], columns=["a", "é", "c"])
     model = fa.Whitener().set_output(transform="pandas").fit(table)
     pd.testing.assert_frame_equal(reloaded(model, path).transform(table), model.transform(table))
+    pd.testing.assert_frame_equal(reloaded(clone(model), path).fit_transform(table), model.transform(table))
 
 
 @pytest.mark.parametrize("make", [np.random.RandomState, np.random.default_rng])
@@ -251,7 +335,8 @@ def with_a_terabyte(content):
         (lambda content: content.replace(b"pca", b"zca"), "checksum does not match"),
         (lambda content: pickle.dumps(list(range(99))), "is not a fewatoms model file"),
         (lambda content: safetensors.numpy.save({"a": np.ones(2)}), "is not a fewatoms model file"),
-        (with_metadata(format_version="2"), "newer format version 2.*upgrade"),
+        (with_metadata(format_version="3"), "newer format version 3.*upgrade"),
+        (with_metadata(model="SparseEncoder"), "a Whitener cannot use its 'SparseEncoder'"),
         (with_metadata(estimator="[" * 10**5), "does not hold a valid model"),
         (with_metadata(estimator='{"type": "estimator", "class": "load"}'), "unknown kind of value 'load'"),
     ],
@@ -274,7 +359,9 @@ def places(value):
 @quick
 @given(st.sampled_from(NAMES), st.data())
 def test_a_changed_description_loads_or_is_refused(shared_path, name, data):
-    state = read_state(VERSION_1 / f"{name}.safetensors", RUN)
+    original = VERSION_1 / f"{name}.safetensors"
+    fa.save(fa.load(original), shared_path)
+    state = read_state(shared_path if data.draw(st.booleans()) else original, RUN)
     description = json.loads(state["estimator"])
     spots = list(places(description))
     container, key = spots[data.draw(st.integers(0, len(spots) - 1))]

@@ -14,7 +14,7 @@ from fitted_models import NAMES, ROWS, answers, fitted
 from numpy.testing import assert_array_equal
 
 import fewatoms as fa
-from fewatoms._core.coding import LassoOptions
+from fewatoms._core.learning import StoppingRecord
 from fewatoms._runtime.calls import run_with_progress
 
 PROTOCOLS = range(pickle.HIGHEST_PROTOCOL + 1)
@@ -111,7 +111,7 @@ def test_other_objects_of_the_core_are_pickled_or_refused(protocol):
     for name in ("online", "whitener"):
         assert pickle.loads(pickle.dumps(fitted(name)._statistics(ROWS), protocol)).count == len(ROWS)
     with pytest.raises(TypeError, match="cannot pickle"):
-        pickle.dumps(LassoOptions(1, 0, False), protocol)
+        pickle.dumps(StoppingRecord(), protocol)
 
 
 def test_a_file_keeps_the_requests_for_metadata_and_the_kind_of_output(tmp_path):

@@ -113,16 +113,6 @@ def test_a_drifting_stream_is_taken(stream):
     assert model.value_range_ == (0, max(batch.max() for batch in stream))
 
 
-def test_the_range_that_the_command_line_of_0_2_0_saved_is_loaded(tmp_path):
-    model = fitted("contrastive")
-    del model.value_range_, model._row_counts
-    model._value_range = (0.0, 249.0)
-    fa.save(model, tmp_path / "model")
-    loaded = fa.load(tmp_path / "model")
-    assert loaded.value_range_ == (0, 249)
-    assert loaded.partial_fit(BYTES + 9.0, LABELS).value_range_ == (0, 258)
-
-
 @pytest.mark.parametrize("name", ["online", "whitener"])
 def test_a_fit_on_a_dask_array_forgets_the_earlier_scale(name):
     da = pytest.importorskip("dask.array")

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -34,6 +35,42 @@ class StopAtExit {
   bool passed_ = false;
 };
 
+// The state's own check would blame a saved model.
+double finite(const std::string& name, const py::handle& number) {
+  const auto value = number.cast<double>();
+  if (!std::isfinite(value)) throw py::value_error(name + " must be finite, got " + std::to_string(value));
+  return value;
+}
+
+void put_entry(State& state, const std::string& name, const py::handle& value) {
+  if (PyUnicode_Check(value.ptr())) {
+    state.texts[name] = value.cast<std::string>();
+  } else if (PyBool_Check(value.ptr())) {
+    state.put_scalar(name, value.cast<bool>());
+  } else if (PyLong_Check(value.ptr())) {
+    state.put_scalar(name, value.cast<std::int64_t>());
+  } else if (PyFloat_CheckExact(value.ptr())) {
+    state.put_scalar(name, finite(name, value));
+  } else if (PyDict_Check(value.ptr())) {
+    state.put_part(name, state_of(value.cast<py::dict>()));
+  } else if (PyList_Check(value.ptr())) {
+    int number = 0;
+    for (const py::handle item : value) put_entry(state, name + "." + std::to_string(number++), item);
+  } else if (!value.is_none()) {
+    if (PyTuple_Check(value.ptr())) {
+      for (const py::handle item : value) {
+        if (PyFloat_Check(item.ptr())) finite(name, item);
+      }
+    }
+    const py::array array = py::array::ensure(value, py::array::c_style);
+    if (!array) throw py::type_error("a state cannot hold '" + name + "'");
+    const auto* bytes = static_cast<const char*>(array.data());
+    state.tensors[name] = Tensor{element_type(array.dtype()),
+                                 {array.shape(), array.shape() + array.ndim()},
+                                 {bytes, bytes + array.nbytes()}};
+  }
+}
+
 }  // namespace
 
 ElementType element_type(const py::dtype& dtype) {
@@ -61,8 +98,6 @@ Samples samples_of(const py::array& array) {
   return samples;
 }
 
-Known known_of(const std::optional<py::array>& array) { return array ? Known(samples_of(*array)) : Known(); }
-
 py::dict to_dict(State state) {
   py::dict entries;
   for (auto& [name, tensor] : state.tensors) {
@@ -75,19 +110,7 @@ py::dict to_dict(State state) {
 
 State state_of(const py::dict& entries) {
   State state;
-  for (const auto& [key, value] : entries) {
-    const auto name = key.cast<std::string>();
-    if (py::isinstance<py::str>(value)) {
-      state.texts[name] = value.cast<std::string>();
-      continue;
-    }
-    const py::array array = py::array::ensure(value, py::array::c_style);
-    if (!array) throw py::type_error("the state's entry '" + name + "' is neither an array nor a string");
-    const auto* bytes = static_cast<const char*>(array.data());
-    state.tensors[name] = Tensor{element_type(array.dtype()),
-                                 {array.shape(), array.shape() + array.ndim()},
-                                 {bytes, bytes + array.nbytes()}};
-  }
+  for (const auto& [name, value] : entries) put_entry(state, name.cast<std::string>(), value);
   return state;
 }
 

@@ -23,11 +23,11 @@ py::dtype numpy_type(ElementType type);
 
 /// A view of a 2-D array of any real type and strides. It never copies.
 Samples samples_of(const py::array& array);
-Known known_of(const std::optional<py::array>& array);
 
-/// Hands a container's memory to NumPy without a copy.
+/// Hands a container's memory to NumPy without a copy, as a vector unless a shape is given.
 template <class Container>
-py::array to_array(Container values, const std::vector<py::ssize_t>& shape) {
+py::array to_array(Container values, std::vector<py::ssize_t> shape = {}) {
+  if (shape.empty()) shape = {static_cast<py::ssize_t>(values.size())};
   auto owner = std::make_unique<Container>(std::move(values));
   const auto* data = owner->data();
   const py::capsule base(owner.get(), [](void* pointer) { delete static_cast<Container*>(pointer); });
@@ -35,26 +35,37 @@ py::array to_array(Container values, const std::vector<py::ssize_t>& shape) {
   return py::array(py::dtype::of<std::decay_t<decltype(*data)>>(), shape, data, base);
 }
 
-template <class Container>
-py::array to_array(Container values) {
-  const auto size = static_cast<py::ssize_t>(values.size());
-  return to_array(std::move(values), {size});
+template <class Value>
+auto to_python(Value value) {
+  return value;
 }
 
 template <class T>
-py::array to_array(Matrix<T> matrix) {
+py::array to_python(std::vector<T> values) {
+  return to_array(std::move(values));
+}
+
+template <class T>
+py::array to_python(Matrix<T> matrix) {
   return to_array(std::move(matrix.values), {matrix.rows, matrix.cols});
 }
 
 /// (values, atoms, starts, n_atoms, n_repaired), which fewatoms._coding.codes turns into a csr_array.
 template <class T>
-py::tuple to_tuple(SparseCodes<T> codes) {
+py::tuple to_python(SparseCodes<T> codes) {
   return py::make_tuple(to_array(std::move(codes.values)), to_array(std::move(codes.atoms)),
                         to_array(std::move(codes.starts)), codes.n_atoms, codes.n_repaired);
 }
 
+/// A tuple of some of a struct's members.
+template <class Whole, class First, class... Members>
+py::tuple to_python(Whole whole, First first, Members... members) {
+  return py::make_tuple(to_python(std::move(whole.*first)), to_python(std::move(whole.*members))...);
+}
+
 /// A dict of arrays and strings.
 py::dict to_dict(State state);
+/// Also takes options: flags, numbers, tuples of numbers, None for no entry, and dicts or lists for parts.
 State state_of(const py::dict& entries);
 
 /// These two are safe in a daemon thread while the interpreter shuts down, unlike pybind11's ways. Inlined
@@ -94,12 +105,11 @@ Execution execution_of(const py::handle& run);
 /// Calls run.publish, if there is one.
 void publish(const py::handle& run);
 
-/// Returns work(execution), called without the GIL.
+/// Returns work(), called without the GIL.
 template <class Work>
-auto without_gil(const py::handle& run, const Work& work) {
-  const Execution execution = execution_of(run);
+auto without_gil(const Work& work) {
   const GilReleased released;
-  return work(execution);
+  return work();
 }
 
 /// A model that Python threads may share. Copies of it share one version of the model, which never changes
@@ -118,13 +128,6 @@ class Shared {
     return work(*version);
   }
 
-  /// Returns work(model, execution).
-  template <class Work>
-  auto read(const py::handle& run, const Work& work) const {
-    const Execution execution = execution_of(run);
-    return read([&](const Model& model) { return work(model, execution); });
-  }
-
   /// Returns work(copy, execution). The copy then takes the model's place, in one step with run.publish.
   template <class Work>
   auto change(const py::handle& run, const Work& work) {
@@ -135,7 +138,7 @@ class Shared {
       });
     } else {
       std::shared_ptr<Model> next;
-      auto result = read(run, [&](const Model& model, const Execution& execution) {
+      auto result = read([&, execution = execution_of(run)](const Model& model) {
         next = std::make_shared<Model>(model);
         return work(*next, execution);
       });
@@ -164,6 +167,23 @@ class Shared {
   std::shared_ptr<Model> model_;
 };
 
+/// Binds a const method, to run without the GIL. Of a result that is a struct, Python gets these `members`.
+template <class Model, class Result, class... Arguments, class... Members>
+auto reading(Result (Model::*method)(Arguments...) const, Members... members) {
+  return [=](const Shared<Model>& self, Arguments... arguments) {
+    return to_python(self.read([&](const Model& model) { return (model.*method)(arguments...); }),
+                     members...);
+  };
+}
+
+/// The same for a function.
+template <class Result, class... Arguments, class... Members>
+auto calling(Result (*function)(Arguments...), Members... members) {
+  return [=](Arguments... arguments) {
+    return to_python(without_gil([&] { return function(arguments...); }), members...);
+  };
+}
+
 /// Registers Shared<Model> as `name` + "32" or "64", with state(), from_state(), copying and pickling.
 template <class T, class Model>
 py::class_<Shared<Model>> bind_model(py::module_& module, const std::string& name) {
@@ -190,4 +210,36 @@ struct Area {
   static inline const Area* first = nullptr;
 };
 
+/// Lets a bound function take a `Value`, which `Convert` makes from a Python object of the type `Given`.
+template <class Value, class Given, auto Convert>
+struct Argument {
+  PYBIND11_TYPE_CASTER(Value, py::detail::make_caster<Given>::name);
+
+  bool load(py::handle source, bool /*convert*/) {
+    if (!py::isinstance<Given>(source)) return false;
+    value = Convert(py::reinterpret_borrow<Given>(source));
+    return true;
+  }
+};
+
+/// The one way in which options reach the core: by the function that reads them from a model file.
+template <class Options>
+Options options_of(const py::dict& entries) {
+  return Options::from_state(state_of(entries));
+}
+inline Coder coder_of(const py::dict& entries) { return coder_from_state(state_of(entries)); }
+
 }  // namespace fewatoms::python
+
+namespace pybind11::detail {
+
+namespace fa = fewatoms;
+
+template <>
+struct type_caster<fa::Samples> : fa::python::Argument<fa::Samples, array, fa::python::samples_of> {};
+template <>
+struct type_caster<fa::Execution> : fa::python::Argument<fa::Execution, tuple, fa::python::execution_of> {};
+template <>
+struct type_caster<fa::Coder> : fa::python::Argument<fa::Coder, dict, fa::python::coder_of> {};
+
+}  // namespace pybind11::detail

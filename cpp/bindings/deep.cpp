@@ -1,6 +1,5 @@
 #include "fewatoms/deep.hpp"
 
-#include <array>
 #include <string>
 
 #include "adapter.hpp"
@@ -9,99 +8,6 @@ namespace fewatoms::python {
 namespace {
 
 using namespace py::literals;
-
-// Options cross as dicts, with the keys of fewatoms._networks.deep.layer. An enumeration is the index of its
-// name.
-template <class Value>
-void get(const py::dict& entries, const char* key, Value& value) {
-  if constexpr (std::is_enum_v<Value>) {
-    value = static_cast<Value>(entries[key].cast<std::uint8_t>());
-  } else if constexpr (std::is_same_v<Value, Extent>) {
-    const auto sizes = entries[key].cast<std::array<Index, 2>>();
-    value = {sizes[0], sizes[1]};
-  } else {
-    value = entries[key].cast<Value>();
-  }
-}
-
-py::tuple tuple_of(Extent extent) { return py::make_tuple(extent.height, extent.width); }
-
-LayerOptions layer_of(const py::dict& entries) {
-  LayerOptions layer;
-  get(entries, "window", layer.window);
-  get(entries, "stride", layer.stride);
-  get(entries, "blocks", layer.blocks);
-  get(entries, "contrast_floor", layer.contrast_floor);
-  if (!entries["whiten"].is_none()) {
-    WhiteningOptions& whitening = layer.whitening.emplace(WhiteningOptions{});
-    get(entries, "whiten", whitening.method);
-    get(entries, "n_components", whitening.n_components);
-    get(entries, "whiten_power", whitening.power);
-    get(entries, "whiten_regularization", whitening.regularization);
-  }
-  get(entries, "n_atoms", layer.n_atoms);
-  get(entries, "coder", layer.coder);
-  get(entries, "pooling", layer.pooling);
-  get(entries, "pool", layer.pool);
-  get(entries, "sqrt", layer.sqrt);
-  if (!entries["readout"].is_none()) get(entries, "readout", layer.readout.emplace(Extent{}));
-  get(entries, "n_windows", layer.n_windows);
-  return layer;
-}
-
-py::dict dict_of(const Coder& coder) {
-  if (const auto* lasso = std::get_if<LassoOptions>(&coder)) {
-    return py::dict("alpha"_a = lasso->alpha, "l2"_a = lasso->l2, "positive"_a = lasso->positive);
-  }
-  const auto& omp = std::get<OmpOptions>(coder);
-  return py::dict("n_nonzero"_a = omp.n_nonzero, "max_squared_error"_a = omp.max_squared_error,
-                  "positive"_a = omp.positive,
-                  "select"_a = omp.select == Selection::kResidual ? "residual" : "correlation");
-}
-
-py::list list_of(const std::vector<LayerOptions>& layers) {
-  py::list result;
-  for (const LayerOptions& layer : layers) {
-    const py::dict entries("window"_a = tuple_of(layer.window), "stride"_a = tuple_of(layer.stride),
-                           "blocks"_a = tuple_of(layer.blocks), "contrast_floor"_a = layer.contrast_floor,
-                           "n_atoms"_a = layer.n_atoms, "coder"_a = dict_of(layer.coder),
-                           "pooling"_a = static_cast<int>(layer.pooling), "pool"_a = tuple_of(layer.pool),
-                           "sqrt"_a = layer.sqrt, "n_windows"_a = layer.n_windows);
-    if (layer.readout) entries["readout"] = tuple_of(*layer.readout);
-    if (const auto& whitening = layer.whitening) {
-      entries["whiten"] = static_cast<int>(whitening->method);
-      entries["n_components"] = whitening->n_components;
-      entries["whiten_power"] = whitening->power;
-      entries["whiten_regularization"] = whitening->regularization;
-    }
-    result.append(entries);
-  }
-  return result;
-}
-
-DeepOptions options_of(const py::dict& entries) {
-  DeepOptions options;
-  const auto input = entries["input"].cast<std::array<Index, 3>>();
-  options.input = {input[0], input[1], input[2]};
-  for (const py::handle layer : entries["layers"]) options.layers.push_back(layer_of(layer.cast<py::dict>()));
-  get(entries, "mirror", options.mirror);
-  get(entries, "ridge", options.ridge);
-  get(entries, "seed", options.seed);
-  return options;
-}
-
-FinetuneOptions finetune_options_of(const py::dict& entries) {
-  FinetuneOptions options;
-  get(entries, "rule", options.rule);
-  get(entries, "n_epochs", options.n_epochs);
-  get(entries, "validation_fraction", options.validation_fraction);
-  get(entries, "learning_rate", options.learning_rate);
-  get(entries, "head_rate", options.head_rate);
-  get(entries, "batch_size", options.batch_size);
-  get(entries, "flip", options.flip);
-  get(entries, "shift", options.shift);
-  return options;
-}
 
 // `store` is None, or has the methods save(name, entries) and load(name). It must outlive the result.
 Checkpoints checkpoints_of(py::handle store) {
@@ -125,8 +31,8 @@ py::dict dict_of(const Preprocessing<T>& steps) {
   py::dict entries("epsilon"_a = steps.epsilon, "mean"_a = py::none(), "matrix"_a = py::none(),
                    "scale"_a = steps.scale);
   if (steps.whitening) {
-    entries["mean"] = to_array(steps.whitening->mean());
-    entries["matrix"] = to_array(steps.whitening->matrix());
+    entries["mean"] = to_python(steps.whitening->mean());
+    entries["matrix"] = to_python(steps.whitening->matrix());
   }
   return entries;
 }
@@ -134,85 +40,59 @@ py::dict dict_of(const Preprocessing<T>& steps) {
 template <class T>
 py::dict describe(const DeepSparseNetwork<T>& network) {
   const FinetuneHistory& history = network.history();
-  return py::dict("layers"_a = list_of(network.options().layers), "mirror"_a = network.options().mirror,
-                  "n_features"_a = network.n_features(), "best_epoch"_a = history.best_epoch,
-                  "training_loss"_a = to_array(history.training_loss),
-                  "validation_loss"_a = to_array(history.validation_loss),
-                  "validation_accuracy"_a = to_array(history.validation_accuracy));
+  return py::dict("n_features"_a = network.n_features(), "best_epoch"_a = history.best_epoch,
+                  "training_loss"_a = to_python(history.training_loss),
+                  "validation_loss"_a = to_python(history.validation_loss),
+                  "validation_accuracy"_a = to_python(history.validation_accuracy));
 }
 
 template <class T>
 void bind_precision(py::module_& module) {
   using Network = DeepSparseNetwork<T>;
   using Self = Shared<Network>;
-  // A network never changes, and a copy shares its contents.
-  static constexpr auto kNetworkOf = [](const Self& self) {
-    return self.read([](const Network& network) { return network; });
-  };
-  const auto by_rows = [](auto method) {
-    return [method](const Self& self, const py::array& X, const py::tuple& run) {
-      return to_array(
-          self.read(run, [method, x = samples_of(X)](const Network& network, const Execution& how) {
-            return (network.*method)(x, how);
-          }));
-    };
-  };
   bind_model<T, Network>(module, "DeepSparseNetwork")
-      .def(py::init([](const py::array& X, const std::optional<py::array>& y, Index n_classes,
-                       const py::dict& entries, py::handle store, const py::tuple& run) {
-        return without_gil(run, [n_classes, x = samples_of(X), values = known_of(y),
-                                 options = options_of(entries),
-                                 checkpoints = checkpoints_of(store)](const Execution& how) {
-          return std::make_unique<Self>(values
-                                            ? Network::fit(x, {*values, n_classes}, options, checkpoints, how)
-                                            : Network::pretrain(x, options, checkpoints, how));
-        });
+      .def(py::init([](const Samples& X, const std::optional<Samples>& y, Index n_classes,
+                       const py::dict& entries, py::handle store, const Execution& how) {
+        const auto options = options_of<DeepOptions>(entries);
+        return Self(y ? calling(&Network::fit)(X, {*y, n_classes}, options, checkpoints_of(store), how)
+                      : calling(&Network::pretrain)(X, options, checkpoints_of(store), how));
       }))
       .def("finetuned",
-           [](const Self& self, const py::array& X, const py::array& y, Index n_classes,
-              const py::dict& entries, py::handle store, const py::tuple& run) {
-             return self.read(
-                 run, [x = samples_of(X), targets = Targets{samples_of(y), n_classes},
-                       options = finetune_options_of(entries),
-                       checkpoints = checkpoints_of(store)](const Network& network, const Execution& how) {
-                   return std::make_unique<Self>(network.finetuned(x, targets, options, checkpoints, how));
-                 });
+           [](const Self& self, const Samples& X, const Samples& y, Index n_classes, const py::dict& entries,
+              py::handle store, const Execution& how) {
+             const auto options = options_of<FinetuneOptions>(entries);
+             return Self(
+                 reading(&Network::finetuned)(self, X, {y, n_classes}, options, checkpoints_of(store), how));
            })
       .def("gradient",
-           [](const Self& self, const py::array& X, const py::array& y, Index n_classes,
-              const py::tuple& run) {
-             LossGradient<T> gradient =
-                 self.read(run, [x = samples_of(X), targets = Targets{samples_of(y), n_classes}](
-                                    const Network& network, const Execution& how) {
-                   return network.gradient(x, targets, how);
-                 });
-             py::list atoms_gradient;
-             for (Matrix<T>& matrix : gradient.dictionaries)
-               atoms_gradient.append(to_array(std::move(matrix)));
-             return py::make_tuple(gradient.loss, atoms_gradient);
+           [](const Self& self, const Samples& X, const Samples& y, Index n_classes, const Execution& how) {
+             LossGradient<T> gradient = reading(&Network::gradient)(self, X, {y, n_classes}, how);
+             py::list matrices;
+             for (Matrix<T>& matrix : gradient.dictionaries) matrices.append(to_python(std::move(matrix)));
+             return py::make_tuple(gradient.loss, matrices);
            })
-      .def("transform", by_rows(&Network::transform))
-      .def("scores", by_rows(&Network::scores))
-      .def("precise_scores", by_rows(&Network::precise_scores))
-      .def("probabilities", by_rows(&Network::probabilities))
-      .def("describe", [](const Self& self) { return describe(kNetworkOf(self)); })
-      .def("dictionary",
-           [](const Self& self, Index layer) { return to_array(kNetworkOf(self).dictionary(layer)); })
-      .def("patterns",
-           [](const Self& self, Index layer) { return to_array(kNetworkOf(self).patterns(layer)); })
+      .def("transform", reading(&Network::transform))
+      .def("scores", reading(&Network::scores))
+      .def("precise_scores", reading(&Network::precise_scores))
+      .def("probabilities", reading(&Network::probabilities))
+      .def("options", [](const Self& self) { return to_dict(self.model().options().state()); })
+      .def("describe", [](const Self& self) { return describe(self.model()); })
+      .def("dictionary", reading(&Network::dictionary))
+      .def("patterns", reading(&Network::patterns))
       .def("preprocessing",
-           [](const Self& self, Index layer) { return dict_of(kNetworkOf(self).preprocessing(layer)); })
-      .def("head", [](const Self& self) {
-        LinearHead<T> head = kNetworkOf(self).head();
-        return py::make_tuple(to_array(std::move(head.weights)), to_array(std::move(head.bias)), head.ridge);
-      });
+           [](const Self& self, Index layer) { return dict_of(self.model().preprocessing(layer)); })
+      .def("head",
+           reading(&Network::head, &LinearHead<T>::weights, &LinearHead<T>::bias, &LinearHead<T>::ridge));
 }
 
 void bind(py::module_& module) {
   bind_precision<float>(module);
   bind_precision<double>(module);
-  module.def("paper_layers",
-             [](bool omp) { return list_of(paper_layers(omp ? PaperCoder::kOmp : PaperCoder::kLars)); });
+  module.def("paper_options", [](bool omp) {
+    DeepOptions options;
+    options.layers = paper_layers(omp ? PaperCoder::kOmp : PaperCoder::kLars);
+    return to_dict(options.state());
+  });
 }
 
 const Area area("deep", bind);

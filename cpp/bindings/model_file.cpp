@@ -22,11 +22,11 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
 
 void bind(py::module_& module) {
   py::register_local_exception_translator(translate);
-  module.def("write_state", [](const py::dict& entries, const fs::path& path, const py::tuple& run) {
-    without_gil(run, [&, state = state_of(entries)](const Execution& how) { write_state(state, path, how); });
+  module.def("write_state", [](const py::dict& entries, const fs::path& path, const Execution& how) {
+    without_gil([&, state = state_of(entries)] { write_state(state, path, how); });
   });
-  module.def("read_state", [](const fs::path& path, const py::tuple& run) {
-    return to_dict(without_gil(run, [&](const Execution& how) { return read_state(path, how); }));
+  module.def("read_state", [](const fs::path& path, const Execution& how) {
+    return to_dict(without_gil([&] { return read_state(path, how); }));
   });
 }
 

@@ -21,30 +21,22 @@ void bind(py::module_& module) {
       .def_property_readonly("patch_size", &PatchGrid::patch_size)
       .def_property_readonly("image_size", &PatchGrid::image_size)
       .def_property_readonly("n_uncovered", &count_uncovered);
-  module.def("extract", [](const py::array& images, const PatchGrid& grid, const py::array& result,
-                           const py::tuple& run) {
-    fill<float, double>(images, result, run, [&](const Samples& x, auto target, const Execution& how) {
-      extract_patches(x, grid, target, how);
-    });
+  module.def("extract",
+             [](const Samples& X, const PatchGrid& grid, const py::array& result, const Execution& how) {
+               fill<float, double>(result, [&](auto target) { extract_patches(X, grid, target, how); });
+             });
+  module.def("sample", [](const Samples& X, const PatchGrid& grid, std::uint64_t seed,
+                          const py::array& result, const Execution& how) {
+    fill<float, double>(result, [&](auto target) { sample_patches(X, grid, seed, target, how); });
   });
-  module.def("sample", [](const py::array& images, const PatchGrid& grid, std::uint64_t seed,
-                          const py::array& result, const py::tuple& run) {
-    fill<float, double>(images, result, run, [&](const Samples& x, auto target, const Execution& how) {
-      sample_patches(x, grid, seed, target, how);
-    });
-  });
-  module.def("rebuild", [](const py::array& patches, const PatchGrid& grid, const py::array& result,
-                           const py::tuple& run) {
-    fill<float, double>(patches, result, run, [&](const Samples& x, auto target, const Execution& how) {
-      rebuild_images(x, grid, target, how);
-    });
-  });
-  module.def("normalize", [](const py::array& patches, double epsilon, const py::array& result,
-                             const py::tuple& run) {
-    fill<float, double>(patches, result, run, [&](const Samples& x, auto target, const Execution& how) {
-      normalize_contrast(x, epsilon, target, how);
-    });
-  });
+  module.def("rebuild",
+             [](const Samples& X, const PatchGrid& grid, const py::array& result, const Execution& how) {
+               fill<float, double>(result, [&](auto target) { rebuild_images(X, grid, target, how); });
+             });
+  module.def("normalize",
+             [](const Samples& X, double epsilon, const py::array& result, const Execution& how) {
+               fill<float, double>(result, [&](auto target) { normalize_contrast(X, epsilon, target, how); });
+             });
 }
 
 const Area area("patches", bind);

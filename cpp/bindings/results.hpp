@@ -13,13 +13,11 @@ MatrixView<T> view_of(Output<T>& array) {
   return {array.mutable_data(), array.shape(0), array.shape(1)};
 }
 
-/// Calls work(input, result, execution) without the GIL, with a view of the result as one of the types `T`.
+/// Calls work(view) without the GIL, with a view of the result as one of the types `T`.
 template <class... T, class Work>
-void fill(const py::array& input, const py::array& result, const py::tuple& run, const Work& work) {
+void fill(const py::array& result, const Work& work) {
   const auto call = [&](auto output) {
-    without_gil(run, [&, x = samples_of(input), target = view_of(output)](const Execution& how) {
-      work(x, target, how);
-    });
+    without_gil([&, target = view_of(output)] { work(target); });
     return true;
   };
   if (!((py::isinstance<Output<T>>(result) && call(Output<T>(result))) || ...)) {

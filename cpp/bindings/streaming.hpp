@@ -25,21 +25,11 @@ inline constexpr bool kCostlyToCopy<Whitener<T>> = true;
 /// Binds model.method(X, execution) as method(X, run).
 template <class Model>
 auto changing(void (Model::*method)(const Samples&, const Execution&)) {
-  return [method](Shared<Model>& self, const py::array& X, const py::tuple& run) {
-    const Samples x = samples_of(X);
+  return [method](Shared<Model>& self, const Samples& x, const py::tuple& run) {
     const auto work = [&](Model& model, const Execution& how) { (model.*method)(x, how); };
     const bool brief = kCostlyToCopy<Model> && method == &Model::partial_fit &&
                        is_brief(x, static_cast<double>(x.cols) * static_cast<double>(x.cols));
     brief ? self.change_briefly(run, work) : self.change(run, work);
-  };
-}
-
-template <class Model, class Result>
-auto reading(Result (Model::*method)(const Samples&, const Execution&) const) {
-  return [method](const Shared<Model>& self, const py::array& X, const py::tuple& run) {
-    return self.read(run, [&, x = samples_of(X)](const Model& model, const Execution& how) {
-      return (model.*method)(x, how);
-    });
   };
 }
 

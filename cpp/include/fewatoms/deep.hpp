@@ -57,6 +57,9 @@ struct DeepOptions {
   /// The head's penalty on its squared weights, for standardized features. If unset, held-out rows decide.
   std::optional<double> ridge;
   std::uint64_t seed = 0;
+
+  State state() const;
+  static DeepOptions from_state(const State& state);
 };
 
 /// One row per input: a class from 0 to n_classes − 1, or, if n_classes is 0, any number of real values.
@@ -83,6 +86,8 @@ struct FinetuneOptions {
   Index batch_size = 32;
   bool flip = false;  ///< Mirrors half of the inputs at random.
   Index shift = 0;    ///< Moves each input by up to this many positions, repeating its border.
+
+  static FinetuneOptions from_state(const State& state);
 };
 
 /// Entry 0 is the start, and entry i follows epoch i. Losses are the cross-entropy for classes, and half the

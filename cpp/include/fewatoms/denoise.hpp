@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "fewatoms/execution.hpp"
+#include "fewatoms/state.hpp"
 #include "fewatoms/views.hpp"
 
 namespace fewatoms {
@@ -19,6 +20,8 @@ struct DenoiseOptions {
   Index stride = 2;
   /// Whether a second pass filters groups of similar patches, guided by the result of sparse coding.
   bool refine = true;
+
+  static DenoiseOptions from_state(const State& state);
 };
 
 /// The standard deviation of the noise, as a root mean square over the channels that are not blank.

@@ -37,6 +37,9 @@ struct LearnerOptions {
   /// Whether fit takes the rows in random order.
   bool shuffle = true;
   std::uint64_t seed = 0;
+
+  State state() const;
+  static LearnerOptions from_state(const State& state);
 };
 
 /// One entry per stretch of training: means over its rows, each coded before it was learned from.

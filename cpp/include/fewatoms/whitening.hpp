@@ -24,6 +24,9 @@ struct WhiteningOptions {
   /// At 0, features of any units are whitened, and directions that vary only by rounding are dropped.
   double regularization = 0;
   double power = 0.5;  ///< 0.5 whitens, 0.25 goes half way, and 0 only rotates.
+
+  State state() const;
+  static WhiteningOptions from_state(const State& state);
 };
 
 /// All that whitening needs to know about some rows. Blocks may be measured apart and then added.

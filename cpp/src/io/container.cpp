@@ -5,6 +5,7 @@
 
 #include "io/crc32.hpp"
 #include "io/header.hpp"
+#include "io/migration.hpp"
 #include "runtime/check.hpp"
 #include "runtime/machine.hpp"
 
@@ -61,8 +62,8 @@ Tensor read_tensor(CheckedStream<char>& stream, const TensorEntry& entry) {
 }
 
 // Writes all of a file but its checksum, and returns that.
-std::uint32_t write_content(const State& state, const Sink& sink, Job& job) {
-  const Header header = header_for(state);
+std::uint32_t write_content(const State& state, int version, const Sink& sink, Job& job) {
+  const Header header = header_for(state, version);
   const std::string text = format_header(header);
   const std::uint64_t length = text.size();
   require(length <= kMaxHeaderBytes, "the model's labels, names and other texts take ", length,
@@ -80,7 +81,7 @@ std::uint32_t write_content(const State& state, const Sink& sink, Job& job) {
 }  // namespace
 
 void write_container(const State& state, const Sink& sink, Job& job) {
-  const std::uint32_t crc = write_content(state, sink, job);
+  const std::uint32_t crc = write_content(state, kFormatVersion, sink, job);
   sink(reinterpret_cast<const char*>(&crc), kChecksumBytes);
 }
 
@@ -103,15 +104,17 @@ State read_container(const Source& source, std::uint64_t size, Job& job) {
       state.tensors[entry.name] = read_tensor(stream, entry);
     }
   }
-  if (saved_crc == stream.crc) return state;
-
-  require(text != format_header(header_for(state)), "is damaged: its checksum does not match");
-  // Another program has laid the file out in its own way. A state has only one layout of ours, which the
-  // checksum describes.
-  const auto discard = [](const char*, std::size_t) {};
-  require(saved_crc == write_content(state, discard, job),
-          "was written again by another program, and its checksum does not match: its tensors or metadata "
-          "were changed, or it is damaged");
+  if (saved_crc != stream.crc) {
+    require(text != format_header(header_for(state, header.version)),
+            "is damaged: its checksum does not match");
+    // Another program has laid the file out in its own way. A state has only one layout of ours, which the
+    // checksum describes.
+    const auto discard = [](const char*, std::size_t) {};
+    require(saved_crc == write_content(state, header.version, discard, job),
+            "was written again by another program, and its checksum does not match: its tensors or metadata "
+            "were changed, or it is damaged");
+  }
+  if (header.version == 1) upgrade_version_1(state);
   return state;
 }
 

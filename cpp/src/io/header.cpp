@@ -18,7 +18,6 @@ constexpr const char* kMetadata = "__metadata__";
 constexpr const char* kFormatKey = "format";
 constexpr const char* kVersionKey = "format_version";
 constexpr const char* kFormat = "fewatoms";
-constexpr int kVersion = 1;
 
 constexpr std::size_t kMaxRank = 8;
 constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 48U;
@@ -62,7 +61,8 @@ bool is_size_list(const Json& list) {
          });
 }
 
-std::map<std::string, std::string> parse_metadata(const Json& root) {
+// A header with the texts and the version.
+Header parse_metadata(const Json& root) {
   const Json& metadata = member(root, kMetadata);
   if (text_or_empty(member(metadata, kFormatKey)) != kFormat) {
     require(root.contains(kChecksum), "is not a fewatoms model file");
@@ -71,19 +71,19 @@ std::map<std::string, std::string> parse_metadata(const Json& root) {
         "must pass on the metadata as it is");
   }
   const std::string version = text_or_empty(member(metadata, kVersionKey));
-  if (version != std::to_string(kVersion)) {
-    const bool is_number = !version.empty() && version.size() < 6 && version[0] != '0' &&
-                           version.find_first_not_of("0123456789") == std::string::npos;
-    require(is_number, "is damaged: its format version is ", shown(version));
-    refuse("has the newer format version ", version, ", and this fewatoms reads version ", kVersion,
-           ": upgrade fewatoms");
-  }
-  std::map<std::string, std::string> texts;
+  const bool is_number = !version.empty() && version.size() < 6 && version[0] != '0' &&
+                         version.find_first_not_of("0123456789") == std::string::npos;
+  require(is_number, "is damaged: its format version is ", shown(version));
+  Header header;
+  header.version = std::stoi(version);
+  require(header.version <= kFormatVersion, "has the newer format version ", version,
+          ", and this fewatoms reads up to version ", kFormatVersion, ": upgrade fewatoms");
   for (auto item = metadata.begin(); item != metadata.end(); ++item) {
     require(item->is_string(), "is damaged: its metadata ", shown(item.key()), " is not text");
-    if (item.key() != kFormatKey && item.key() != kVersionKey) texts[item.key()] = item->get<std::string>();
+    if (item.key() != kFormatKey && item.key() != kVersionKey)
+      header.texts[item.key()] = item->get<std::string>();
   }
-  return texts;
+  return header;
 }
 
 struct PlacedEntry {
@@ -108,11 +108,11 @@ PlacedEntry parse_tensor(const std::string& name, const Json& fields) {
 
 }  // namespace
 
-Header header_for(const State& state) {
+Header header_for(const State& state, int version) {
   for (const char* name : {kMetadata, kChecksum, kFormatKey, kVersionKey}) {
     require(!state.has(name), "the name '", name, "' is reserved in model files");
   }
-  Header header{state.texts, {}, kChecksumBytes};
+  Header header{state.texts, {}, kChecksumBytes, version};
   for (const Index width : {8, 4, 2, 1}) {
     for (const auto& [name, tensor] : state.tensors) {
       if (element_size(tensor.type) != width) continue;
@@ -132,7 +132,7 @@ std::string format_header(const Header& header) {
   Json& metadata = root[kMetadata];
   for (const auto& [name, text] : header.texts) metadata[name] = text;
   metadata[kFormatKey] = kFormat;
-  metadata[kVersionKey] = std::to_string(kVersion);
+  metadata[kVersionKey] = std::to_string(header.version);
 
   std::uint64_t offset = 0;
   for (const TensorEntry& entry : header.tensors) {
@@ -156,7 +156,7 @@ std::string format_header(const Header& header) {
 Header parse_header(std::string_view text) {
   const Json root = Json::parse(text.begin(), text.end(), nullptr, /*allow_exceptions=*/false);
   require(root.is_object(), "is damaged, or not a fewatoms model file: its header is not valid JSON");
-  Header header{parse_metadata(root), {}, 0};
+  Header header = parse_metadata(root);
 
   // Empty tensors come before the one that starts where they do.
   std::multimap<std::pair<std::uint64_t, std::uint64_t>, TensorEntry> by_position;

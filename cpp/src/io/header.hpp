@@ -15,6 +15,8 @@ namespace fewatoms::detail {
 constexpr const char* kChecksum = "__crc32__";
 constexpr std::uint64_t kChecksumBytes = 4;
 
+constexpr int kFormatVersion = 2;
+
 struct TensorEntry {
   std::string name;
   ElementType type = ElementType::kUint8;
@@ -26,10 +28,11 @@ struct Header {
   std::map<std::string, std::string> texts;
   std::vector<TensorEntry> tensors;  ///< In the order of their data, which has no gaps. With the checksum.
   std::uint64_t data_bytes = 0;
+  int version = kFormatVersion;
 };
 
 /// Lays out a state so that every tensor is aligned.
-Header header_for(const State& state);
+Header header_for(const State& state, int version = kFormatVersion);
 
 /// The JSON text, padded to a multiple of 8 bytes.
 std::string format_header(const Header& header);

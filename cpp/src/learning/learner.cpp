@@ -335,14 +335,14 @@ template <class T>
 State DictionaryLearner<T>::state() const {
   State state = is_started() ? trained_->training.state() : State{};
   state.texts["model"] = "DictionaryLearner";
-  state.put_part("options", detail::options_state(options_));
+  state.put_part("options", options_.state());
   if (initial_.rows > 0) state.put_matrix("initial", initial_);
   return state;
 }
 
 template <class T>
 DictionaryLearner<T> DictionaryLearner<T>::from_state(const State& state) {
-  DictionaryLearner learner(detail::options_from_state(state.part("options")));
+  DictionaryLearner learner(LearnerOptions::from_state(state.part("options")));
   if (state.has("initial"))
     learner.initial_ = detail::atoms_from_state<T>(state, "initial", learner.options_);
   if (state.has("dictionary") || state.has("rows_seen")) {

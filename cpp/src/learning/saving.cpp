@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "io/fields.hpp"
 #include "io/optional_state.hpp"
 #include "learning/training.hpp"
 #include "runtime/check.hpp"
@@ -36,41 +37,22 @@ Stretch stretch_from_state(const State& state, Index n_atoms) {
   return stretch;
 }
 
+void list_fields(Fields& field, LearnerOptions& options) {
+  field("n_atoms", options.n_atoms);
+  field.part("coder", options.coder, coder_state, coder_from_state);
+  field("method", options.method, {"online", "ksvd"});
+  field("batch_size", options.batch_size);
+  field("n_epochs", options.n_epochs);
+  field("max_batches", options.max_batches);
+  field("tol", options.tol);
+  field("forgetting", options.forgetting);
+  field("positive_atoms", options.positive_atoms);
+  field("replace_atoms", options.replace_atoms);
+  field("shuffle", options.shuffle);
+  field("seed", options.seed);
+}
+
 }  // namespace
-
-State options_state(const LearnerOptions& options) {
-  State state;
-  put_optional<std::int64_t>(state, "n_atoms", options.n_atoms);
-  put_optional<std::int64_t>(state, "batch_size", options.batch_size);
-  state.put_scalar<std::int64_t>("n_epochs", options.n_epochs);
-  put_optional<std::int64_t>(state, "max_batches", options.max_batches);
-  state.put_part("coder", coder_state(options.coder));
-  state.put_scalar("ksvd", options.method == LearningMethod::kKsvd);
-  state.put_scalar("tol", options.tol);
-  state.put_scalar("forgetting", options.forgetting);
-  state.put_scalar("positive_atoms", options.positive_atoms);
-  state.put_scalar("replace_atoms", options.replace_atoms);
-  state.put_scalar("shuffle", options.shuffle);
-  state.put_scalar("seed", options.seed);
-  return state;
-}
-
-LearnerOptions options_from_state(const State& state) {
-  LearnerOptions options;
-  options.n_atoms = optional_of<std::int64_t>(state, "n_atoms");
-  options.batch_size = optional_of<std::int64_t>(state, "batch_size");
-  options.n_epochs = state.scalar<std::int64_t>("n_epochs");
-  options.max_batches = optional_of<std::int64_t>(state, "max_batches");
-  options.coder = coder_from_state(state.part("coder"));
-  options.method = state.scalar<bool>("ksvd") ? LearningMethod::kKsvd : LearningMethod::kOnline;
-  options.tol = state.scalar<double>("tol");
-  options.forgetting = state.scalar<double>("forgetting");
-  options.positive_atoms = state.scalar<bool>("positive_atoms");
-  options.replace_atoms = state.scalar<bool>("replace_atoms");
-  options.shuffle = state.scalar<bool>("shuffle");
-  options.seed = state.scalar<std::uint64_t>("seed");
-  return options;
-}
 
 template <class T>
 Matrix<T> atoms_from_state(const State& state, const char* name, const LearnerOptions& options) {
@@ -151,6 +133,12 @@ FEWATOMS_INSTANTIATE(double)
 #undef FEWATOMS_INSTANTIATE
 
 }  // namespace detail
+
+State LearnerOptions::state() const { return detail::write_fields(*this, detail::list_fields); }
+
+LearnerOptions LearnerOptions::from_state(const State& state) {
+  return detail::read_fields(state, detail::list_fields);
+}
 
 template <class T>
 State BlockStatistics<T>::state() const {

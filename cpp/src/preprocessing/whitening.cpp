@@ -6,6 +6,7 @@
 
 #include "input/results.hpp"
 #include "input/samples.hpp"
+#include "io/fields.hpp"
 #include "linalg/decompositions.hpp"
 #include "linalg/product.hpp"
 #include "preprocessing/centering.hpp"
@@ -30,6 +31,13 @@ void validate(const WhiteningOptions& options) {
   require(options.regularization >= 0 && std::isfinite(options.regularization),
           "regularization must be finite and not negative, got ", options.regularization);
   require(options.power >= 0 && options.power <= 1, "power must be from 0 to 1, got ", options.power);
+}
+
+void list_fields(detail::Fields& field, WhiteningOptions& options) {
+  field("method", options.method, {"zca", "pca"});
+  field("n_components", options.n_components);
+  field("regularization", options.regularization);
+  field("power", options.power);
 }
 
 Index count_components(const WhiteningOptions& options, Index n_features) {
@@ -347,6 +355,12 @@ Whitening<T> Whitening<T>::from_state(const State& state) {
   return Whitening(std::move(impl));
 }
 
+State WhiteningOptions::state() const { return detail::write_fields(*this, list_fields); }
+
+WhiteningOptions WhiteningOptions::from_state(const State& state) {
+  return detail::read_fields(state, list_fields);
+}
+
 template <class T>
 Whitener<T>::Whitener(const WhiteningOptions& options) : options_(options) {
   validate(options);
@@ -395,10 +409,7 @@ template <class T>
 State Whitener<T>::state() const {
   State state;
   state.texts["model"] = "Whitener";
-  state.put_scalar("pca", options_.method == WhiteningMethod::kPca);
-  if (options_.n_components) state.put_scalar<std::int64_t>("n_components", *options_.n_components);
-  state.put_scalar("regularization", options_.regularization);
-  state.put_scalar("power", options_.power);
+  state.put_part("options", options_.state());
   state.put_part("moments", moments_.state());
   if (const auto ready = std::atomic_load(&whitening_)) state.put_part("whitening", ready->state());
   return state;
@@ -406,11 +417,7 @@ State Whitener<T>::state() const {
 
 template <class T>
 Whitener<T> Whitener<T>::from_state(const State& state) {
-  WhiteningOptions options;
-  options.method = state.scalar<bool>("pca") ? WhiteningMethod::kPca : WhiteningMethod::kZca;
-  if (state.has("n_components")) options.n_components = state.scalar<std::int64_t>("n_components");
-  options.regularization = state.scalar<double>("regularization");
-  options.power = state.scalar<double>("power");
+  const auto options = WhiteningOptions::from_state(state.part("options"));
   Whitener whitener(options);
   whitener.moments_ = Moments::from_state(state.part("moments"));
   const Index n_features = whitener.moments_.scatter.rows;

@@ -4,8 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 from sklearn.base import BaseEstimator
 
-from .._core.coding import LassoOptions, OmpOptions
-from .functions import lasso_options, omp_options
+from .._input.options import Options, checked_options
 
 
 class OptionsValue(BaseEstimator):
@@ -52,12 +51,18 @@ class LassoCoder(OptionsValue):
 
 
 Coder: TypeAlias = OMPCoder | LassoCoder
+# By the core's name for the method.
+_CODERS: dict[str, type[Coder]] = {"omp": OMPCoder, "lasso": LassoCoder}
 
 
-def core_options(coder: Coder) -> OmpOptions | LassoOptions:
-    """The coder's checked options, as the core takes them."""
-    if isinstance(coder, OMPCoder):
-        return omp_options(coder.n_nonzero, coder.max_squared_error, coder.positive, coder.select)
-    if isinstance(coder, LassoCoder):
-        return lasso_options(coder.alpha, coder.l2, coder.positive)
-    raise ValueError(f"coder must be an OMPCoder or a LassoCoder, got {coder!r}")
+def coder_options(coder: Coder) -> Options:
+    for method, kind in _CODERS.items():
+        if isinstance(coder, kind):
+            return checked_options(kind.__init__, vars(coder)) | {"method": method}
+    raise ValueError(
+        f"coder must be an {' or a '.join(kind.__name__ for kind in _CODERS.values())}, got {coder!r}"
+    )
+
+
+def coder_from(options: Options) -> Coder:
+    return _CODERS[options["method"]](**{name: value for name, value in options.items() if name != "method"})

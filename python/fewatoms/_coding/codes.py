@@ -1,5 +1,6 @@
 """The core's sparse codes as SciPy arrays."""
 
+import copy
 import functools
 from typing import Any, TypeAlias
 
@@ -28,14 +29,12 @@ def to_csr(codes: RawCodes) -> csr_array:
     if shape[0] > _FEW_ROWS:
         return csr_array((values, atoms, starts), shape=shape)
     # The constructor's checks take several times as long as coding a signal, and the core's arrays need none.
-    result = csr_array.__new__(csr_array)
-    vars(result).update(_empty_attributes(shape), data=values, indices=atoms, indptr=starts)
+    result = copy.copy(_empty(shape))
+    result.data, result.indices, result.indptr = values, atoms, starts
     return result
 
 
-@functools.lru_cache(maxsize=64)
-def _empty_attributes(shape: tuple[int, int]) -> dict[str, Any]:
-    return dict(vars(csr_array(shape)))
+_empty = functools.lru_cache(maxsize=64)(csr_array)
 
 
 def decode(codes: csr_array | ArrayLike, atoms: Array) -> Array:

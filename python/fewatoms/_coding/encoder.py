@@ -7,15 +7,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._core.coding import SparseEncoder32, SparseEncoder64
 from .._dask.blocks import blockwise
-from .._estimators.conventions import Estimator, checked_rows, with_default_coder
+from .._estimators.conventions import Description, Transformer, checked_rows, with_default_coder
 from .._estimators.snapshots import trains
+from .._input.options import options_from
 from .._input.validation import Array, as_flag, as_rows, masked_as_nan, needs_float64
 from .._runtime.calls import run_on
-from .coders import Coder, OMPCoder, core_options
+from .coders import Coder, OMPCoder, coder_from, coder_options
 from .codes import decode, to_csr
 from .functions import as_mask
 
@@ -41,7 +41,7 @@ def _require_finite(values: Array, name: str) -> None:
         raise ValueError(f"{name} contains NaN or infinity")
 
 
-class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class SparseEncoder(Transformer):
     """Code signals against a fixed dictionary, which is prepared once.
 
     There is nothing to learn, so `fit` is optional. The dictionary is copied on first use; after changing its
@@ -67,6 +67,8 @@ class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     >>> encoder.inverse_transform(codes)
     array([[0., 4.]])
     """
+
+    _cores = SparseEncoder32, SparseEncoder64
 
     def __init__(
         self,
@@ -160,10 +162,15 @@ class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
             raise ValueError(f"X has {signals.shape[1]} features, but the dictionary has {width}")
         wide = needs_float64(signals, prepared.atoms)
         if wide not in prepared.encoders:
-            options = core_options(OMPCoder() if self.coder is None else self.coder)
+            options = coder_options(OMPCoder() if self.coder is None else self.coder)
             kind = SparseEncoder64 if wide else SparseEncoder32
             prepared.encoders[wide] = kind(prepared.atoms, options, run_on(self.n_threads))
         return prepared.encoders[wide]
+
+    @classmethod
+    def _describe_core(cls, core: Any, state: dict[str, Any]) -> Description:
+        params = {"dictionary": state["dictionary"], "coder": coder_from(options_from(state, "coder."))}
+        return params, {"n_features": state["dictionary"].shape[1]}
 
     def _depends_on_scale(self) -> bool:
         return False  # It has no training data to compare with.
@@ -174,4 +181,5 @@ class SparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
+        tags.transformer_tags.preserves_dtype = ["float64"]  # The dictionary's type counts too.
         return tags

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from .._core import coding
-from .._core.coding import LassoOptions, OmpOptions
+from .._input.options import Options
 from .._input.validation import (
     Array,
     as_choice,
@@ -173,17 +173,23 @@ def lasso_path(
     return alphas, to_csr(codes).astype(dtype, copy=False)
 
 
-def omp_options(n_nonzero: object, max_squared_error: object, positive: object, select: object) -> OmpOptions:
-    return OmpOptions(
-        as_optional_integer(n_nonzero, "n_nonzero"),
-        as_optional_number(max_squared_error, "max_squared_error"),
-        as_flag(positive, "positive"),
-        as_choice(select, "select", ("correlation", "residual")) == "residual",
-    )
+def omp_options(n_nonzero: object, max_squared_error: object, positive: object, select: object) -> Options:
+    return {
+        "method": "omp",
+        "n_nonzero": as_optional_integer(n_nonzero, "n_nonzero"),
+        "max_squared_error": as_optional_number(max_squared_error, "max_squared_error"),
+        "positive": as_flag(positive, "positive"),
+        "select": as_choice(select, "select", ("correlation", "residual")),
+    }
 
 
-def lasso_options(alpha: object, l2: object, positive: object) -> LassoOptions:
-    return LassoOptions(as_number(alpha, "alpha"), as_number(l2, "l2"), as_flag(positive, "positive"))
+def lasso_options(alpha: object, l2: object, positive: object) -> Options:
+    return {
+        "method": "lasso",
+        "alpha": as_number(alpha, "alpha"),
+        "l2": as_number(l2, "l2"),
+        "positive": as_flag(positive, "positive"),
+    }
 
 
 def as_mask(known: ArrayLike | None, signals: Array) -> Array | None:
@@ -201,11 +207,7 @@ def as_mask(known: ArrayLike | None, signals: Array) -> Array | None:
 
 
 def encode(
-    X: ArrayLike,
-    D: ArrayLike,
-    options: OmpOptions | LassoOptions,
-    known: ArrayLike | None,
-    n_threads: int | None,
+    X: ArrayLike, D: ArrayLike, options: Options, known: ArrayLike | None, n_threads: int | None
 ) -> RawCodes:
     signals, atoms = as_rows(X if known is None else masked_as_nan(X, "X"), "X"), as_rows(D, "D")
     solve = coding.encode64 if needs_float64(signals, atoms) else coding.encode32

@@ -1,14 +1,5 @@
+from .._input.options import Options
 from .._input.validation import Array
 from .._runtime.calls import Run
 
-def denoise(
-    image: Array,
-    channels: int,
-    sigma: float | None,
-    patch_size: int | None,
-    stride: int,
-    refine: bool,
-    result: Array,
-    run: Run,
-    /,
-) -> float: ...
+def denoise(image: Array, channels: int, options: Options, result: Array, run: Run, /) -> float: ...

@@ -3,18 +3,16 @@
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 
 from .._dask.blocks import is_dask_array
 from .._input.validation import Array
 from .._input.value_range import forget_values, record_values, refuse_another_scale
 from .._runtime.calls import run_with_progress
-from .conventions import Estimator, checked_rows
+from .conventions import Transformer, checked_rows
 from .snapshots import publisher, reads_snapshots, trains
 
 
-class StreamingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class StreamingTransformer(Transformer):
     """A subclass makes its core model in `_new_model`."""
 
     n_threads: int | None
@@ -65,16 +63,4 @@ class StreamingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Es
         self._model: Any = model
 
     def _depends_on_scale(self) -> bool:
-        """OMP without an error target gives a scaled row the same code, scaled."""
-        if "_reads_training_blocks" in vars(self):  # No part of the training data is on "another" scale.
-            return False
-        coder = vars(self).get("coder", self)
-        return coder is not None and getattr(coder, "max_squared_error", 0) is not None
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
+        return "_reads_training_blocks" not in vars(self)  # No part of the training data is on another scale.

@@ -35,14 +35,6 @@ def unmasked(values: ArrayLike, name: str) -> Array:
     return array
 
 
-def as_labels(y: ArrayLike, name: str) -> Array:
-    """:func:`unmasked`, with None and pandas' NA refused too."""
-    labels = unmasked(y, name)
-    if labels.dtype == object and any(label != label for label in missing_as_nan(labels).flat):
-        raise ValueError(f"{name} contains NaN or other missing labels: leave those samples out")
-    return labels
-
-
 def masked_as_nan(signals: ArrayLike, name: str) -> ArrayLike:
     """For signals with `known`: the core passes over NaN in unknown places, and refuses any other."""
     if type(signals) is np.ndarray or hasattr(signals, "columns"):  # A data frame keeps its names.

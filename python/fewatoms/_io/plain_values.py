@@ -1,5 +1,6 @@
 """An estimator's parameters and attributes as JSON and arrays. Unlike a pickle, reading them runs no code."""
 
+import functools
 import importlib
 import math
 import os
@@ -17,15 +18,16 @@ _BIT_GENERATORS = {
 }
 
 
-def _public_class(name: str) -> Any:
-    """The estimator, coder or layer class that fewatoms exports under `name`, or None."""
+@functools.cache
+def public_classes() -> dict[str, Any]:
+    """The estimator, coder and layer classes that fewatoms exports, by name."""
     package = importlib.import_module("fewatoms")
-    found = getattr(package, name) if name in package.__all__ else None
-    return found if isinstance(found, type) and issubclass(found, BaseEstimator) else None
+    found = {name: getattr(package, name) for name in package.__all__ if name[0].isupper()}
+    return {name: kind for name, kind in found.items() if issubclass(kind, BaseEstimator)}
 
 
 def is_ours(value: object) -> bool:
-    return _public_class(type(value).__name__) is type(value)
+    return public_classes().get(type(value).__name__) is type(value)
 
 
 def pack(value: Any, tensors: dict[str, Any], name: str) -> Any:
@@ -117,7 +119,7 @@ def unpack(packed: Any, tensors: dict[str, Any]) -> Any:
             legacy = np.random.RandomState(_BIT_GENERATORS[value["bit_generator"]]())
             legacy.set_state(_checked_position(value))
             return legacy
-        case "estimator" if kind := _public_class(packed["class"]):
+        case "estimator" if kind := public_classes().get(packed["class"]):
             return kind(**unpack_each(packed["params"], tensors))
     raise ValueError(f"unknown kind of value {str(packed.get('class', packed['type']))[:60]!r}")
 

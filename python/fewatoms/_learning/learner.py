@@ -5,25 +5,17 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from numpy.typing import ArrayLike
 
-from .._coding.coders import Coder, OMPCoder, core_options
+from .._coding.coders import Coder, OMPCoder, coder_from, coder_options
 from .._coding.codes import decode, to_csr
 from .._coding.functions import as_mask
 from .._core.learning import DictionaryLearner32, DictionaryLearner64, StoppingRecord
 from .._dask.blocks import blockwise
-from .._estimators.conventions import checked_rows, require_fitted, with_default_coder
+from .._estimators.conventions import Description, checked_rows, require_fitted, with_default_coder
 from .._estimators.streaming import StreamingTransformer
-from .._input.validation import (
-    Array,
-    as_choice,
-    as_flag,
-    as_integer,
-    as_number,
-    as_optional_integer,
-    as_rows,
-    needs_float64,
-)
+from .._input.options import checked_options, options_from
+from .._input.validation import Array, as_flag, as_integer, as_rows, needs_float64
 from .._runtime.calls import run_on, run_with_progress
-from .._runtime.seeds import RandomState, seed_from
+from .._runtime.seeds import RandomState, seed_from, with_random_state
 
 if TYPE_CHECKING:
     from .._core.learning import _Learner, _Statistics
@@ -85,6 +77,9 @@ class DictionaryLearner(StreamingTransformer):
         Rows learned from, updates and replaced atoms so far.
     converged_ : bool
         Whether :meth:`fit` ended because the objective had levelled off.
+    value_range_ : (low, high)
+        Of the training values, or of an even sample of many. Pixels on another scale are refused by
+        :meth:`partial_fit`, and by the other methods if the coder's settings depend on the scale.
 
     Examples
     --------
@@ -96,6 +91,7 @@ class DictionaryLearner(StreamingTransformer):
     """
 
     _model: "_Learner"
+    _cores = DictionaryLearner32, DictionaryLearner64
 
     def __init__(
         self,
@@ -232,27 +228,25 @@ class DictionaryLearner(StreamingTransformer):
         return self._model.progress()
 
     def __sklearn_is_fitted__(self) -> bool:
-        return (
-            super().__sklearn_is_fitted__() and self._model.is_started()
-        )  # A stream may open with blank rows.
+        # A stream may open with blank rows.
+        return super().__sklearn_is_fitted__() and self._model.is_started()
+
+    def _depends_on_scale(self) -> bool:
+        """OMP without an error target gives a scaled row the same code, scaled."""
+        plain_omp = self.coder is None or getattr(self.coder, "max_squared_error", 0) is None
+        return not plain_omp and super()._depends_on_scale()
 
     def _new_model(self, rows: Array) -> "_Learner":
-        as_flag(self.sparse_output, "sparse_output")
-        return (DictionaryLearner64 if needs_float64(rows) else DictionaryLearner32)(
-            None if self.init is None else as_rows(self.init, "init"),
-            n_atoms=as_optional_integer(self.n_atoms, "n_atoms"),
-            coder=core_options(OMPCoder() if self.coder is None else self.coder),
-            ksvd=as_choice(self.method, "method", ("online", "ksvd")) == "ksvd",
-            batch_size=as_optional_integer(self.batch_size, "batch_size"),
-            n_epochs=as_integer(self.n_epochs, "n_epochs"),
-            max_batches=as_optional_integer(self.max_batches, "max_batches"),
-            tol=as_number(self.tol, "tol"),
-            forgetting=as_number(self.forgetting, "forgetting"),
-            positive_atoms=as_flag(self.positive_atoms, "positive_atoms"),
-            replace_atoms=as_flag(self.replace_atoms, "replace_atoms"),
-            shuffle=as_flag(self.shuffle, "shuffle"),
-            seed=seed_from(self.random_state),
-        )
+        options = checked_options(DictionaryLearner.__init__, vars(self))
+        options["coder"] = coder_options(OMPCoder() if self.coder is None else self.coder)
+        initial = None if self.init is None else as_rows(self.init, "init")
+        return self._cores[needs_float64(rows)](initial, options | {"seed": seed_from(self.random_state)})
+
+    @classmethod
+    def _describe_core(cls, core: Any, state: dict[str, Any]) -> Description:
+        params = with_random_state(options_from(state, "options."))
+        params |= {"coder": coder_from(params["coder"]), "init": state.get("initial")}
+        return params, {"n_features": state["dictionary"].shape[1]} if "dictionary" in state else {}
 
     # Training in steps, for rows that are spread over machines.
 

@@ -1,27 +1,16 @@
 """ZCA and PCA whitening."""
 
-import functools
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin
 
 from .._core.whitening import Moments, Whitener32, Whitener64
 from .._dask.blocks import blockwise
-from .._estimators.conventions import checked_rows, require_fitted
+from .._estimators.conventions import Description, checked_rows, require_fitted
 from .._estimators.streaming import StreamingTransformer
-from .._input.validation import (
-    Array,
-    as_choice,
-    as_number,
-    as_optional_integer,
-    as_rows,
-    needs_float64,
-)
-from .._input.value_range import refuse_another_scale
+from .._input.options import checked_options, options_from
+from .._input.validation import Array, as_rows, needs_float64
 from .._runtime.calls import run_on
 
 if TYPE_CHECKING:
@@ -57,6 +46,8 @@ class Whitener(StreamingTransformer):
         The principal axes.
     explained_variance_ : array of shape (n_components,)
     n_samples_seen_ : int
+    value_range_ : (low, high)
+        Of the training values, or of an even sample of many. Pixels on another scale are refused.
 
     Examples
     --------
@@ -67,6 +58,7 @@ class Whitener(StreamingTransformer):
     """
 
     _model: "_Whitener"
+    _cores = Whitener32, Whitener64
 
     def __init__(
         self,
@@ -99,7 +91,7 @@ class Whitener(StreamingTransformer):
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Any:
         """The input's names for ZCA, and numbered ones for PCA."""
         require_fitted(self)
-        if not self._model.summary()[1]:  # `method` may have been set since.
+        if self._model.options()["method"] == "zca":  # `method` may have been set since.
             return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return super().get_feature_names_out(input_features)
 
@@ -122,24 +114,26 @@ class Whitener(StreamingTransformer):
     @property
     def n_samples_seen_(self) -> int:
         require_fitted(self)
-        return self._model.summary()[0]
+        return self._model.n_samples_seen()
 
     @property
     def _n_features_out(self) -> int:
         require_fitted(self)
-        return self._model.summary()[2]
+        options = options_from(self._model.options())
+        n_kept = options.get("n_components") if options["method"] == "pca" else None
+        return int(n_kept or self.n_features_in_)
 
     def _parts(self) -> tuple[Array, Array, Array, Array]:
         require_fitted(self)
         return self._model.parts(run_on(self.n_threads))
 
     def _new_model(self, rows: Array) -> "_Whitener":
-        return (Whitener64 if needs_float64(rows) else Whitener32)(
-            as_choice(self.method, "method", ("zca", "pca")) == "pca",
-            as_optional_integer(self.n_components, "n_components"),
-            as_number(self.regularization, "regularization"),
-            as_number(self.power, "power"),
-        )
+        return self._cores[needs_float64(rows)](checked_options(Whitener.__init__, vars(self)))
+
+    @classmethod
+    def _describe_core(cls, core: Any, state: dict[str, Any]) -> Description:
+        n_features = len(state["moments.mean"])
+        return options_from(state, "options."), {"n_features": n_features} if n_features else {}
 
     # Training in steps, for rows that are spread over machines.
 
@@ -156,29 +150,3 @@ class Whitener(StreamingTransformer):
 
     def _update(self, statistics: Moments) -> None:
         self._model.update(statistics, run_on(self.n_threads))
-
-
-def _with_shortcut(general: Callable[[Whitener, Any], Array]) -> Callable[[Whitener, Any], Array]:
-    """Send plain arrays straight to the core: scikit-learn's wrapper takes as long as whitening a row."""
-    floats = (np.dtype(np.float32), np.dtype(np.float64))
-
-    @functools.wraps(general)
-    def transform(self: Whitener, X: Any) -> Array:
-        attributes = self.__dict__
-        if (
-            type(X) is np.ndarray
-            and X.dtype in floats
-            and X.shape[1:] == (attributes.get("n_features_in_"),)
-            and "feature_names_in_" not in attributes
-            and "_sklearn_output_config" not in attributes  # Left by set_output.
-            and get_config()["transform_output"] == "default"
-        ):
-            refuse_another_scale(self, X)
-            return self._model.apply(X, False, run_on(self.n_threads))
-        return general(self, X)
-
-    return transform
-
-
-# scikit-learn wraps the method when the class is made, so a decorator would end up inside its wrapper.
-Whitener.transform = _with_shortcut(Whitener.transform)  # type: ignore[method-assign, assignment]

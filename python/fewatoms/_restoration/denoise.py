@@ -6,15 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core import denoise as _core
-from .._input.validation import (
-    Array,
-    as_flag,
-    as_integer,
-    as_optional_integer,
-    as_optional_number,
-    as_real_array,
-    needs_float64,
-)
+from .._input.options import checked_options
+from .._input.validation import Array, as_real_array, needs_float64
 from .._runtime.calls import run_with_progress
 
 _WRITTEN_BY_CORE = (np.uint8, np.uint16, np.float32, np.float64)
@@ -96,27 +89,18 @@ def denoise(
         )
     if array.dtype.kind == "b":
         raise ValueError("image must hold integers or floating-point numbers, not booleans")
-    wants_sigma = as_flag(return_sigma, "return_sigma")
+    options = checked_options(denoise, locals())
     has_opacity = array.shape[2:] in ((2,), (4,))
     colours = array[..., :-1] if has_opacity else array
     lines = colours.reshape(len(array), -1)
     floating = np.float64 if needs_float64(array) else np.float32
     result = np.empty(lines.shape, array.dtype if array.dtype in _WRITTEN_BY_CORE else floating)
     with run_with_progress(n_threads, verbose) as run:
-        used = _core.denoise(
-            lines,
-            lines.shape[1] // array.shape[1],
-            as_optional_number(sigma, "sigma"),
-            as_optional_integer(patch_size, "patch_size"),
-            as_integer(stride, "stride"),
-            as_flag(refine, "refine"),
-            result,
-            run,
-        )
+        used = _core.denoise(lines, lines.shape[1] // array.shape[1], options, result, run)
     if array.dtype.kind != result.dtype.kind == "f":
         # The largest 64-bit integers round up, to a float that their type cannot hold.
         np.rint(np.minimum(result, np.nextafter(float(np.iinfo(array.dtype).max), 0), out=result), out=result)
     cleaned: Array = result.astype(array.dtype, copy=False).reshape(colours.shape)
     if has_opacity:
         cleaned = np.concatenate([cleaned, array[..., -1:]], axis=2)
-    return (cleaned, used) if wants_sigma else cleaned
+    return (cleaned, used) if return_sigma else cleaned

@@ -20,3 +20,10 @@ def seed_from(random_state: RandomState) -> int:
             f"got {random_state!r}"
         )
     return int(source.randint(2**63, dtype=np.int64))
+
+
+def with_random_state(options: dict[str, Any]) -> dict[str, Any]:
+    """The core's options as parameters. A refit is repeatable, but does not draw the same seed."""
+    params = options | {"random_state": options["seed"] % 2**32}
+    del params["seed"]
+    return params

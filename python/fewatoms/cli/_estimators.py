@@ -1,19 +1,12 @@
 """What `train` and `predict` share: fitting data to an estimator, and judging its answers."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import fewatoms as fa
 
-from .._core.model_file import read_state, write_state
 from .._input.validation import Array
-from .._io.files import replacing
-from .._runtime.calls import run_on
-
-# The metadata that marks a model trained on image files. Dark ones look like arrays with another white.
-_FROM_FILES = "trained_on_image_files"
 
 
 def image_shape(shape: Any) -> tuple[int, ...]:
@@ -30,19 +23,12 @@ def shaped(estimator: Any, X: Array) -> Array:
     return X[..., None] if getattr(estimator, "input_shape_", None) == (*X.shape[1:], 1) else X
 
 
-def save(estimator: Any, output: Path, *, from_files: bool) -> None:
-    with replacing(output) as path:
-        fa.save(estimator, path)
-        if from_files:
-            write_state(read_state(path, run_on(1)) | {_FROM_FILES: "yes"}, path, run_on(1))
-
-
-def on_trained_scale(estimator: Any, model: Path, pixels: Array) -> Array:
-    """Images from 0 to 255, with the white of the values that the estimator in `model` was fitted on."""
+def on_trained_scale(estimator: Any, pixels: Array) -> Array:
+    """Images from 0 to 255, with the white of the values that the estimator was fitted on."""
     lowest, highest = getattr(estimator, "value_range_", (0, 255))
     # Masks and small counts are stored in files as they are.
     as_stored = pixels.dtype == np.uint8 and lowest >= 0 and pixels.max() <= highest <= 255
-    if as_stored or _FROM_FILES in read_state(model, run_on(1)):
+    if as_stored or estimator._from_image_files:  # Dark files look like arrays with another white.
         return pixels
     white = 1 if highest < 2 else 255
     if lowest < -white / 2 or highest > 2 * white or 2 <= highest < 32:

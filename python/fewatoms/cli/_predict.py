@@ -69,7 +69,7 @@ def predict(
 
     X, y, files = read_data(data, labels, shape, None if quiet else note, training=False).test
     if files:
-        X = on_trained_scale(estimator, model, X)
+        X = on_trained_scale(estimator, X)
     result = (estimator.predict if predicts else estimator.transform)(shaped(estimator, X))
     _write_result(result if sparse.issparse(result) else np.asarray(result), files, output)
     if not quiet and is_classifier(estimator) and (accuracy := accuracy_of(estimator, result, y)):

@@ -9,8 +9,9 @@ from sklearn.base import is_classifier
 
 import fewatoms as fa
 
+from .._io.files import replacing
 from ._arguments import MODELS
-from ._estimators import accuracy_of, image_shape, save, shaped
+from ._estimators import accuracy_of, image_shape, shaped
 from ._inputs import Split, input_files, read_data
 from ._output import note, require_output, visible
 from ._settings import parse_value
@@ -82,10 +83,11 @@ def train(
     if finetune is not None:
         estimator.finetune(X, y, n_epochs=finetune)
     seconds = time.perf_counter() - start
-    vars(estimator).setdefault("input_shape_", X.shape[1:])
+    estimator._record_source(X.shape[1:], from_image_files=found.train.files is not None)
     # How this run was watched and threaded is no part of the model.
     estimator.set_params(n_threads=None, verbose=False)
-    save(estimator, output, from_files=found.train.files is not None)
+    with replacing(output) as path:
+        fa.save(estimator, path)
     print(visible(f"saved {output}: trained on {len(X)} samples of shape {X.shape[1:]} in {seconds:.1f} s"))
 
     if is_classifier(estimator) and found.test is not found.train:

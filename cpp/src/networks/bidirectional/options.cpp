@@ -1,4 +1,5 @@
 #include "fewatoms/bidirectional.hpp"
+#include "io/fields.hpp"
 #include "runtime/check.hpp"
 
 namespace fewatoms {
@@ -42,10 +43,24 @@ void put_grids(State& state, const char* name, const std::vector<Grid>& grids) {
 }
 
 std::vector<Grid> read_grids(const State& state, const char* name) {
+  if (!state.has(name)) return {};
   const auto sides = state.matrix<std::int64_t>(name, State::kAny, 2);
   std::vector<Grid> grids(sides.rows);
   for (Index i = 0; i < sides.rows; ++i) grids[i] = {sides(i, 0), sides(i, 1)};
   return grids;
+}
+
+// All but the lists.
+void list_fields(detail::Fields& field, BidirectionalOptions& options) {
+  field("rule", options.rule, {"contrastive", "paper"});
+  field("n_epochs", options.n_epochs);
+  field("shuffle", options.shuffle);
+  field("seed", options.seed);
+  field("learning_rate", options.learning_rate);
+  field("lateral", options.lateral);
+  field("shared_response", options.shared_response);
+  field("n_nonzero", options.n_nonzero);
+  field("pretrain_samples", options.pretrain_samples);
 }
 
 }  // namespace
@@ -76,38 +91,18 @@ void BidirectionalOptions::validate() const {
 }
 
 State BidirectionalOptions::state() const {
-  State state;
+  State state = detail::write_fields(*this, list_fields);
   put_grids(state, "grids", grids);
-  state.put_vector("top_down", top_down);
-  state.texts["rule"] = rule == LearningRule::kPaper ? "paper" : "contrastive";
-  state.put_scalar<std::int64_t>("n_epochs", n_epochs);
-  state.put_scalar("shuffle", shuffle);
-  state.put_scalar("seed", seed);
-  state.put_scalar("learning_rate", learning_rate);
-  state.put_scalar("lateral", lateral);
-  state.put_scalar("shared_response", shared_response);
-  state.put_scalar<std::int64_t>("n_nonzero", n_nonzero);
   put_grids(state, "pretrain_grids", pretrain_grids);
-  state.put_scalar("pretrain_samples", pretrain_samples);
+  state.put_vector("top_down", top_down);
   return state;
 }
 
 BidirectionalOptions BidirectionalOptions::from_state(const State& state) {
-  const std::string& rule = state.text("rule");
-  require(rule == "paper" || rule == "contrastive", R"(rule must be "contrastive" or "paper")");
-  BidirectionalOptions options;
+  BidirectionalOptions options = detail::read_fields(state, list_fields);
   options.grids = read_grids(state, "grids");
-  options.top_down = state.vector<double>("top_down");
-  options.rule = rule == "paper" ? LearningRule::kPaper : LearningRule::kContrastive;
-  options.n_epochs = state.scalar<std::int64_t>("n_epochs");
-  options.shuffle = state.scalar<bool>("shuffle");
-  options.seed = state.scalar<std::uint64_t>("seed");
-  options.learning_rate = state.scalar<double>("learning_rate");
-  options.lateral = state.scalar<double>("lateral");
-  options.shared_response = state.scalar<bool>("shared_response");
-  options.n_nonzero = state.scalar<std::int64_t>("n_nonzero");
   options.pretrain_grids = read_grids(state, "pretrain_grids");
-  options.pretrain_samples = state.scalar<std::int64_t>("pretrain_samples");
+  options.top_down = state.vector<double>("top_down");
   options.validate();
   return options;
 }

@@ -229,7 +229,7 @@ template <class T>
 State DeepSparseNetwork<T>::state() const {
   State state = impl_->has_head() ? impl_->predictor.state() : impl_->predictor.stack.state();
   state.texts["model"] = kModelName;
-  state.put_part("options", deep::options_state(impl_->options));
+  state.put_part("options", impl_->options.state());
   state.put_part("history", deep::history_state(impl_->history));
   state.put_scalar("n_finetunings", impl_->n_finetunings);
   return state;
@@ -241,7 +241,8 @@ DeepSparseNetwork<T> DeepSparseNetwork<T>::from_state(const State& state) {
   const Execution execution;
   Job job(execution);
   Impl impl;
-  impl.options = deep::options_from_state(state.part("options"));
+  impl.options = DeepOptions::from_state(state.part("options"));
+  impl.options.mirror = state.scalar<bool>("options.mirror");  // Training has decided it.
   if (state.has("head.weights")) {
     impl.predictor = Predictor<T>::from_state(impl.options, state, job);
   } else {

@@ -2,91 +2,80 @@
 
 #include <algorithm>
 
-#include "io/optional_state.hpp"
+#include "io/fields.hpp"
 #include "runtime/check.hpp"
 
-namespace fewatoms::detail::deep {
+namespace fewatoms {
 namespace {
 
-void put_extent(State& state, const std::string& name, Extent extent) {
-  state.put_vector<std::int64_t>(name, {extent.height, extent.width});
-}
+using detail::Fields;
+using detail::join;
 
-Extent extent_of(const State& state, const std::string& name) {
-  const auto values = state.vector<std::int64_t>(name, 2);
-  return {values[0], values[1]};
-}
-
-State layer_state(const LayerOptions& layer) {
-  State state;
-  put_extent(state, "window", layer.window);
-  put_extent(state, "stride", layer.stride);
-  put_extent(state, "blocks", layer.blocks);
-  put_extent(state, "pool", layer.pool);
-  if (layer.readout) put_extent(state, "readout", *layer.readout);
-  put_optional<double>(state, "contrast_floor", layer.contrast_floor);
-  put_optional<std::int64_t>(state, "n_windows", layer.n_windows);
-  if (const auto& whitening = layer.whitening) {
-    state.put_scalar("whiten", static_cast<std::uint8_t>(whitening->method));
-    state.put_scalar("whiten_regularization", whitening->regularization);
-    state.put_scalar("whiten_power", whitening->power);
-    put_optional<std::int64_t>(state, "n_components", whitening->n_components);
+void list_layer(Fields& field, LayerOptions& layer) {
+  field.sizes("window", layer.window.height, layer.window.width);
+  field.sizes("stride", layer.stride.height, layer.stride.width);
+  field.sizes("blocks", layer.blocks.height, layer.blocks.width);
+  field("contrast_floor", layer.contrast_floor);
+  if (WhiteningOptions* whitening = field.find("whiten", layer.whitening)) {
+    field("whiten", whitening->method, {"zca", "pca"});
+    field("n_components", whitening->n_components);
+    field("whiten_regularization", whitening->regularization);
+    field("whiten_power", whitening->power);
   }
-  state.put_scalar<std::int64_t>("n_atoms", layer.n_atoms);
-  state.put_part("coder", coder_state(layer.coder));
-  state.put_scalar("pooling", static_cast<std::uint8_t>(layer.pooling));
-  state.put_scalar("sqrt", layer.sqrt);
-  return state;
+  field("n_atoms", layer.n_atoms);
+  field.part("coder", layer.coder, coder_state, coder_from_state);
+  field("pooling", layer.pooling, {"max", "mean", "bilinear"});
+  field.sizes("pool", layer.pool.height, layer.pool.width);
+  field("sqrt", layer.sqrt);
+  if (Extent* readout = field.find("readout", layer.readout))
+    field.sizes("readout", readout->height, readout->width);
+  field("n_windows", layer.n_windows);
 }
 
-LayerOptions layer_from_state(const State& state) {
-  LayerOptions layer;
-  layer.window = extent_of(state, "window");
-  layer.stride = extent_of(state, "stride");
-  layer.blocks = extent_of(state, "blocks");
-  layer.pool = extent_of(state, "pool");
-  if (state.has("readout")) layer.readout = extent_of(state, "readout");
-  layer.contrast_floor = optional_of<double>(state, "contrast_floor");
-  layer.n_windows = optional_of<std::int64_t>(state, "n_windows");
-  if (state.has("whiten")) {
-    layer.whitening = {static_cast<WhiteningMethod>(state.scalar<std::uint8_t>("whiten")),
-                       optional_of<std::int64_t>(state, "n_components"),
-                       state.scalar<double>("whiten_regularization"), state.scalar<double>("whiten_power")};
-  }
-  layer.n_atoms = state.scalar<std::int64_t>("n_atoms");
-  layer.coder = coder_from_state(state.part("coder"));
-  layer.pooling = static_cast<Pooling>(state.scalar<std::uint8_t>("pooling"));
-  layer.sqrt = state.scalar<bool>("sqrt");
-  return layer;
+// All but the layers.
+void list_fields(Fields& field, DeepOptions& options) {
+  field.sizes("input", options.input.height, options.input.width, options.input.channels);
+  field("mirror", options.mirror);
+  field("ridge", options.ridge);
+  field("seed", options.seed);
 }
 
 }  // namespace
 
-State options_state(const DeepOptions& options) {
-  State state;
-  state.put_vector<std::int64_t>("input",
-                                 {options.input.height, options.input.width, options.input.channels});
-  put_optional<bool>(state, "mirror", options.mirror);
-  put_optional<double>(state, "ridge", options.ridge);
-  state.put_scalar("seed", options.seed);
-  for (std::size_t i = 0; i < options.layers.size(); ++i) {
-    state.put_part(join("layer", i), layer_state(options.layers[i]));
+State DeepOptions::state() const {
+  State state = detail::write_fields(*this, list_fields);
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    state.put_part(join("layers.", i), detail::write_fields(layers[i], list_layer));
   }
   return state;
 }
 
-DeepOptions options_from_state(const State& state) {
-  DeepOptions options;
-  const auto input = state.vector<std::int64_t>("input", 3);
-  options.input = {input[0], input[1], input[2]};
-  options.mirror = state.scalar<bool>("mirror");
-  options.ridge = optional_of<double>(state, "ridge");
-  options.seed = state.scalar<std::uint64_t>("seed");
-  while (state.has(join("layer", options.layers.size(), ".window"))) {
-    options.layers.push_back(layer_from_state(state.part(join("layer", options.layers.size()))));
+DeepOptions DeepOptions::from_state(const State& state) {
+  DeepOptions options = detail::read_fields(state, list_fields);
+  for (int i = 0; state.has(join("layers.", i, ".window")); ++i) {
+    try {
+      options.layers.push_back(detail::read_fields(state.part(join("layers.", i)), list_layer));
+    } catch (const std::invalid_argument& reason) {
+      detail::refuse("layers[", i, "]: ", reason.what());
+    }
   }
   return options;
 }
+
+FinetuneOptions FinetuneOptions::from_state(const State& state) {
+  return detail::read_fields<FinetuneOptions>(state, [](Fields& field, FinetuneOptions& options) {
+    field("rule", options.rule, {"gradient", "putback"});
+    field("n_epochs", options.n_epochs);
+    field("validation_fraction", options.validation_fraction);
+    field("learning_rate", options.learning_rate);
+    field("head_rate", options.head_rate);
+    field("batch_size", options.batch_size);
+    field("flip", options.flip);
+    field("shift", options.shift);
+  });
+}
+
+namespace detail::deep {
 
 State history_state(const FinetuneHistory& history) {
   State state;
@@ -109,4 +98,5 @@ FinetuneHistory history_from_state(const State& state) {
   return history;
 }
 
-}  // namespace fewatoms::detail::deep
+}  // namespace detail::deep
+}  // namespace fewatoms

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._core.bidirectional import Network32, Network64
+from ..._core.bidirectional import BidirectionalNetwork32, BidirectionalNetwork64
 from ..._dask.blocks import blockwise
-from ..._estimators.conventions import Estimator, checked_rows, require_fitted
+from ..._estimators.conventions import Description, Estimator, checked_rows, require_fitted
 from ..._estimators.snapshots import publisher, reads_snapshots
-from ..._input.validation import Array, as_flag, as_integer, as_number, as_real_array, needs_float64
+from ..._input.options import Options, options_from
+from ..._input.validation import Array, as_integer, as_real_array, needs_float64
 from ..._input.value_range import record_values
 from ..._runtime.calls import run_on, run_with_progress
-from ..._runtime.seeds import RandomState, seed_from
+from ..._runtime.seeds import RandomState, seed_from, with_random_state
 
 if TYPE_CHECKING:
     from ..._core.bidirectional import _Network
@@ -21,34 +22,27 @@ if TYPE_CHECKING:
 Grid: TypeAlias = tuple[int, int]
 
 
-def grid_table(grids: Any, name: str) -> Array:
-    """One row of (rows, columns) per grid. None is no grid, and a single pair is one."""
+def checked_grids(grids: Any, name: str) -> tuple[tuple[int, ...], ...] | None:
+    """(rows, columns) for each grid. A single pair is one grid."""
     if grids is None:
-        return np.empty((0, 2), np.int64)
+        return None
     table = np.array(grids, dtype=object, ndmin=2)
     if table.ndim != 2 or table.shape[1] != 2:
         raise ValueError(f"{name} must give (rows, columns) for each grid, got {grids!r}")
-    sides = [[as_integer(side, f"each side of {name}") for side in grid] for grid in table]
-    return np.array(sides, np.int64).reshape(-1, 2)
+    return tuple(tuple(as_integer(side, f"each side of {name}") for side in grid) for grid in table) or None
 
 
 @reads_snapshots
 class NetworkEstimator(Estimator):
-    """A subclass says in `_layer_options` what its layers are."""
+    """A subclass gives its parameters as the core names them, in `_checked_params`."""
 
-    learning_rate: float
-    lateral: float
-    shared_response: bool
-    n_nonzero: int
-    pretrain_samples: int
-    n_epochs: int | None
-    shuffle: bool
     random_state: RandomState
     n_threads: int | None
     verbose: bool
 
     value_range_: tuple[float, float]
     _model: "_Network"
+    _cores = BidirectionalNetwork32, BidirectionalNetwork64
 
     @blockwise
     def winners(self, X: ArrayLike, *, layer: int = 0) -> Array:
@@ -92,9 +86,6 @@ class NetworkEstimator(Estimator):
     def n_samples_seen_(self) -> int:
         return self._fitted().n_samples_seen()
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
-
     def _fitted(self) -> "_Network":
         require_fitted(self)
         return self._model
@@ -121,35 +112,39 @@ class NetworkEstimator(Estimator):
         """Under the paper's rule only a sample's direction counts."""
         return getattr(self, "rule", "paper") != "paper"
 
-    def _layer_options(self) -> dict[str, Any]:
+    def _checked_params(self) -> Options:
         raise NotImplementedError
 
-    def _options(self) -> dict[str, Any]:
-        n_epochs = 0 if self.n_epochs is None else as_integer(self.n_epochs, "n_epochs")
-        if self.n_epochs is not None and n_epochs < 1:
-            raise ValueError(f"n_epochs must be at least 1, got {n_epochs}")
-        return self._layer_options() | {
-            "learning_rate": np.array(as_number(self.learning_rate, "learning_rate")),
-            "lateral": np.array(as_number(self.lateral, "lateral")),
-            "shared_response": np.array(as_flag(self.shared_response, "shared_response"), np.uint8),
-            "n_nonzero": np.array(as_integer(self.n_nonzero, "n_nonzero"), np.int64),
-            "pretrain_samples": np.array(as_integer(self.pretrain_samples, "pretrain_samples"), np.int64),
-            "n_epochs": np.array(n_epochs, np.int64),
-            "shuffle": np.array(as_flag(self.shuffle, "shuffle"), np.uint8),
-            "seed": np.array(seed_from(self.random_state), np.uint64),
-        }
+    def _options(self) -> Options:
+        options = self._checked_params()
+        if options["n_epochs"] is not None and options["n_epochs"] < 1:
+            raise ValueError(f"n_epochs must be at least 1, got {options['n_epochs']}")
+        return options | {"n_epochs": options["n_epochs"] or 0, "seed": seed_from(self.random_state)}
 
     def _fit(self, rows: Array, labels: Array | None = None, n_classes: int = 0) -> None:
-        kind = Network64 if needs_float64(rows) else Network32
         record_values(self, rows, afresh=True)
         with run_with_progress(self.n_threads, self.verbose) as run:
-            self._model = kind.fit(rows, labels, n_classes, self._options(), run)
+            self._model = self._cores[needs_float64(rows)].fit(rows, labels, n_classes, self._options(), run)
 
     def _partial_fit(self, rows: Array, labels: Array | None = None, n_classes: int = 0) -> None:
-        kind = Network64 if needs_float64(rows) else Network32
         started = self.__sklearn_is_fitted__()
         record_values(self, rows, afresh=not started)
         if not started:
-            self._model = kind(rows.shape[1], self._options())
+            self._model = self._cores[needs_float64(rows)](rows.shape[1], self._options())
         with run_with_progress(self.n_threads, self.verbose, publisher(self)) as run:
             self._model.partial_fit(rows, labels, n_classes, run)
+
+
+def describe_network(state: dict[str, Any]) -> Description:
+    """A state's parameters, as the classifier names them, and its fields."""
+    params = with_random_state(options_from(state, "options."))
+    params |= {name: params[name] or None for name in ("grids", "pretrain_grids", "n_epochs")}
+    return params, {"n_features": int(state["n_features"]), "input_shape": (int(state["n_features"]),)}
+
+
+def is_map(core: "_Network", params: dict[str, Any]) -> bool:
+    return core.n_classes() == 0 and (params["rule"], params["top_down"], len(core.grids())) == (
+        "paper",
+        (0,),
+        1,
+    )

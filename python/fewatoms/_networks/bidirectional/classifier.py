@@ -1,19 +1,22 @@
 """The network with labels."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from ..._dask.blocks import blockwise
+from ..._estimators.conventions import Description
 from ..._estimators.snapshots import reads_snapshots, trains
+from ..._input.labels import checked_labels
+from ..._input.options import Options, checked_options
 from ..._input.validation import Array, as_choice, as_integer, as_number
 from ..._runtime.calls import run_on
 from ..._runtime.seeds import RandomState, seed_from
-from .base import Grid, NetworkEstimator, grid_table
-from .labels import checked_labels, numbered
+from .base import Grid, NetworkEstimator, checked_grids, describe_network, is_map
+from .labels import numbered
 
 _PUBLISHED: dict[str, dict[str, Any]] = {
     "mnist": {
@@ -85,6 +88,7 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
 
     # Classes in the order of the core, which numbers them as they arrive. It may list more than the core has.
     _arrivals: Array
+    _saved_fields: ClassVar = {"classes": "_arrivals"}
 
     def __init__(
         self,
@@ -181,7 +185,7 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         """(n_cells, n_classes), or (n_cells, cells above) in a lower layer under the paper's rule."""
         weights = self._fitted().top_down_weights(as_integer(layer, "layer"))
         # The rule that was fitted, which set_params does not change.
-        from_cells = layer < len(self.grids_) - 1 and self._model.state()["options.rule"] == "paper"
+        from_cells = layer < len(self.grids_) - 1 and self._model.options()["rule"] == "paper"
         return weights if from_cells else self._sorted_by_class(weights)
 
     def class_probabilities(self, layer: int = 0) -> Array:
@@ -209,11 +213,15 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
     def _sorted_by_class(self, values: Array) -> Array:
         return values.take(np.argsort(self._arrivals[: values.shape[-1]]), axis=-1)
 
-    def _layer_options(self) -> dict[str, Any]:
+    def _checked_params(self) -> Options:
         alphas = np.array(self.top_down, dtype=object).ravel()
-        return {
-            "grids": grid_table(self.grids, "grids"),
-            "pretrain_grids": grid_table(self.pretrain_grids, "pretrain_grids"),
-            "top_down": np.array([as_number(alpha, "top_down") for alpha in alphas], np.float64),
-            "rule": as_choice(self.rule, "rule", ("contrastive", "paper")),
+        return checked_options(BidirectionalClassifier.__init__, vars(self)) | {
+            "grids": checked_grids(self.grids, "grids"),
+            "pretrain_grids": checked_grids(self.pretrain_grids, "pretrain_grids"),
+            "top_down": tuple(as_number(alpha, "top_down") for alpha in alphas),
         }
+
+    @classmethod
+    def _describe_core(cls, core: Any, state: dict[str, Any]) -> Description | None:
+        params, fields = describe_network(state)
+        return None if is_map(core, params) else (params, fields | {"classes": np.arange(core.n_classes())})

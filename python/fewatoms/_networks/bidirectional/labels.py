@@ -1,24 +1,8 @@
 """Labels of any type as class numbers, for a classifier that may meet new classes at any time."""
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d
 
-from ..._input.validation import Array, as_labels
-
-
-def checked_labels(y: ArrayLike | None, name: str = "y") -> Array:
-    if y is None:
-        raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    labels = as_labels(y, name)
-    if labels.dtype.kind == "b":
-        y = labels = labels != 0  # NumPy sorts Trues by the bytes that they are stored as.
-    if labels.ndim == 1 and labels.dtype.kind in "biuU":  # scikit-learn's checks take longer than a sample.
-        return labels
-    labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name=name)
-    check_classification_targets(labels)
-    return np.asarray(labels)
+from ..._input.validation import Array
 
 
 def _holds_text(labels: Array) -> bool:

@@ -5,18 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 
 from ..._coding.codes import decode, to_csr
 from ..._dask.blocks import blockwise
+from ..._estimators.conventions import Description, Transformer
 from ..._estimators.snapshots import reads_snapshots, trains
+from ..._input.options import Options, checked_options
 from ..._input.validation import Array, as_flag
 from ..._runtime.calls import run_on
 from ..._runtime.seeds import RandomState
-from .base import Grid, NetworkEstimator, grid_table
+from .base import Grid, NetworkEstimator, checked_grids, describe_network, is_map
 
 
 @contextmanager
@@ -31,7 +30,7 @@ def _with_one_grid() -> Iterator[None]:
 
 
 @reads_snapshots
-class WinnerTakeAllMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEstimator):
+class WinnerTakeAllMap(Transformer, NetworkEstimator):
     """A grid of cells that compete for each sample: the network of Ji et al. at α = 0.
 
     The cell with the largest cosine wins, and learns together with its eight neighbours. Only a sample's
@@ -146,20 +145,19 @@ class WinnerTakeAllMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Networ
     def _n_features_out(self) -> int:
         return math.prod(self.grids_[0])
 
-    def _layer_options(self) -> dict[str, Any]:
-        grids, small = grid_table(self.grid, "grid"), grid_table(self.pretrain_grid, "pretrain_grid")
-        if len(grids) != 1:
+    def _checked_params(self) -> Options:
+        grids, small = checked_grids(self.grid, "grid"), checked_grids(self.pretrain_grid, "pretrain_grid")
+        if grids is None or len(grids) > 1:
             raise ValueError(f"grid must be (rows, columns), got {self.grid!r}")
-        if len(small) > 1:
+        if small is not None and len(small) > 1:
             raise ValueError(f"pretrain_grid must be (rows, columns), got {self.pretrain_grid!r}")
-        return {
-            "grids": grids,
-            "pretrain_grids": small,
-            "top_down": np.zeros(1),
-            "rule": "paper",
-        }
+        options = checked_options(WinnerTakeAllMap.__init__, vars(self))
+        return options | {"grids": grids, "pretrain_grids": small, "top_down": (0.0,), "rule": "paper"}
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
+    @classmethod
+    def _describe_core(cls, core: Any, state: dict[str, Any]) -> Description | None:
+        params, fields = describe_network(state)
+        if not is_map(core, params):
+            return None
+        (grid,), (small,) = params["grids"] or core.grids(), params["pretrain_grids"] or [None]
+        return params | {"grid": grid, "pretrain_grid": small}, fields

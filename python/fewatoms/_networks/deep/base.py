@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from ..._core.deep import DeepSparseNetwork32, DeepSparseNetwork64, paper_layers
-from ..._estimators.conventions import Estimator, checked_rows
+from ..._core.deep import DeepSparseNetwork32, DeepSparseNetwork64, paper_options
+from ..._estimators.conventions import Description, Estimator, checked_rows, require_fitted
 from ..._estimators.snapshots import reads_snapshots
+from ..._input.options import options_from
 from ..._input.validation import Array, as_choice, as_integer, as_real_array, needs_float64
 from ..._input.value_range import record_values
 from ..._runtime.calls import Run, run_with_progress
-from ..._runtime.seeds import RandomState, seed_from
+from ..._runtime.seeds import RandomState, seed_from, with_random_state
 from .checkpoints import Folder, Store
-from .layer import Layer, core_layers, layers_from_core, with_layer_options
+from .layer import Layer, layers_from, layers_options, with_layer_options
 
 if TYPE_CHECKING:
     from ..._core.deep import _DeepSparseNetwork
@@ -53,6 +53,14 @@ def _refuse_channels_first(shape: tuple[int, ...]) -> None:
         )
 
 
+def describe_network(state: dict[str, Any], **fields: Any) -> Description:
+    params = with_random_state(options_from(state, "options."))
+    n_axes = 1 if params["input"][0] == 1 else 2
+    shape = params["input"][2 - n_axes :]
+    params |= {"layers": layers_from(params, n_axes), "input_shape": shape}
+    return params, fields | {"n_features": math.prod(shape), "input_shape": shape, "n_axes": n_axes}
+
+
 @reads_snapshots
 class DeepSparseBase(Estimator):
     layers: Sequence[Layer] | None
@@ -62,6 +70,8 @@ class DeepSparseBase(Estimator):
     verbose: bool
     value_range_: tuple[float, float]
     _model: "_DeepSparseNetwork"
+    _cores = DeepSparseNetwork32, DeepSparseNetwork64
+    _saved_fields: ClassVar = {"n_axes": "_n_axes"}
 
     @classmethod
     def paper(cls, coder: Literal["lars", "omp"] = "lars", **params: Any) -> Self:
@@ -69,7 +79,8 @@ class DeepSparseBase(Estimator):
 
         `params` are further parameters of the estimator, such as ``random_state``.
         """
-        layers = layers_from_core(paper_layers(as_choice(coder, "coder", ("lars", "omp")) == "omp"), 2)
+        options = options_from(paper_options(as_choice(coder, "coder", ("lars", "omp")) == "omp"))
+        layers = layers_from(options, 2)
         published: dict[str, Any] = {"layers": layers, "input_shape": (32, 32, 3), "mirror": False}
         return cls(**published | params)
 
@@ -80,11 +91,11 @@ class DeepSparseBase(Estimator):
 
     @property
     def layers_(self) -> tuple[Layer, ...]:
-        return layers_from_core(self._describe()["layers"], self._n_axes)
+        return layers_from(options_from(self._network().options()), self._n_axes)
 
     @property
     def mirror_(self) -> bool:
-        return bool(self._describe()["mirror"])
+        return bool(self._network().options()["mirror"])
 
     @property
     def dictionaries_(self) -> list[Array]:
@@ -102,7 +113,7 @@ class DeepSparseBase(Estimator):
         return [self._model.preprocessing(number) for number, _ in enumerate(self.layers_)]
 
     def _network(self) -> "_DeepSparseNetwork":
-        check_is_fitted(self, "_model")
+        require_fitted(self)
         return self._model
 
     def _describe(self) -> dict[str, Any]:
@@ -144,7 +155,7 @@ class DeepSparseBase(Estimator):
         self, rows: Array, targets: Array | None, n_classes: int, checkpoint: Folder | None, **options: Any
     ) -> None:
         default: tuple[list[dict[str, Any]], int] = [], min(len(self.input_shape_), 2)
-        layers, self._n_axes = default if self.layers is None else core_layers(self.layers)
+        layers, self._n_axes = default if self.layers is None else layers_options(self.layers)
         options["input"] = _map_shape(self.input_shape_, self._n_axes)
         seed = seed_from(self.random_state)
         store = None
@@ -153,7 +164,7 @@ class DeepSparseBase(Estimator):
             settings = [sorted(layer.get_params().items()) for layer in self.layers or ()]
             store = Store(checkpoint, [rows, targets, options, settings, fixed_seed])
             seed = store.first_seed(seed)
-        network = DeepSparseNetwork64 if needs_float64(rows) else DeepSparseNetwork32
+        network = self._cores[needs_float64(rows)]
         with run_with_progress(self.n_threads, self.verbose) as run:
             self._model = network(
                 rows, targets, n_classes, options | {"layers": layers, "seed": seed}, store, run

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from ..._dask.blocks import blockwise
+from ..._estimators.conventions import Description, Transformer
 from ..._estimators.snapshots import reads_snapshots, trains
 from ..._input.validation import Array, as_flag
 from ..._runtime.seeds import RandomState
-from .base import DeepSparseBase
+from .base import DeepSparseBase, describe_network
 from .checkpoints import Folder
 from .layer import Layer
 
 
 @reads_snapshots
-class DeepSparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeepSparseBase):
+class DeepSparseEncoder(Transformer, DeepSparseBase):
     """Layers of sparse coding and pooling, learned one after another without labels.
 
     Images are (n, height, width) or (n, height, width, channels), and series (n, time) or (n, time,
@@ -94,7 +94,6 @@ class DeepSparseEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeepS
     def _n_features_out(self) -> int:
         return int(self._describe()["n_features"])
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
+    @classmethod
+    def _describe_core(cls, core: Any, state: dict[str, Any]) -> Description | None:
+        return None if "head.weights" in state else describe_network(state)

@@ -1,18 +1,17 @@
-"""A layer's options, and their translation to and from the core's."""
+"""A layer's options."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, Self, TypeAlias
 
 from sklearn.base import clone
 
-from ..._coding.coders import Coder, LassoCoder, OMPCoder, OptionsValue, core_options
+from ..._coding.coders import Coder, LassoCoder, OptionsValue, coder_from, coder_options
 from ..._estimators.conventions import with_default_coder
-from ..._input.validation import as_choice, as_flag, as_integer, as_number
+from ..._input.options import Options, checked_options
+from ..._input.validation import as_integer
 
 Sizes: TypeAlias = int | Sequence[int]
 
-_POOLINGS = ("max", "mean", "bilinear")
-_WHITENINGS = ("zca", "pca")
 _EXTENTS = ("window", "stride", "blocks", "pool", "readout")
 
 
@@ -133,34 +132,18 @@ def _extent(sizes: object, n_axes: int, name: str) -> tuple[int, ...]:
     return (1,) * (2 - n_axes) + tuple(as_integer(value, name) for value in values)
 
 
-def _core_layer(layer: Layer, n_axes: int) -> dict[str, Any]:
-    entries: dict[str, Any] = layer.get_params(deep=False)
+def _layer_options(layer: Layer, n_axes: int) -> Options:
+    options = checked_options(Layer.__init__, vars(layer))
+    if layer.whiten is None and layer.n_components is not None:
+        raise ValueError("n_components needs whiten='pca' or 'zca'")
     for name in _EXTENTS:
         if name != "readout" or layer.readout is not None:
-            entries[name] = _extent(entries[name], n_axes, name)
-    for name, convert in (
-        ("contrast_floor", as_number),
-        ("n_components", as_integer),
-        ("n_windows", as_integer),
-    ):
-        if entries[name] is not None:
-            entries[name] = convert(entries[name], name)
-    if layer.whiten is not None:
-        entries["whiten"] = _WHITENINGS.index(as_choice(layer.whiten, "whiten", _WHITENINGS))
-    elif layer.n_components is not None:
-        raise ValueError("n_components needs whiten='pca' or 'zca'")
-    return entries | {
-        "n_atoms": as_integer(layer.n_atoms, "n_atoms"),
-        "coder": core_options(_default_coder() if layer.coder is None else layer.coder),
-        "whiten_power": as_number(layer.whiten_power, "whiten_power"),
-        "whiten_regularization": as_number(layer.whiten_regularization, "whiten_regularization"),
-        "pooling": _POOLINGS.index(as_choice(layer.pooling, "pooling", _POOLINGS)),
-        "sqrt": as_flag(layer.sqrt, "sqrt"),
-    }
+            options[name] = _extent(getattr(layer, name), n_axes, name)
+    return options | {"coder": coder_options(_default_coder() if layer.coder is None else layer.coder)}
 
 
-def core_layers(layers: object) -> tuple[list[dict[str, Any]], int]:
-    """The checked options as the core takes them, and the number of axes that the windows have."""
+def layers_options(layers: object) -> tuple[list[Options], int]:
+    """The checked options, and the number of axes that the windows have."""
     if (
         not isinstance(layers, tuple | list)
         or not layers
@@ -173,17 +156,14 @@ def core_layers(layers: object) -> tuple[list[dict[str, Any]], int]:
     converted = []
     for number, layer in enumerate(layers):
         try:
-            converted.append(_core_layer(layer, len(window)))
+            converted.append(_layer_options(layer, len(window)))
         except ValueError as error:
             raise ValueError(f"layers[{number}]: {error}") from None
     return converted, len(window)
 
 
-def layers_from_core(layers: list[dict[str, Any]], n_axes: int) -> tuple[Layer, ...]:
-    for entries in layers:
-        entries.update({name: entries[name][-n_axes:] for name in _EXTENTS if name in entries})
-        entries["coder"] = (LassoCoder if "alpha" in entries["coder"] else OMPCoder)(**entries["coder"])
-        entries["pooling"] = _POOLINGS[entries["pooling"]]
-        if "whiten" in entries:
-            entries["whiten"] = _WHITENINGS[entries["whiten"]]
-    return tuple(Layer(**entries) for entries in layers)
+def layers_from(options: Options, n_axes: int) -> tuple[Layer, ...]:
+    """The layers among a network's options."""
+    for layer in options["layers"]:
+        layer.update({name: layer[name][-n_axes:] for name in _EXTENTS if name in layer})
+    return tuple(Layer(**layer | {"coder": coder_from(layer["coder"])}) for layer in options["layers"])

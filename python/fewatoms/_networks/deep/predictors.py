@@ -1,35 +1,24 @@
 """The deep network under a linear head: classification, regression and fine-tuning."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
 
 from ..._dask.blocks import blockwise
+from ..._estimators.conventions import Description
 from ..._estimators.snapshots import reads_snapshots, trains
-from ..._input.validation import (
-    Array,
-    as_choice,
-    as_flag,
-    as_integer,
-    as_labels,
-    as_number,
-    as_optional_number,
-    as_real_array,
-    as_rows,
-)
+from ..._input.labels import checked_labels
+from ..._input.options import checked_options
+from ..._input.validation import Array, as_optional_number, as_real_array, as_rows
 from ..._input.value_range import record_values
 from ..._runtime.calls import run_with_progress
 from ..._runtime.seeds import RandomState
-from .base import DeepSparseBase
+from .base import DeepSparseBase, describe_network
 from .checkpoints import Folder, Store
 from .layer import Layer
-
-_RULES = ("gradient", "putback")
 
 
 @reads_snapshots
@@ -114,16 +103,7 @@ class DeepSparsePredictor(DeepSparseBase):
         checkpoint : path, optional
             A folder in which each epoch is saved. The same call on the same network then resumes.
         """
-        options = {
-            "rule": _RULES.index(as_choice(rule, "rule", _RULES)),
-            "n_epochs": as_integer(n_epochs, "n_epochs"),
-            "learning_rate": as_optional_number(learning_rate, "learning_rate"),
-            "head_rate": as_optional_number(head_rate, "head_rate"),
-            "batch_size": as_integer(batch_size, "batch_size"),
-            "flip": as_flag(flip, "flip"),
-            "shift": as_integer(shift, "shift"),
-            "validation_fraction": as_number(validation_fraction, "validation_fraction"),
-        }
+        options = checked_options(DeepSparsePredictor.finetune, locals())
         rows = self._rows(X)
         targets, n_classes = self._targets(y, reset=False)
         store = None
@@ -224,6 +204,8 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
     array([7, 3, 5])
     """
 
+    _saved_fields: ClassVar = {"classes": "classes_"}
+
     @blockwise
     def decision_function(self, X: ArrayLike) -> Array:
         """Scores of shape (n_samples, n_classes), or (n_samples,) in favour of the second of two classes."""
@@ -243,18 +225,18 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
         return self._apply(self._network().probabilities, X)
 
     def _encode(self, y: ArrayLike, reset: bool) -> tuple[Array, int]:
-        as_labels(y, "y")  # scikit-learn drops masks, but is the better reader of pandas' types.
-        labels = column_or_1d(y, warn=True)
-        if labels.dtype == bool:
-            labels = labels != 0  # NumPy sorts Trues by the bytes that they are stored as.
-        if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-            raise ValueError("y contains NaN or infinity")
-        check_classification_targets(labels)
+        labels = checked_labels(y)
         if reset:
             self.classes_: Array = np.unique(labels)
         elif not (known := np.isin(labels, self.classes_)).all():
             raise ValueError(f"y has a class that fit did not see: {labels[~known][0]!r}")
         return np.searchsorted(self.classes_, labels)[:, None], len(self.classes_)
+
+    @classmethod
+    def _describe_core(cls, core: Any, state: dict[str, Any]) -> Description | None:
+        if not state.get("head.has_classes"):
+            return None
+        return describe_network(state, classes=np.arange(len(state["head.bias"])))
 
 
 @reads_snapshots
@@ -275,6 +257,8 @@ class DeepSparseRegressor(MultiOutputMixin, RegressorMixin, DeepSparsePredictor)
     True
     """
 
+    _saved_fields: ClassVar = {"flat_output": "_flat_output"}
+
     @blockwise
     def predict(self, X: ArrayLike) -> Array:
         """Values shaped like the rows of y, in float64 whatever the type of X."""
@@ -286,3 +270,9 @@ class DeepSparseRegressor(MultiOutputMixin, RegressorMixin, DeepSparsePredictor)
         if reset:
             self._flat_output = values.ndim == 1
         return as_rows(values[:, None] if values.ndim == 1 else values, "y"), 0
+
+    @classmethod
+    def _describe_core(cls, core: Any, state: dict[str, Any]) -> Description | None:
+        if state.get("head.has_classes", True):
+            return None
+        return describe_network(state, flat_output=len(state["head.bias"]) == 1)
