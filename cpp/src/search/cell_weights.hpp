@@ -1,8 +1,9 @@
 // The unit-length weights of a layer of cells, and the low-rank screen that bounds their responses.
 //
 // The sketch of a unit vector is its projection on a small orthonormal basis, followed by the length of what
-// the basis misses. By Cauchy and Schwarz, the product of two sketches is at least the vectors' cosine. The
-// screen only shortlists, so no result depends on it, and a saved model leaves it out.
+// the basis misses. The product of two sketches is at least the vectors' cosine
+// (docs/internals/screening.md). The screen only shortlists, so no result depends on it, and a saved model
+// leaves it out.
 #pragma once
 
 #include <memory>

@@ -1,5 +1,6 @@
 // Approximate cosines between cells and a block of inputs, in 16-bit integers, at twice the speed of floats.
 // All rows must have a length of at most about 1, which keeps the sums within 32 bits.
+// docs/internals/screening.md derives their error.
 #pragma once
 
 #include <cstdint>

@@ -1,9 +1,8 @@
 // Bounds on the cosines between inputs and cells that do not learn, in 8-bit integers, at four times the
 // speed of floats.
 //
-// Rows are taken relative to the cells' mean m, scaled as far as their sums allow, and rounded. With
-// x = m + a and w = m + b, the cosine is ⟨m, m⟩ + ⟨m, a⟩ + ⟨m, b⟩ + ⟨a, b⟩. If rounding moves a by e and b by
-// f, it changes the last term by at most e · ‖b‖ + (‖a‖ + e) · f.
+// Rows are taken relative to the cells' mean m, scaled as far as their sums allow, and rounded: a row is
+// m + a, and rounding moves a by e. docs/internals/screening.md derives the bound.
 #pragma once
 
 #include <cstdint>

@@ -2,8 +2,8 @@
 //
 // Each step subtracts (the change of the code) · G from approximate correlations. What rounding takes from a
 // weight is added to the next step's, so those errors do not pile up. The Gram entries' errors do, while the
-// correlations shrink, so the correlations are renewed exactly when too many atoms get through. Every error
-// is bounded: an atom whose bound is below another's exact score is certainly not the best.
+// correlations shrink, so the correlations are renewed exactly when too many atoms get through. An atom whose
+// bound is below another's exact score is not the best: docs/internals/screening.md derives the bounds.
 #pragma once
 
 #include "coding/omp/int16_rows.simd.hpp"
@@ -40,7 +40,9 @@ class Screen {
     const Index room = parameters.max_atoms + kLanes<T>;
     for (Buffer<T>* vector : {&applied_, &at_renewal_}) vector->assign_zeros(room);
     weights_.reserve(room);
-    for (Index j = 0; ByResidual && j < n_atoms_; j += kWidth) store(&distances_[j], broadcast(1.0F));
+    distance_margin_ = static_cast<float>(16 + parameters.max_atoms) * kEpsilon<float>;
+    for (Index j = 0; ByResidual && j < n_atoms_; j += kWidth)
+      store(&distances_[j], broadcast(1 - distance_margin_));
     size_ = 0;
     dirty_ = 0;
     stale_ = true;
@@ -113,7 +115,7 @@ class Screen {
   void note_waste() { ++wasted_; }
 
   void set_squared_distance(Index atom, T exact) {
-    distances_[atom] = static_cast<float>(exact) - 8 * kEpsilon<float>;
+    distances_[atom] = static_cast<float>(exact) - distance_margin_;
   }
 
   /// Exact after invalidate() and update().
@@ -266,6 +268,7 @@ class Screen {
   float correlation_unit_ = 0;
   float projection_unit_ = 0;
   float projection_error_ = 0;
+  float distance_margin_ = 0;      // For float32's rounding, in a distance and in the bound made from it.
   float largest_correlation_ = 0;  // When last exact.
   float float_error_ = 0;
   float error_ = 0;  // In a correlation.
