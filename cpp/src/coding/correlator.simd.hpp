@@ -30,8 +30,7 @@ class Correlator {
   }
 
   void run(MatrixView<T> vectors, Job& job) {
-    // An odd number of cache lines per row spreads a column over all cache sets.
-    stride_ = atoms_->padded_count + padded<T>(1);
+    stride_ = odd_stride<T>(atoms_->padded_count);
     const MatrixView<T> products(products_.reserve(vectors.rows * stride_), vectors.rows,
                                  padded<T>(atoms_->count), stride_);
     for (Index i = 0; i < products.rows; ++i) {

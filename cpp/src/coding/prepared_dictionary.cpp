@@ -72,14 +72,13 @@ template <class T>
 Gram<T> PreparedDictionary<T>::make_gram(bool int16, Job& job) const {
   Gram<T> made{atoms_, {}, {}};
   const Index count = atoms_.count;
-  // An odd number of cache lines per row spreads the rows over all cache sets.
-  const MatrixView<T> gram = padded_rows(made.exact, count, count, atoms_.padded_count + padded<T>(1));
+  const MatrixView<T> gram = padded_rows(made.exact, count, count, odd_stride<T>(atoms_.padded_count));
   multiply_by_transpose<T>(atoms_.unit.middle_rows(0, count), gram, job);
   for (Index j = 0; j < count; ++j) gram(j, j) = lengths_[j] == 0 ? 0 : 1;
   made.atoms.gram = gram;
   if (!int16) return made;
   const Index width = atoms_.padded_count;
-  const auto rounded = padded_rows(made.int16, count, width, width + padded<std::int16_t>(1));
+  const auto rounded = padded_rows(made.int16, count, width, odd_stride<std::int16_t>(width));
   Buffer<T> squared_lengths(count);
   job.parallel_blocks(
       count, 64, 32.0 * static_cast<double>(count * width), [&](Index first, Index rows, int) {

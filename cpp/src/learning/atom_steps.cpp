@@ -39,7 +39,7 @@ class BlockDescent {
         data_products_(data_products),
         dictionary_(dictionary),
         packed_(ceil_div(dictionary.rows, kBlockAtoms)),
-        weights_(kBlockAtoms, padded<T>(dictionary.rows) | padded<T>(1)),
+        weights_(kBlockAtoms, odd_stride<T>(dictionary.rows)),
         steps_(kBlockAtoms, dictionary.cols) {
     for (Index first = 0; first < dictionary.rows; first += kBlockAtoms) pack(first);
   }

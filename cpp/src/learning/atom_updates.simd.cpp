@@ -1,60 +1,18 @@
 #include "learning/atom_updates.hpp"
 
-#include "simd/vector.simd.hpp"
+#include "simd/scans.simd.hpp"
 
 namespace fewatoms::detail {
-namespace {
-
-template <class T>
-struct Combination {
-  T keep;
-  const T* source;
-  T factor;
-  SparseView<const T> weights;
-  MatrixView<const T> rows;
-
-  template <int Vectors>
-  [[gnu::always_inline]] void sum(Index col, Vec<T> (&sums)[Vectors]) const {
-    for (Index i = 0; i < weights.size; ++i) {
-      const T* row = rows.row(weights.indices[i]) + col;
-      unroll<Vectors>([&](auto v) { sums[v] += weights.values[i] * load(row + v * kLanes<T>); });
-    }
-    unroll<Vectors>([&](auto v) { sums[v] = keep * load(source + col + v * kLanes<T>) + factor * sums[v]; });
-  }
-
-  // Fills whole vectors from `col` on, as many at a time as fit.
-  template <int Vectors>
-  [[gnu::always_inline]] void fill(Index col, T* target) const {
-    for (; col + Vectors * kLanes<T> <= rows.cols; col += Vectors * kLanes<T>) {
-      Vec<T> sums[Vectors] = {};
-      sum(col, sums);
-      unroll<Vectors>([&](auto v) { store(target + col + v * kLanes<T>, sums[v]); });
-    }
-    if constexpr (Vectors > 1) fill<Vectors / 2>(col, target);
-  }
-};
-
-}  // namespace
 
 template <class Level, class T>
 [[gnu::flatten]] void AtomKernels<Level, T>::combine(T keep, const T* source, T factor,
                                                      SparseView<const T> weights, MatrixView<const T> rows,
                                                      T* target) {
-  if (rows.cols < kLanes<T>) {
-    for (Index j = 0; j < rows.cols; ++j) {
-      T sum = 0;
-      for (Index i = 0; i < weights.size; ++i) sum += weights.values[i] * rows(weights.indices[i], j);
-      target[j] = keep * source[j] + factor * sum;
-    }
-    return;
-  }
-  const Combination<T> combination{keep, source, factor, weights, rows};
-  // The last vector overlaps its neighbour, so it is computed before that is overwritten.
-  const bool ragged = rows.cols % kLanes<T> != 0;
-  Vec<T> last[1] = {};
-  if (ragged) combination.sum(rows.cols - kLanes<T>, last);
-  combination.template fill<8>(0, target);
-  if (ragged) store(target + rows.cols - kLanes<T>, last[0]);
+  sum_rows(rows, weights.indices, weights.values, weights.size, target, [=](Index col, auto sum) {
+    decltype(sum) old;
+    std::memcpy(&old, source + col, sizeof(old));
+    return keep * old + factor * sum;
+  });
 }
 
 template <class Level, class T>

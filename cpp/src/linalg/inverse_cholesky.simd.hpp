@@ -1,8 +1,8 @@
 // The Cholesky factor L of the active atoms' Gram matrix, under updates and downdates.
 //
 // It is held as R = L⁻¹, which turns triangular solves, whose steps wait on each other, into products. Row i
-// of R says how the i-th orthonormal direction is made of the active atoms. Each row starts with `carried` more
-// columns, which hold anything linear in that direction and go through the same updates.
+// of R says how the i-th orthonormal direction is made of the active atoms. Each row starts with `carried`
+// more columns, which hold anything linear in that direction and go through the same updates.
 #pragma once
 
 #include "simd/scans.simd.hpp"
@@ -181,7 +181,7 @@ class InverseCholesky {
 
   [[gnu::noinline]] void grow() {
     const Index capacity = round_up(carried_ + maximum<Index>(2 * size_, 32), kBlock) - carried_;
-    const Index stride = padded<T>(carried_ + capacity + 1) | padded<T>(1);
+    const Index stride = odd_stride<T>(carried_ + capacity + 1);
     Buffer<T> rows((capacity + kGroup) * stride);
     for (Index i = 0; i < size_; ++i) std::memcpy(&rows[i * stride], row(i), stride_ * sizeof(T));
     rows_ = std::move(rows);

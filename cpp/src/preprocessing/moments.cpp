@@ -50,7 +50,7 @@ class BlockMeter {
  public:
   void add(const Samples& X, Index first, Index count, Moments& total, Job& job) {
     width_ = detail::padded<T>(X.cols);
-    stride_ = width_ | kPanel;  // Odd lines use every cache set.
+    stride_ = detail::odd_stride<T>(X.cols);
     panels_.reserve(std::min(kSliceRows, count) * width_);
     choose_origin(X, first, std::min(kSliceRows, count));
     double scale = 1;

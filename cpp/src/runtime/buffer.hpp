@@ -21,6 +21,12 @@ constexpr Index padded(Index count) {
   return round_up(count, kCacheLine / Index{sizeof(T)});
 }
 
+/// A stride of an odd number of cache lines, which spreads a column over all the cache's sets.
+template <class T>
+constexpr Index odd_stride(Index count) {
+  return padded<T>(count) | padded<T>(1);
+}
+
 void* allocate_aligned(Index count, Index element_bytes);
 void free_aligned(void* block) noexcept;
 

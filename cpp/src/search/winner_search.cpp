@@ -34,8 +34,7 @@ void WinnerSearch<T>::load(MatrixView<const T> inputs, Lookahead ahead) {
   n_shortlisted_ = 0;
   table_filled_ = false;
   screened_ = weights_->has_screen() && !screen_failed_;
-  // An odd number of cache lines per row, or of pairs of them, spreads the rows over the cache's sets.
-  const Index stride = round_up(weights_->capacity(), kBytePanel) | kBytePanel;
+  const Index stride = odd_stride<T>(round_up(weights_->capacity(), kBytePanel));
   table_ = {table_memory_.reserve(round_up(inputs.rows, kByteTile) * stride), inputs.rows,
             weights_->capacity(), stride};
   slack_ = weights_->slack(screened_);

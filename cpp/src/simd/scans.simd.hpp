@@ -88,6 +88,41 @@ T absolute_sum(const T* values, Index count) {
   return lane_sum(sums);
 }
 
+/// target[col] = finish(col, Σ weights[i] · rows(picks[i], col)), where the sum is a vector of columns or, in
+/// rows shorter than that, one value. `finish` may read the target's old values there.
+template <class T, class Finish>
+[[gnu::always_inline]] inline void sum_rows(MatrixView<const T> rows, const std::int32_t* picks,
+                                            const T* weights, Index count, T* target, const Finish& finish) {
+  if (rows.cols < kLanes<T>) {
+    for (Index j = 0; j < rows.cols; ++j) {
+      T sum = 0;
+      for (Index i = 0; i < count; ++i) sum += weights[i] * rows(picks[i], j);
+      target[j] = finish(j, sum);
+    }
+    return;
+  }
+  const auto sum_run = [&](auto vectors, Index col, T* results) {
+    constexpr int kVectors = decltype(vectors)::value;
+    Vec<T> sums[kVectors] = {};
+    for (Index i = 0; i < count; ++i) {
+      const T* row = rows.row(picks[i]) + col;
+      unroll<kVectors>([&](auto v) { sums[v] += weights[i] * load(row + v * kLanes<T>); });
+    }
+    unroll<kVectors>([&](auto v) { store(results + v * kLanes<T>, finish(col + v * kLanes<T>, sums[v])); });
+  };
+  // The last vector overlaps its neighbour, so it is computed before that is overwritten.
+  const bool ragged = rows.cols % kLanes<T> != 0;
+  T last[kLanes<T>] = {};
+  if (ragged) sum_run(std::integral_constant<int, 1>{}, rows.cols - kLanes<T>, last);
+  Index col = 0;
+  unroll<4>([&](auto halvings) {
+    using Vectors = std::integral_constant<int, (8 >> decltype(halvings)::value)>;
+    constexpr Index kRun = Vectors::value * kLanes<T>;
+    for (; col + kRun <= rows.cols; col += kRun) sum_run(Vectors{}, col, target + col);
+  });
+  if (ragged) store(target + rows.cols - kLanes<T>, load(last));
+}
+
 /// result = start − Σ weights[i] · rows[picks[i]], over whole vectors. `result` may be `start`.
 template <class T>
 void subtract_rows(const T* start, MatrixView<const T> rows, const std::int32_t* picks, const T* weights,
