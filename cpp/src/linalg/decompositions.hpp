@@ -1,13 +1,27 @@
-// Dense symmetric problems. Like the matrix product, they can be cancelled and give the same bits at any
-// thread count.
+// Dense symmetric problems, and the products that pose them. They can be cancelled, and give the same bits at
+// any thread count.
 #pragma once
 
 #include <vector>
 
-#include "fewatoms/views.hpp"
-#include "runtime/job.hpp"
+#include "linalg/product.hpp"
 
 namespace fewatoms::detail {
+
+template <class T>
+Matrix<T> product(Operand<T> a, Operand<T> b, Job& job) {
+  Matrix<T> result(a.rows, b.cols);
+  multiply(a, b, result.view(), job);
+  return result;
+}
+
+/// a · aᵀ
+template <class T>
+Matrix<T> gram_of(Operand<T> a, Job& job) {
+  Matrix<T> result(a.rows, a.rows);
+  multiply_by_transpose(a, result.view(), job);
+  return result;
+}
 
 template <class T>
 struct Eigenpairs {
@@ -32,22 +46,5 @@ struct GradedAxes {
 /// `tolerance` of 0. It costs several times as much as symmetric_eigenpairs.
 GradedAxes graded_axes(Matrix<double> covariance, const std::vector<double>& noise, double tolerance,
                        Job& job);
-
-/// Overwrites the upper triangle of the symmetric `a` with U, where a = UᵀU, and spoils the lower one.
-/// Returns false if `a` is not positive definite to working precision.
-template <class T>
-[[nodiscard]] bool factor_cholesky(MatrixView<T> a, Job& job);
-
-/// Overwrites b, which has one column per right-hand side, with (UᵀU)⁻¹ b.
-template <class T>
-void solve_cholesky(MatrixView<const T> factor, MatrixView<T> b, Job& job);
-
-/// Both steps: b becomes a⁻¹ b, and `a` its factor.
-template <class T>
-[[nodiscard]] bool solve_positive_definite(MatrixView<T> a, MatrixView<T> b, Job& job) {
-  if (!factor_cholesky(a, job)) return false;
-  solve_cholesky<T>(a, b, job);
-  return true;
-}
 
 }  // namespace fewatoms::detail

@@ -1,5 +1,9 @@
-// Householder reduction to tridiagonal form, then implicit QL. The rotations are recorded, not accumulated:
-// replaying them backwards on unit vectors costs only as much as the eigenvectors that are wanted.
+// Eigen takes small matrices. On large ones it is several times too slow, and cannot be cancelled.
+//
+// Those go through Householder reduction to tridiagonal form, then implicit QL. The rotations are recorded,
+// not accumulated: replaying them backwards on unit vectors costs only as much as the eigenvectors that are
+// wanted.
+#include <Eigen/Eigenvalues>
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -7,6 +11,7 @@
 #include <stdexcept>
 
 #include "linalg/decompositions.hpp"
+#include "linalg/eigen_views.hpp"
 #include "linalg/tridiagonal.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/machine.hpp"
@@ -16,6 +21,7 @@ namespace fewatoms::detail {
 namespace {
 
 constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
+constexpr const char* kNoConvergence = "the eigenvalues did not converge";
 
 struct Tridiagonal {
   std::vector<double> diagonal;
@@ -127,9 +133,7 @@ std::vector<Sweep<T>> diagonalize(Tridiagonal& matrix, Job& job) {
       ++first;
       continue;
     }
-    if (static_cast<Index>(sweeps.size()) > kSweepsPerRow * n) {
-      throw std::runtime_error("the eigenvalues did not converge");
-    }
+    if (static_cast<Index>(sweeps.size()) > kSweepsPerRow * n) throw std::runtime_error(kNoConvergence);
     sweeps.push_back(chase_bulge<T>(matrix, first, last));
     job.checkpoint();
   }
@@ -152,24 +156,28 @@ void back_transform(const std::vector<Sweep<T>>& sweeps, MatrixView<double> refl
   });
 }
 
-bool smaller_magnitude(double a, double b) { return std::abs(a) < std::abs(b); }
-
-}  // namespace
+template <class T>
+Eigenpairs<T> small_eigenpairs(MatrixView<const double> matrix, Index n_vectors) {
+  // Eigen reads the lower triangle, and its eigenvalues ascend.
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(Eigen::MatrixXd(-as_eigen(matrix).transpose()));
+  if (solver.info() != Eigen::Success) throw std::runtime_error(kNoConvergence);
+  Eigenpairs<T> result{{}, Matrix<T>(n_vectors, matrix.rows)};
+  for (const double value : solver.eigenvalues()) result.values.push_back(-value);
+  as_eigen(result.vectors.view()) = solver.eigenvectors().leftCols(n_vectors).transpose().template cast<T>();
+  return result;
+}
 
 template <class T>
-Eigenpairs<T> symmetric_eigenpairs(MatrixView<const double> matrix, Index n_vectors, Job& job) {
+Eigenpairs<T> large_eigenpairs(MatrixView<const double> matrix, Index n_vectors, Job& job) {
   const Index n = matrix.rows;
-  if (n == 0) return {};
   const double square = static_cast<double>(n) * static_cast<double>(n);
   require_memory(5 * square * sizeof(double), "the eigenvectors' working memory");
 
   double largest = 0;
-  for (Index i = 0; i < n; ++i)
-    largest =
-        std::max(largest, std::abs(*std::max_element(&matrix(i, i), matrix.row(i) + n, smaller_magnitude)));
+  for (Index i = 0; i < n; ++i) largest = std::max(largest, std::abs(extreme(&matrix(i, i), n - i)));
   const double scale = largest > 0 ? largest : 1;
   const Index side = round_up(n, kRowGroup);
-  const Index stride = padded<double>(side) | padded<double>(1);  // Odd lines use every cache set.
+  const Index stride = odd_stride<double>(side);
   Buffer<double> storage(side * stride);
   const MatrixView<double> a(storage.data(), side, side, stride);
   for (Index i = 0; i < n; ++i) {
@@ -192,15 +200,25 @@ Eigenpairs<T> symmetric_eigenpairs(MatrixView<const double> matrix, Index n_vect
     Buffer<T> strip(n * kStripWidth<T>);
     for (Index c = 0; c < count; ++c) strip[order[first + c] * kStripWidth<T> + c] = 1;
     back_transform(sweeps, a, n, strip.data(), job);
-    for (Index c = 0; c < count; ++c) {
-      T* vector = result.vectors.row(first + c);
-      for (Index j = 0; j < n; ++j) vector[j] = strip[j * kStripWidth<T> + c];
-      if (*std::max_element(vector, vector + n, smaller_magnitude) < 0) {
-        std::transform(vector, vector + n, vector, std::negate<>());
-      }
-    }
+    as_eigen(result.vectors.view().middle_rows(first, count)) =
+        as_eigen<T>({strip.data(), n, count, kStripWidth<T>}).transpose();
   });
   return result;
+}
+
+}  // namespace
+
+template <class T>
+Eigenpairs<T> symmetric_eigenpairs(MatrixView<const double> matrix, Index n_vectors, Job& job) {
+  constexpr Index kMostSmallRows =
+      48;  // Up to here, Eigen slows a fit of the Whitener by less than 1.3 times.
+  if (matrix.rows == 0) return {};
+  Eigenpairs<T> pairs = matrix.rows <= kMostSmallRows ? small_eigenpairs<T>(matrix, n_vectors)
+                                                      : large_eigenpairs<T>(matrix, n_vectors, job);
+  for (Index k = 0; k < n_vectors; ++k) {
+    if (extreme(pairs.vectors.row(k), matrix.rows) < 0) as_eigen(pairs.vectors.view()).row(k) *= -1;
+  }
+  return pairs;
 }
 
 template Eigenpairs<float> symmetric_eigenpairs(MatrixView<const double>, Index, Job&);

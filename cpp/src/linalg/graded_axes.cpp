@@ -1,36 +1,16 @@
 // The features are scaled alike and whitened there, where rounding treats them all the same. Plane rotations,
 // which keep them white, then turn the result onto the principal axes (one-sided Jacobi).
+#include <Eigen/Jacobi>
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <stdexcept>
 
 #include "linalg/decompositions.hpp"
-#include "linalg/product.hpp"
+#include "linalg/eigen_views.hpp"
 #include "runtime/machine.hpp"
 
 namespace fewatoms::detail {
 namespace {
-
-double dot(const Matrix<double>& rows, Index i, Index j) {
-  return std::inner_product(rows.row(i), rows.row(i) + rows.cols, rows.row(j), 0.0);
-}
-
-Matrix<double> gram_of(const Matrix<double>& rows, Job& job) {
-  Matrix<double> gram(rows.rows, rows.rows);
-  multiply_by_transpose<double>(rows.view(), gram.view(), job);
-  return gram;
-}
-
-void rotate(Matrix<double>& rows, Index i, Index j, double cosine, double sine) {
-  double* a = rows.row(i);
-  double* b = rows.row(j);
-  for (Index k = 0; k < rows.cols; ++k) {
-    const double turned = cosine * a[k] - sine * b[k];
-    b[k] = sine * a[k] + cosine * b[k];
-    a[k] = turned;
-  }
-}
 
 // Makes the loadings orthogonal, and turns the filters with them.
 void orthogonalize(GradedAxes& axes, double tolerance, Job& job) {
@@ -38,26 +18,26 @@ void orthogonalize(GradedAxes& axes, double tolerance, Job& job) {
   const Index rank = axes.loadings.rows;
   // The usual eigenvectors settle the long rows at little cost.
   const Matrix<double> start =
-      symmetric_eigenpairs<double>(gram_of(axes.loadings, job).view(), rank, job).vectors;
-  for (Matrix<double>* rows : {&axes.loadings, &axes.filters}) {
-    Matrix<double> turned(rank, rows->cols);
-    multiply<double>(start.view(), rows->view(), turned.view(), job);
-    *rows = std::move(turned);
-  }
+      symmetric_eigenpairs<double>(gram_of<double>(axes.loadings.view(), job).view(), rank, job).vectors;
+  axes.loadings = product<double>(start.view(), axes.loadings.view(), job);
+  axes.filters = product<double>(start.view(), axes.filters.view(), job);
+  auto loadings = as_eigen(axes.loadings.view());
   for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
-    const Matrix<double> gram = gram_of(axes.loadings, job);
+    const Matrix<double> gram = gram_of<double>(axes.loadings.view(), job);
     bool is_orthogonal = true;
     for (Index i = 0; i < rank; ++i) {
       for (Index j = i + 1; j < rank; ++j) {
         if (std::abs(gram(i, j)) <= tolerance * std::sqrt(gram(i, i)) * std::sqrt(gram(j, j))) continue;
         is_orthogonal = false;
-        const double shared = dot(axes.loadings, i, j);
+        const double shared = loadings.row(i).dot(loadings.row(j));
         if (shared == 0) continue;
-        const double gap = (dot(axes.loadings, j, j) - dot(axes.loadings, i, i)) / 2;
+        // Eigen's makeJacobi squares the ratio of the rows' lengths, which can overflow here.
+        const double gap = (loadings.row(j).squaredNorm() - loadings.row(i).squaredNorm()) / 2;
         const double tangent = shared / (gap + std::copysign(std::hypot(gap, shared), gap));
         const double cosine = 1 / std::hypot(1.0, tangent);
-        rotate(axes.loadings, i, j, cosine, cosine * tangent);
-        rotate(axes.filters, i, j, cosine, cosine * tangent);
+        const Eigen::JacobiRotation<double> turn(cosine, -cosine * tangent);
+        loadings.applyOnTheLeft(i, j, turn);
+        as_eigen(axes.filters.view()).applyOnTheLeft(i, j, turn);
       }
       job.checkpoint();
     }
@@ -71,18 +51,15 @@ GradedAxes in_order(const GradedAxes& axes) {
   const Index rank = axes.loadings.rows;
   const Index n = axes.loadings.cols;
   std::vector<std::pair<double, Index>> order(rank);
-  for (Index k = 0; k < rank; ++k) order[k] = {-dot(axes.loadings, k, k), k};
+  for (Index k = 0; k < rank; ++k) order[k] = {-as_eigen(axes.loadings.view()).row(k).squaredNorm(), k};
   std::sort(order.begin(), order.end());
   GradedAxes sorted{{}, {rank, n}, {rank, n}};
   for (Index k = 0; k < rank; ++k) {
     const Index source = order[k].second;
-    const auto [least, most] = std::minmax_element(axes.loadings.row(source), axes.loadings.row(source) + n);
-    const double sign = -*least > *most ? -1 : 1;
+    const double sign = extreme(axes.loadings.row(source), n) < 0 ? -1 : 1;
     sorted.variances.push_back(-order[k].first);
-    for (Index j = 0; j < n; ++j) {
-      sorted.loadings(k, j) = sign * axes.loadings(source, j);
-      sorted.filters(k, j) = sign * axes.filters(source, j);
-    }
+    as_eigen(sorted.loadings.view()).row(k) = sign * as_eigen(axes.loadings.view()).row(source);
+    as_eigen(sorted.filters.view()).row(k) = sign * as_eigen(axes.filters.view()).row(source);
   }
   return sorted;
 }

@@ -109,10 +109,8 @@ void complete_basis(Matrix<double>& axes, Index rank, Job& job) {
   if (rank == axes.rows) return;
   Matrix<double> projector(n, n);
   for (Index j = 0; j < n; ++j) projector(j, j) = 1;
-  if (rank > 0) {
-    detail::multiply_by_transpose(detail::transposed(axes.view().middle_rows(0, rank)), projector.view(), job,
-                                  detail::Update::kSubtract);
-  }
+  detail::multiply_by_transpose(detail::transposed(axes.view().middle_rows(0, rank)), projector.view(), job,
+                                detail::Update::kSubtract);
   const auto rest = detail::symmetric_eigenpairs<double>(projector.view(), axes.rows - rank, job).vectors;
   std::copy(rest.values.begin(), rest.values.end(), axes.row(rank));
 }
@@ -204,9 +202,7 @@ struct Whitening<T>::Impl {
     if (filters.rows > 0) {
       const Matrix<T>& scaled = inverse ? loadings : filters;
       if (method == WhiteningMethod::kPca) return scaled;
-      Matrix<T> square(n, n);
-      detail::multiply<T>(detail::transposed(components.view()), scaled.view(), square.view(), job);
-      return square;
+      return detail::product<T>(detail::transposed(components.view()), scaled.view(), job);
     }
     Matrix<T> scaled = components;
     for (Index k = 0; k < scaled.rows; ++k) {
@@ -215,9 +211,7 @@ struct Whitening<T>::Impl {
       for (Index j = 0; j < scaled.cols; ++j) scaled(k, j) = static_cast<T>(scaled(k, j) * factor);
     }
     if (method == WhiteningMethod::kPca) return scaled;
-    Matrix<T> square(n, n);
-    detail::multiply_by_transpose(detail::transposed(scaled.view()), square.view(), job);
-    return square;
+    return detail::gram_of(detail::transposed(scaled.view()), job);
   }
 
   void prepare(Job& job) {

@@ -1,10 +1,9 @@
-// Ridge regression by conjugate gradients, which needs no matrix of features by features. The systems for all
-// penalties share their Krylov space, so one run of the smallest solves them all.
+// Fitting the head by ridge regression, and choosing its penalty.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "linalg/product.hpp"
+#include "linalg/ridge.hpp"
 #include "networks/deep/head.hpp"
 #include "runtime/check.hpp"
 #include "runtime/machine.hpp"
@@ -17,10 +16,7 @@ constexpr double kVarianceFloor = 0.1;
 // The most that the fitted values may differ from the exact ones, as a share of the targets' variance.
 constexpr double kTolerance = 1e-3;
 constexpr double kTrialTolerance = 5e-3;
-constexpr Index kMaxSteps = 400;
 constexpr Index kMaxHeldOut = 5000;
-
-double dot(const double* a, const double* b, Index size) { return std::inner_product(a, a + size, b, 0.0); }
 
 // A head that predicts the targets' mean.
 Head blank_head(MatrixView<const float> features, MatrixView<const double> targets, bool has_classes,
@@ -72,167 +68,25 @@ Head blank_head(MatrixView<const float> features, MatrixView<const double> targe
   return head;
 }
 
-// Solves (ZᵀZ + penalty · I) w = Zᵀy for the standardized features Z, each output y and each penalty.
-class RidgePath {
- public:
-  // The penalties descend. `blank` has the means of these features and targets.
-  RidgePath(MatrixView<const float> features, MatrixView<const double> targets, Head blank,
-            std::vector<double> penalties, Job& job)
-      : features_(features),
-        job_(job),
-        penalties_(std::move(penalties)),
-        blank_(std::move(blank)),
-        by_row_(features.rows, targets.cols),
-        by_feature_(targets.cols, features.cols),
-        outputs_(targets.cols) {
-    for (Index c = 0; c < targets.cols; ++c) {
-      const auto centred = [&](Index i) { return targets(i, c) / blank_.spread[c] - blank_.bias[c]; };
-      double squares = 0;
-      for (Index i = 0; i < targets.rows; ++i) squares += centred(i) * centred(i);
-      outputs_[c].length = squares > 0 ? std::sqrt(squares) : 1;
-      for (Index i = 0; i < targets.rows; ++i) {
-        by_row_(i, c) = static_cast<float>(centred(i) / outputs_[c].length);
-      }
-    }
-    multiply_transposed();
-    for (Output& output : outputs_) {
-      output.residual = output.product;
-      output.squares = dot(output.residual.data(), output.residual.data(), features.cols);
-      output.systems.assign(penalties_.size(), {std::vector<double>(features.cols), output.residual});
-    }
+// `blank` has the means of these features and targets.
+std::unique_ptr<RidgePath> ridge_path(MatrixView<const float> features, MatrixView<const double> targets,
+                                      const Head& blank, std::vector<double> penalties, Job& job) {
+  Matrix<double> centered(targets.rows, targets.cols);
+  for (Index i = 0; i < targets.rows; ++i) {
+    for (Index c = 0; c < targets.cols; ++c) centered(i, c) = targets(i, c) / blank.spread[c] - blank.bias[c];
   }
-
-  // Must be called with ascending indices.
-  Head solve(std::size_t index, double tolerance) {
-    first_live_ = index;
-    while (n_steps_ < kMaxSteps && !is_solved(index, tolerance)) step();
-    Head head = blank_;
-    head.ridge = penalties_[index];
-    for (Index c = 0; c < head.n_outputs(); ++c) {
-      const std::vector<double>& solution = outputs_[c].systems[index].solution;
-      for (Index j = 0; j < head.n_features(); ++j) head.weights(j, c) = outputs_[c].length * solution[j];
-    }
-    return head;
-  }
-
- private:
-  // Its residual is `ratio` times that of the last system, which leads.
-  struct System {
-    std::vector<double> solution;
-    std::vector<double> direction;
-    double ratio = 1;
-    double previous_ratio = 1;
-  };
-
-  struct Output {
-    double length = 1;  // Targets are scaled to length 1.
-    std::vector<double> residual;
-    std::vector<double> product;
-    std::vector<System> systems;
-    double squares = 0;
-    double step = 1;
-    double momentum = 0;
-  };
-
-  // ‖residual‖² / penalty bounds the squared error of the fitted values. Where steps cost next to nothing,
-  // they go on until single precision is used up.
-  bool is_solved(std::size_t index, double tolerance) const {
-    if (features_.rows * features_.cols < 500'000) tolerance = 1e-12;
-    return std::all_of(outputs_.begin(), outputs_.end(), [&](const Output& output) {
-      return std::pow(output.systems[index].ratio, 2) * output.squares <= tolerance * penalties_[index];
-    });
-  }
-
-  // Each output's product = Zᵀ · its column of by_row_, less that column's mean.
-  void multiply_transposed() {
-    std::vector<double> sums(by_row_.cols);
-    for (Index i = 0; i < by_row_.rows; ++i) {
-      for (Index c = 0; c < by_row_.cols; ++c) sums[c] += by_row_(i, c);
-    }
-    for (Index i = 0; i < by_row_.rows; ++i) {
-      for (Index c = 0; c < by_row_.cols; ++c) {
-        by_row_(i, c) -= static_cast<float>(sums[c] / static_cast<double>(by_row_.rows));
-      }
-    }
-    multiply<float>(transposed(by_row_.view()), features_, by_feature_.view(), job_);
-    for (Index c = 0; c < by_row_.cols; ++c) {
-      double rest = 0;  // What rounding left of the mean.
-      for (Index i = 0; i < by_row_.rows; ++i) rest += by_row_(i, c);
-      outputs_[c].product.resize(features_.cols);
-      for (Index j = 0; j < features_.cols; ++j) {
-        outputs_[c].product[j] = blank_.gain[j] * (by_feature_(c, j) - rest * blank_.mean[j]);
-      }
-    }
-  }
-
-  void step() {
-    for (Index c = 0; c < by_feature_.rows; ++c) {
-      const std::vector<double>& direction = outputs_[c].systems.back().direction;
-      for (Index j = 0; j < features_.cols; ++j) {
-        by_feature_(c, j) = static_cast<float>(blank_.gain[j] * direction[j]);
-      }
-    }
-    multiply<float>(features_, transposed(by_feature_.view()), by_row_.view(), job_);
-    multiply_transposed();
-    for (Output& output : outputs_) {
-      advance(output);
-      job_.checkpoint();
-    }
-    ++n_steps_;
-    job_.advance(1);
-  }
-
-  void advance(Output& output) const {
-    const Index size = features_.cols;
-    const std::vector<double>& lead = output.systems.back().direction;
-    for (Index j = 0; j < size; ++j) output.product[j] += penalties_.back() * lead[j];
-    const double curvature = dot(lead.data(), output.product.data(), size);
-    constexpr double kNothing = 1e-40;
-    if (output.squares < kNothing || !(curvature > 0)) {
-      output.squares = 0;
-      return;
-    }
-    const double step = output.squares / curvature;
-    for (Index j = 0; j < size; ++j) output.residual[j] -= step * output.product[j];
-    const double squares = dot(output.residual.data(), output.residual.data(), size);
-    const double momentum = squares / output.squares;
-    for (std::size_t s = first_live_; s < penalties_.size(); ++s) {
-      System& system = output.systems[s];
-      if (std::abs(system.ratio) < kNothing) continue;
-      const double shift = penalties_[s] - penalties_.back();
-      const double lag = step * output.momentum / output.step * (1 - system.ratio / system.previous_ratio);
-      const double shrink = 1 / (1 + shift * step + lag);
-      system.previous_ratio = system.ratio;
-      system.ratio *= shrink;
-      for (Index j = 0; j < size; ++j) {
-        system.solution[j] += step * shrink * system.direction[j];
-        system.direction[j] =
-            system.ratio * output.residual[j] + momentum * shrink * shrink * system.direction[j];
-      }
-    }
-    output.squares = squares;
-    output.step = step;
-    output.momentum = momentum;
-  }
-
-  MatrixView<const float> features_;
-  Job& job_;
-  std::vector<double> penalties_;
-  Head blank_;
-  Matrix<float> by_row_;
-  Matrix<float> by_feature_;
-  std::vector<Output> outputs_;
-  std::size_t first_live_ = 0;
-  Index n_steps_ = 0;
-};
+  return RidgePath::make({features, blank.mean, blank.gain, std::move(centered), std::move(penalties)}, job);
+}
 
 }  // namespace
 
 Head fit_head(MatrixView<const float> features, MatrixView<const double> targets, bool has_classes,
               double ridge, Job& job) {
-  job.begin("fitting the head", kMaxSteps);
-  return RidgePath(features, targets, blank_head(features, targets, has_classes, job), {ridge}, job)
-      .solve(0, kTolerance);
+  job.begin("fitting the head", kMaxRidgeSteps);
+  Head head = blank_head(features, targets, has_classes, job);
+  head.weights = ridge_path(features, targets, head, {ridge}, job)->solve(0, kTolerance);
+  head.ridge = ridge;
+  return head;
 }
 
 Head correct_head(Head head, MatrixView<const float> features, MatrixView<const double> targets, Job& job) {
@@ -240,11 +94,10 @@ Head correct_head(Head head, MatrixView<const float> features, MatrixView<const 
   for (Index i = 0; i < errors.rows; ++i) {
     for (Index c = 0; c < errors.cols; ++c) errors(i, c) = (targets(i, c) - errors(i, c)) / head.spread[c];
   }
-  job.begin("fitting the head", kMaxSteps);
-  Head blank = blank_head(features, errors.view(), false, job);
-  blank.gain = head.gain;
-  const Head change =
-      RidgePath(features, errors.view(), std::move(blank), {head.ridge}, job).solve(0, kTolerance);
+  job.begin("fitting the head", kMaxRidgeSteps);
+  Head change = blank_head(features, errors.view(), false, job);
+  change.gain = head.gain;
+  change.weights = ridge_path(features, errors.view(), change, {head.ridge}, job)->solve(0, kTolerance);
   for (Index c = 0; c < head.n_outputs(); ++c) {
     head.bias[c] += change.spread[c] * change.bias[c];
     for (Index j = 0; j < head.n_features(); ++j) {
@@ -289,14 +142,17 @@ Trial try_head(MatrixView<const float> features, MatrixView<const double> target
   }
   require_memory(16 * static_cast<double>(penalties.size() + 2) * scale * static_cast<double>(targets.cols),
                  "the head");
-  job.begin("validating the head", kMaxSteps);
+  job.begin("validating the head", kMaxRidgeSteps);
   const MatrixView<const float> kept = features.middle_rows(0, n_kept);
   const MatrixView<const double> kept_targets = targets.middle_rows(0, n_kept);
-  RidgePath path(kept, kept_targets, blank_head(kept, kept_targets, has_classes, job), penalties, job);
+  const Head blank = blank_head(kept, kept_targets, has_classes, job);
+  const auto path = ridge_path(kept, kept_targets, blank, penalties, job);
   const MatrixView<const double> held_targets = targets.middle_rows(n_kept, n_held);
   Trial best;
   for (std::size_t index = 0; index < penalties.size(); ++index) {
-    Head head = path.solve(index, kTrialTolerance);
+    Head head = blank;
+    head.weights = path->solve(index, kTrialTolerance);
+    head.ridge = penalties[index];
     const Matrix<double> scores = head.score_rows(features.middle_rows(n_kept, n_held), job);
     head.calibrate(scores, held_targets);
     const Score score = head.evaluate(scores, held_targets);

@@ -1,0 +1,211 @@
+#include "linalg/ridge.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "linalg/decompositions.hpp"
+
+namespace fewatoms::detail {
+namespace {
+
+double dot(const double* a, const double* b, Index size) { return std::inner_product(a, a + size, b, 0.0); }
+
+// One eigendecomposition VᵀΛV of the smaller Gram matrix serves all penalties, in double precision.
+// For ZZᵀ, w = Zᵀ · Vᵀ(Λ + penalty)⁻¹V · y. For ZᵀZ, w = Vᵀ(Λ + penalty)⁻¹V · Zᵀy.
+class DirectRidge final : public RidgePath {
+ public:
+  DirectRidge(RidgeProblem problem, Job& job)
+      : job_(job),
+        penalties_(std::move(problem.penalties)),
+        z_(problem.features.rows, problem.features.cols) {
+    for (Index i = 0; i < z_.rows; ++i) {
+      for (Index j = 0; j < z_.cols; ++j)
+        z_(i, j) = (problem.features(i, j) - problem.mean[j]) * problem.gain[j];
+    }
+    const Operand<double> side = has_few_rows() ? z_.view() : transposed(z_.view());
+    pairs_ = symmetric_eigenpairs<double>(gram_of(side, job).view(), side.rows, job);
+    if (!has_few_rows()) problem.targets = product<double>(side, problem.targets.view(), job);
+    projections_ = product<double>(pairs_.vectors.view(), problem.targets.view(), job);
+  }
+
+  Matrix<double> solve(std::size_t index, double /*tolerance*/) override {
+    Matrix<double> shrunk = projections_;
+    // Smaller eigenvalues are rounding, which a tiny penalty would blow up.
+    const double least =
+        pairs_.values[0] * static_cast<double>(shrunk.rows) * std::numeric_limits<double>::epsilon();
+    for (Index k = 0; k < shrunk.rows; ++k) {
+      const double factor = pairs_.values[k] > least ? 1 / (pairs_.values[k] + penalties_[index]) : 0;
+      for (Index c = 0; c < shrunk.cols; ++c) shrunk(k, c) *= factor;
+    }
+    Matrix<double> solution = product<double>(transposed(pairs_.vectors.view()), shrunk.view(), job_);
+    return has_few_rows() ? product<double>(transposed(z_.view()), solution.view(), job_) : solution;
+  }
+
+ private:
+  bool has_few_rows() const { return z_.rows <= z_.cols; }
+
+  Job& job_;
+  std::vector<double> penalties_;
+  Matrix<double> z_;
+  Eigenpairs<double> pairs_;
+  Matrix<double> projections_;  // V · y, or V · Zᵀy.
+};
+
+// Conjugate gradients on (ZᵀZ + penalty · I) w = Zᵀy, which needs neither a Gram matrix nor a copy of the
+// features. The systems for all penalties share their Krylov space, so one run of the smallest solves them
+// all.
+class IterativeRidge final : public RidgePath {
+ public:
+  IterativeRidge(RidgeProblem problem, Job& job)
+      : features_(problem.features),
+        job_(job),
+        mean_(std::move(problem.mean)),
+        gain_(std::move(problem.gain)),
+        penalties_(std::move(problem.penalties)),
+        by_row_(features_.rows, problem.targets.cols),
+        by_feature_(problem.targets.cols, features_.cols),
+        outputs_(problem.targets.cols) {
+    const Matrix<double>& y = problem.targets;
+    for (Index c = 0; c < y.cols; ++c) {
+      double squares = 0;
+      for (Index i = 0; i < y.rows; ++i) squares += y(i, c) * y(i, c);
+      outputs_[c].length = squares > 0 ? std::sqrt(squares) : 1;
+      for (Index i = 0; i < y.rows; ++i) by_row_(i, c) = static_cast<float>(y(i, c) / outputs_[c].length);
+    }
+    multiply_transposed();
+    for (Output& output : outputs_) {
+      output.residual = output.product;
+      output.squares = dot(output.residual.data(), output.residual.data(), features_.cols);
+      output.systems.assign(penalties_.size(), {std::vector<double>(features_.cols), output.residual});
+    }
+  }
+
+  Matrix<double> solve(std::size_t index, double tolerance) override {
+    first_live_ = index;
+    // ‖residual‖² / penalty bounds the squared error of the fitted values.
+    const auto is_solved = [&](const Output& output) {
+      return std::pow(output.systems[index].ratio, 2) * output.squares <= tolerance * penalties_[index];
+    };
+    while (n_steps_ < kMaxRidgeSteps && !std::all_of(outputs_.begin(), outputs_.end(), is_solved)) step();
+    Matrix<double> weights(features_.cols, by_row_.cols);
+    for (Index c = 0; c < weights.cols; ++c) {
+      const std::vector<double>& solution = outputs_[c].systems[index].solution;
+      for (Index j = 0; j < weights.rows; ++j) weights(j, c) = outputs_[c].length * solution[j];
+    }
+    return weights;
+  }
+
+ private:
+  // Its residual is `ratio` times that of the last system, whose steps it shares.
+  struct System {
+    std::vector<double> solution;
+    std::vector<double> direction;
+    double ratio = 1;
+    double previous_ratio = 1;
+  };
+
+  struct Output {
+    double length = 1;  // Targets are scaled to length 1.
+    std::vector<double> residual;
+    std::vector<double> product;
+    std::vector<System> systems;
+    double squares = 0;
+    double step = 1;
+    double momentum = 0;
+  };
+
+  // Each output's product = Zᵀ · its column of by_row_, less that column's mean.
+  void multiply_transposed() {
+    std::vector<double> sums(by_row_.cols);
+    for (Index i = 0; i < by_row_.rows; ++i) {
+      for (Index c = 0; c < by_row_.cols; ++c) sums[c] += by_row_(i, c);
+    }
+    for (Index i = 0; i < by_row_.rows; ++i) {
+      for (Index c = 0; c < by_row_.cols; ++c) {
+        by_row_(i, c) -= static_cast<float>(sums[c] / static_cast<double>(by_row_.rows));
+      }
+    }
+    multiply<float>(transposed(by_row_.view()), features_, by_feature_.view(), job_);
+    for (Index c = 0; c < by_row_.cols; ++c) {
+      double rest = 0;  // What rounding left of the mean.
+      for (Index i = 0; i < by_row_.rows; ++i) rest += by_row_(i, c);
+      outputs_[c].product.resize(features_.cols);
+      for (Index j = 0; j < features_.cols; ++j) {
+        outputs_[c].product[j] = gain_[j] * (by_feature_(c, j) - rest * mean_[j]);
+      }
+    }
+  }
+
+  void step() {
+    for (Index c = 0; c < by_feature_.rows; ++c) {
+      const std::vector<double>& direction = outputs_[c].systems.back().direction;
+      for (Index j = 0; j < features_.cols; ++j) {
+        by_feature_(c, j) = static_cast<float>(gain_[j] * direction[j]);
+      }
+    }
+    multiply<float>(features_, transposed(by_feature_.view()), by_row_.view(), job_);
+    multiply_transposed();
+    for (Output& output : outputs_) {
+      advance(output);
+      job_.checkpoint();
+    }
+    ++n_steps_;
+    job_.advance(1);
+  }
+
+  void advance(Output& output) const {
+    const Index size = features_.cols;
+    const std::vector<double>& direction = output.systems.back().direction;
+    for (Index j = 0; j < size; ++j) output.product[j] += penalties_.back() * direction[j];
+    const double curvature = dot(direction.data(), output.product.data(), size);
+    constexpr double kNothing = 1e-40;
+    if (output.squares < kNothing || !(curvature > 0)) {
+      output.squares = 0;
+      return;
+    }
+    const double step = output.squares / curvature;
+    for (Index j = 0; j < size; ++j) output.residual[j] -= step * output.product[j];
+    const double squares = dot(output.residual.data(), output.residual.data(), size);
+    const double momentum = squares / output.squares;
+    for (std::size_t s = first_live_; s < penalties_.size(); ++s) {
+      System& system = output.systems[s];
+      if (std::abs(system.ratio) < kNothing) continue;
+      const double shift = penalties_[s] - penalties_.back();
+      const double lag = step * output.momentum / output.step * (1 - system.ratio / system.previous_ratio);
+      const double shrink = 1 / (1 + shift * step + lag);
+      system.previous_ratio = system.ratio;
+      system.ratio *= shrink;
+      for (Index j = 0; j < size; ++j) {
+        system.solution[j] += step * shrink * system.direction[j];
+        system.direction[j] =
+            system.ratio * output.residual[j] + momentum * shrink * shrink * system.direction[j];
+      }
+    }
+    output.squares = squares;
+    output.step = step;
+    output.momentum = momentum;
+  }
+
+  MatrixView<const float> features_;
+  Job& job_;
+  std::vector<double> mean_, gain_, penalties_;
+  Matrix<float> by_row_;
+  Matrix<float> by_feature_;
+  std::vector<Output> outputs_;
+  std::size_t first_live_ = 0;
+  Index n_steps_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<RidgePath> RidgePath::make(RidgeProblem problem, Job& job) {
+  constexpr Index kMostDirectValues = 500'000;  // So the Gram matrix has about 700 rows at most.
+  if (problem.features.rows * problem.features.cols < kMostDirectValues) {
+    return std::make_unique<DirectRidge>(std::move(problem), job);
+  }
+  return std::make_unique<IterativeRidge>(std::move(problem), job);
+}
+
+}  // namespace fewatoms::detail
