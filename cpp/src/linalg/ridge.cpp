@@ -12,6 +12,9 @@ namespace {
 
 double dot(const double* a, const double* b, Index size) { return std::inner_product(a, a + size, b, 0.0); }
 
+// A small problem is solved to rounding, which costs next to nothing.
+bool is_small(MatrixView<const float> features) { return features.rows * features.cols < 500'000; }
+
 // One eigendecomposition VᵀΛV of the smaller Gram matrix serves all penalties, in double precision.
 // For ZZᵀ, w = Zᵀ · Vᵀ(Λ + penalty)⁻¹V · y. For ZᵀZ, w = Vᵀ(Λ + penalty)⁻¹V · Zᵀy.
 class DirectRidge final : public RidgePath {
@@ -84,6 +87,7 @@ class IterativeRidge final : public RidgePath {
 
   Matrix<double> solve(std::size_t index, double tolerance) override {
     first_live_ = index;
+    if (is_small(features_)) tolerance = 1e-12;
     // ‖residual‖² / penalty bounds the squared error of the fitted values.
     const auto is_solved = [&](const Output& output) {
       return std::pow(output.systems[index].ratio, 2) * output.squares <= tolerance * penalties_[index];
@@ -201,8 +205,9 @@ class IterativeRidge final : public RidgePath {
 }  // namespace
 
 std::unique_ptr<RidgePath> RidgePath::make(RidgeProblem problem, Job& job) {
-  constexpr Index kMostDirectValues = 500'000;  // So the Gram matrix has about 700 rows at most.
-  if (problem.features.rows * problem.features.cols < kMostDirectValues) {
+  constexpr Index kMostGramRows = 128;  // Beyond this, the eigenvectors take longer than the iterations.
+  const MatrixView<const float> features = problem.features;
+  if (is_small(features) && std::min(features.rows, features.cols) <= kMostGramRows) {
     return std::make_unique<DirectRidge>(std::move(problem), job);
   }
   return std::make_unique<IterativeRidge>(std::move(problem), job);
