@@ -152,7 +152,7 @@ def test_map(timed, from_cpp, data, side):
     seeds, rest = X[:400], X[400:]
     row = "Winner-take-all learning, MNIST, 20×20"
     if side == "fewatoms":
-        model = fa.WinnerTakeAllMap(grid, n_epochs=1, n_threads=1, random_state=0)
+        model = fa.WinnerTakeAllMap.paper(grid, n_epochs=1, n_threads=1, random_state=0)
         weights = from_cpp("map", row, lambda: model.fit(X).components_, model, X=X)
     elif side == "MiniSom":
         som = minisom_network.prepare(grid, seeds)

@@ -75,7 +75,7 @@ def test_unsupervised(measure, sources, row, side):
     time = partial(measure, table=LEARNING, row=row, side=side)
     rest = X[n_cells:]
     if side == "fewatoms":
-        model = fa.WinnerTakeAllMap(grid, n_epochs=1, n_threads=1, random_state=0)
+        model = fa.WinnerTakeAllMap.paper(grid, n_epochs=1, n_threads=1, random_state=0)
         weights = time(lambda: model.fit(X), items=len(rest))[0].components_
     elif side == "MiniSom":
         som = minisom_network.prepare(grid, X[:n_cells])
@@ -128,7 +128,10 @@ def test_several_active_cells(measure, mnist, grid, task, side):
 
 @pytest.fixture(scope="module")
 def maps(sources):
-    return {row: fa.WinnerTakeAllMap(grid, n_threads=1).fit(X[:50_000]) for row, (X, grid) in sources.items()}
+    return {
+        row: fa.WinnerTakeAllMap.paper(grid, n_threads=1).fit(X[:50_000])
+        for row, (X, grid) in sources.items()
+    }
 
 
 @pytest.mark.parametrize("side", ["fewatoms", "faiss", "reference"])

@@ -27,7 +27,7 @@ _MODELS = {
     "online": lambda: fa.DictionaryLearner(6, fa.LassoCoder(20.0), batch_size=16, n_epochs=2),
     "ksvd": lambda: fa.DictionaryLearner(6, fa.OMPCoder(2), method="ksvd", batch_size=32, n_epochs=2),
     "whitener": lambda: fa.Whitener("pca", n_components=5),
-    "map": lambda: fa.WinnerTakeAllMap((3, 4), n_nonzero=2, n_epochs=1),
+    "map": lambda: fa.WinnerTakeAllMap.paper((3, 4), n_nonzero=2, n_epochs=1),
     "contrastive": lambda: fa.BidirectionalClassifier([(3, 4), (2, 3)], n_epochs=1),
     "paper": lambda: fa.BidirectionalClassifier(
         [(4, 4), (4, 2)], rule="paper", pretrain_grids=[(2, 2), (2, 1)], pretrain_samples=30, n_epochs=1
@@ -35,8 +35,10 @@ _MODELS = {
     "deep_encoder": lambda: fa.DeepSparseEncoder(_layers(), input_shape=(6, 6)),
     "deep_classifier": lambda: fa.DeepSparseClassifier(_layers(), input_shape=(6, 6)),
     "deep_regressor": lambda: fa.DeepSparseRegressor(_layers(), input_shape=(6, 6)),
+    "ordered_map": lambda: fa.WinnerTakeAllMap((3, 4), metric="euclidean"),
 }
 NAMES = tuple(_MODELS)
+VERSION_1_NAMES = tuple(name for name in NAMES if name != "ordered_map")
 
 
 def unfitted(name):
@@ -59,5 +61,7 @@ def dense(values):
 
 def answers(model):
     """The most telling output that the model has, for all rows."""
+    if isinstance(model, fa.WinnerTakeAllMap):
+        return dense(model.transform(ROWS))
     method = next(name for name in ("predict_proba", "predict", "transform") if hasattr(model, name))
     return dense(getattr(model, method)(ROWS))

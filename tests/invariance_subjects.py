@@ -128,6 +128,17 @@ def cell_map(model):
     return run
 
 
+def euclidean_map(model):
+    """As cell_map, in the original units."""
+
+    def run(change):
+        fitted = _trained(model, change, DIGITS)
+        error = fitted.quantization_error(change.values(DIGITS.X_test))
+        return Outcome(change.original(fitted.components_), error / change.unit)
+
+    return run
+
+
 def classifier(model, data, finetune=False):
     """The answers are probabilities, and the score is the accuracy."""
 

@@ -182,7 +182,7 @@ def test_several_active_cells_fit_better_and_still_classify(digits):
     rows = X_test.reshape(len(X_test), -1)
     errors = []
     for n_nonzero in 1, 4:
-        model = fa.WinnerTakeAllMap((8, 8), n_nonzero=n_nonzero, lateral=0.1, random_state=0).fit(X)
+        model = fa.WinnerTakeAllMap.paper((8, 8), n_nonzero=n_nonzero, lateral=0.1, random_state=0).fit(X)
         codes = model.transform(X_test)
         assert np.diff(codes.indptr).max() == n_nonzero
         errors.append(np.linalg.norm(rows - model.inverse_transform(codes)))
@@ -193,7 +193,7 @@ def test_several_active_cells_fit_better_and_still_classify(digits):
 
 def test_the_map_s_errors_and_codes(digits):
     X = digits[0].reshape(-1, 64).astype(float)
-    model = fa.WinnerTakeAllMap((6, 9), random_state=0).fit(X)
+    model = fa.WinnerTakeAllMap.paper((6, 9), random_state=0).fit(X)
     units = X / np.linalg.norm(X, axis=1, keepdims=True)
     best = np.argsort(-units @ model.components_.T, axis=1)[:, :2]
     distances = np.linalg.norm(units - model.components_[best[:, 0]], axis=1)
@@ -202,7 +202,8 @@ def test_the_map_s_errors_and_codes(digits):
     assert model.quantization_error(with_zero) == pytest.approx(distances.mean())
     assert model.topographic_error(with_zero) == pytest.approx(apart.mean())
     assert (
-        apart.mean() < fa.WinnerTakeAllMap((6, 9), lateral=0, random_state=0).fit(X).topographic_error(X) / 2
+        apart.mean()
+        < fa.WinnerTakeAllMap.paper((6, 9), lateral=0, random_state=0).fit(X).topographic_error(X) / 2
     )
     codes = model.transform(with_zero)
     assert_array_equal(codes.indices, best[:, 0])

@@ -67,7 +67,7 @@ def test_variants(grids, options):
 
 def test_small_batches_are_coded_with_the_latest_weights():
     X, _ = clustered(400, 20)
-    model = fa.WinnerTakeAllMap((4, 5), n_nonzero=3)
+    model = fa.WinnerTakeAllMap.paper((4, 5), n_nonzero=3)
     for rows in np.split(X, 2):
         few = model.partial_fit(rows).transform(X[:5]).toarray()
         assert_allclose(few, fa.reference.omp(X[:5], model.components_, 3, positive=True), atol=1e-9)
@@ -100,7 +100,7 @@ def test_the_map_is_the_rule_without_labels():
     X, _ = clustered(1200, 80)
     reference = BidirectionalNetwork([(11, 10)], 80)
     reference.partial_fit(X)
-    model = fa.WinnerTakeAllMap((11, 10)).partial_fit(X)
+    model = fa.WinnerTakeAllMap.paper((11, 10)).partial_fit(X)
     assert_same_layers(model, reference)
     assert_array_equal(model.winners(X), reference.winners(X))
 
@@ -151,7 +151,7 @@ def test_the_default_rule():
 )
 def test_screening_never_loses_a_cell(n_features, rank, side, count, dtype):
     X = clustered(700, n_features, rank=rank)[0].astype(dtype)
-    model = fa.WinnerTakeAllMap((side, 15), n_epochs=1, lateral=0.2, random_state=0).fit(X)
+    model = fa.WinnerTakeAllMap.paper((side, 15), n_epochs=1, lateral=0.2, random_state=0).fit(X)
     # White rows lie outside the screen's basis.
     queries = np.vstack([X[:100], np.random.default_rng(0).normal(size=(100, n_features)).astype(dtype)])
     count = min(count, side * 15)
@@ -182,7 +182,7 @@ def test_a_large_batch_has_the_winners_of_scoring_every_cell(n_features, n_cells
     rng = np.random.default_rng(n_cells)
     seeds = SHAPES_OF_ROWS[kind](rng, (n_cells, n_features))
     seeds[:, 0] += ~seeds.any(axis=1)
-    model = fa.WinnerTakeAllMap((1, n_cells)).partial_fit(seeds.astype(dtype))
+    model = fa.WinnerTakeAllMap.paper((1, n_cells)).partial_fit(seeds.astype(dtype))
     near_ties = seeds + seeds[::-1] + 1e-4 * rng.normal(size=seeds.shape)
     others = SHAPES_OF_ROWS[kind](rng, (200, n_features))
     queries = np.vstack([seeds, -seeds, near_ties, np.zeros(n_features), others]).astype(dtype)

@@ -18,7 +18,7 @@ from numpy.testing import assert_array_equal
 
 import fewatoms as fa
 
-STREAMING = ["online", "ksvd", "whitener", "map", "contrastive", "paper"]
+STREAMING = ["online", "ksvd", "whitener", "map", "ordered_map", "contrastive", "paper"]
 # Far more rows than any test waits for, in little memory.
 _VALUES = np.random.default_rng(0).integers(256, size=4_000_035, dtype=np.uint8)
 ENDLESS = np.lib.stride_tricks.sliding_window_view(_VALUES, 36)

@@ -82,6 +82,8 @@ COPYING = (
     FUNCTION | ROW_BY_ROW | scaling(BITS) | {"units": ROUNDING, "feature_units": ROUNDING, "offset": BITS}
 )
 CELLS = STORAGE | LABELS | scaling(NEARLY) | {"offset": NEARLY, "cuts": BITS}
+MAP = STORAGE | NO_LABELS | scaling(ROUNDING, Score(0.005)) | training_rows(Score(0.02))
+MAP |= {"cuts": BITS, "sorted_stream": Score(0.05)}
 DEEP = STORAGE | NO_STREAM | scaling(NEARLY) | {"offset": NEARLY}
 PIXELS = {"feature_units": "the pixels of an image, like the steps of a series, share one unit"}
 
@@ -117,6 +119,15 @@ TABLE = {
     ),
     "WinnerTakeAllMap": Row(
         subjects.cell_map(fa.WinnerTakeAllMap((6, 6))),
+        MAP
+        | dict.fromkeys(["feature_units", "offset"], "they change the directions, by which cells compete"),
+    ),
+    "WinnerTakeAllMap, Euclidean": Row(
+        subjects.euclidean_map(fa.WinnerTakeAllMap((6, 6), metric="euclidean")),
+        MAP | EUCLIDEAN | {"offset": NEARLY, "blank_rows": "they are samples, at the origin"},
+    ),
+    "WinnerTakeAllMap, published": Row(
+        subjects.cell_map(fa.WinnerTakeAllMap.paper((6, 6))),
         STORAGE
         | NO_LABELS
         | scaling(ROUNDING, Fails(Score(0.005), "float32 cannot rank cosines that are all nearly 1"))

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
-from fitted_models import CLASSES, LABELS, NAMES, ROWS, answers, fitted, targets, unfitted
+from fitted_models import CLASSES, LABELS, NAMES, ROWS, VERSION_1_NAMES, answers, fitted, targets, unfitted
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -89,7 +89,7 @@ def test_an_unfitted_estimator_keeps_its_parameters(path, name):
     np.testing.assert_equal(reloaded(unfitted(name), path).get_params(), unfitted(name).get_params())
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", VERSION_1_NAMES)
 def test_version_1_files_still_give_their_answers(name):
     with np.load(VERSION_1 / "answers.npz") as saved:
         expected = saved[name]
@@ -97,7 +97,7 @@ def test_version_1_files_still_give_their_answers(name):
     np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected).max())
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", VERSION_1_NAMES)
 def test_version_1_files_get_todays_options_and_go_on_learning(path, name):
     old = fa.load(VERSION_1 / f"{name}.safetensors")
     found, expected = (
@@ -257,7 +257,7 @@ def rewrite(path, change=lambda tensors, metadata: None):
     path.write_bytes(safetensors.numpy.save(tensors, metadata or None))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", VERSION_1_NAMES)
 def test_a_file_written_again_by_safetensors_loads_whole(path, name):
     original = VERSION_1 / f"{name}.safetensors"
     path.write_bytes(original.read_bytes())

@@ -64,8 +64,8 @@ def natural_filters(folder, n_threads):
     # At unit length a white patch has cosines near 0.3, where the steps of Eq. 9 all but vanish.
     options = {"learning_rate": 30, "random_state": 0, "n_threads": n_threads}
     return {
-        "winner alone (Algorithm 1)": fa.WinnerTakeAllMap((16, 16), lateral=0, **options).fit(white),
-        "with the lateral update": fa.WinnerTakeAllMap((16, 16), **options).fit(white),
+        "winner alone (Algorithm 1)": fa.WinnerTakeAllMap.paper((16, 16), lateral=0, **options).fit(white),
+        "with the lateral update": fa.WinnerTakeAllMap.paper((16, 16), **options).fit(white),
     }
 
 

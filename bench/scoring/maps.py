@@ -1,9 +1,9 @@
-"""The map. Rows are standardized and then of unit length, so that cosines and distances rank cells alike."""
+"""The map. For the cosine, rows have unit length, so that cosines and distances rank cells alike."""
 
 from functools import partial
 
 import numpy as np
-from minisom import MiniSom
+from peers import minisom_network
 from scipy.spatial.distance import cdist
 from sklearn.preprocessing import normalize, scale
 
@@ -15,9 +15,13 @@ from .case import Case
 GRID = (12, 10)
 
 
-def rows(name, data):
+def standardized(name, data):
     X = np.random.default_rng(0).permutation(sources.table(data, name)[0])[:2000]
-    return normalize(scale(X.astype(float)))
+    return scale(X.astype(float))
+
+
+def directions(name, data):
+    return normalize(standardized(name, data))
 
 
 def judge(learn, X):
@@ -29,26 +33,24 @@ def judge(learn, X):
     }
 
 
-def default(X):
-    return fa.WinnerTakeAllMap(GRID, random_state=0, n_threads=1).fit(X).components_
+def default(X, metric="cosine"):
+    return fa.WinnerTakeAllMap(GRID, metric=metric, random_state=0, n_threads=1).fit(X).components_
 
 
-def minisom(X):
-    """Ten passes, while the neighbourhood shrinks from three cells to one."""
-    som = MiniSom(*GRID, X.shape[1], sigma=3, sigma_decay_function="linear_decay_to_one", random_seed=0)
-    som.random_weights_init(X)
-    som.train(X, 10 * len(X), random_order=True)
-    return normalize(som.get_weights().reshape(-1, X.shape[1]))
+def minisom(X, metric):
+    cells = minisom_network.fit(GRID, X)
+    return normalize(cells) if metric == "cosine" else cells
 
 
 CASES = [
     Case(
         "WinnerTakeAllMap",
-        f"table {name}",
-        partial(rows, name),
-        partial(judge, default),
-        {"MiniSom": partial(judge, minisom)},
-        family="tables",
+        f"table {name}{suffix}",
+        partial(load, name),
+        partial(judge, partial(default, metric=metric)),
+        {"MiniSom": partial(judge, partial(minisom, metric=metric))},
+        family=f"tables{suffix}",
     )
+    for metric, load, suffix in [("cosine", directions, ""), ("euclidean", standardized, ", Euclidean")]
     for name in sources.TABLES
 ]

@@ -3,6 +3,7 @@
 #include "fewatoms/bidirectional.hpp"
 #include "fewatoms/deep.hpp"
 #include "fewatoms/dictionary_learning.hpp"
+#include "fewatoms/map.hpp"
 #include "fewatoms/whitening.hpp"
 #include "fuzz.hpp"
 
@@ -79,6 +80,13 @@ void use(BidirectionalNetwork<T>& network) {
 }
 
 template <class T>
+void use(SelfOrganizingMap<T>& map) {
+  const Matrix<float> X = inputs(map.n_features());
+  attempt([&] { map.best_cells(X, 2, kBrief); }, [&] { map.encode(X, kBrief); },
+          [&] { map.partial_fit(X, kBrief); }, [&] { map.errors(X, kBrief); });
+}
+
+template <class T>
 void use(DeepSparseNetwork<T>& network) {
   const Matrix<float> X = inputs(network.options().input.size());
   const auto finetune = [&] {
@@ -112,7 +120,7 @@ void restore_and_use_as_each(const State& state) {
 }  // namespace
 
 void restore_and_use(const State& state) {
-  restore_and_use_as_each<SparseEncoder, DictionaryLearner, Whitener, BidirectionalNetwork,
+  restore_and_use_as_each<SparseEncoder, DictionaryLearner, Whitener, BidirectionalNetwork, SelfOrganizingMap,
                           DeepSparseNetwork>(state);
 }
 

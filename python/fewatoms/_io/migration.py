@@ -25,3 +25,5 @@ def upgrade_version_1(description: dict[str, Any], state: dict[str, Any]) -> Non
     if "trained_on_image_files" in state:
         fields["from_image_files"] = True
     description["fields"] = fields
+    if description["class"] == "WinnerTakeAllMap":
+        description["params"]["rule"] = "paper"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 import fewatoms as fa
 
@@ -54,7 +54,7 @@ def predict(
     quiet: bool,
 ) -> None:
     estimator = _load(model)
-    predicts = hasattr(estimator, "predict")
+    predicts = is_classifier(estimator) or is_regressor(estimator)
     if output:
         require_output(
             output,

@@ -21,7 +21,7 @@ _MAX_DEFAULT_ATOMS = 256
 
 def _new_estimator(model: str, paper: str | None, settings: dict[str, Any]) -> Any:
     kind = getattr(fa, MODELS[model])
-    if paper is not None and not hasattr(kind, "paper"):
+    if paper is not None and model in ("dictionary", "map"):
         raise ValueError(f"--paper does not apply to --model {model}")
     estimator = kind() if paper is None else kind.paper(paper)
     for name, value in settings.items():

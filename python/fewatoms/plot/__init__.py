@@ -2,6 +2,7 @@
 
 from ._deep import finetuning_curve, layer_atoms
 from ._dictionary import atoms, learning_curve
+from ._map import hits, u_matrix
 from ._network import cells, class_map, entropy_map, imagined
 
 __all__ = [
@@ -10,7 +11,9 @@ __all__ = [
     "class_map",
     "entropy_map",
     "finetuning_curve",
+    "hits",
     "imagined",
     "layer_atoms",
     "learning_curve",
+    "u_matrix",
 ]

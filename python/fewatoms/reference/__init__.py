@@ -16,4 +16,5 @@ from .deep_tuning import deep_gradient as deep_gradient
 from .deep_tuning import deep_putback as deep_putback
 from .dictionary_learning import ksvd_dictionary as ksvd_dictionary
 from .dictionary_learning import online_dictionary as online_dictionary
+from .map import SelfOrganizingMap as SelfOrganizingMap
 from .whitening import whitening as whitening
