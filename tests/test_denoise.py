@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy import ndimage
+from sklearn.datasets import load_sample_image
 
 import fewatoms as fa
 
@@ -44,6 +45,23 @@ def test_refining_helps():
 @pytest.mark.parametrize("sigma", [3, 15, 60])
 def test_estimates_sigma(sigma):
     assert fa.denoise(with_noise(scene(), sigma), return_sigma=True)[1] == pytest.approx(sigma, rel=0.05)
+
+
+@pytest.mark.parametrize(("side", "corner"), [(48, 150), (96, 150), (96, 250)])
+@pytest.mark.parametrize("sigma", [8, 20])
+def test_the_texture_of_a_small_photograph_is_not_taken_for_noise(side, corner, sigma):
+    clean = load_sample_image("china.jpg")[corner : corner + side, corner : corner + side].astype(float)
+    noisy = to_bytes(with_noise(clean, sigma))
+    assert error(fa.denoise(noisy), clean) < 1.04 * error(fa.denoise(noisy, sigma), clean)
+
+
+@pytest.mark.parametrize("sigma", [5, 20])
+def test_an_even_texture_under_white_noise_is_kept(sigma):
+    frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(128), np.fft.fftfreq(128))) + 0.05
+    grain = np.fft.ifft2(np.fft.fft2(np.random.default_rng(1).normal(size=(128, 128))) / frequency**2).real
+    clean = 40 * grain / grain.std()
+    noisy = with_noise(clean, sigma)
+    assert error(fa.denoise(noisy), clean) < 1.1 * error(fa.denoise(noisy, sigma), clean)
 
 
 def colour_scene():

@@ -188,9 +188,7 @@ TABLE = {
             "feature_units": "one sigma serves all channels",
             "offset": ROUNDING,
             "dtype": NEARLY,
-            "blank_rows": Fails(
-                Score(0.05), "the estimate of the noise takes some of this texture for noise"
-            ),
+            "blank_rows": Score(0.05),
         },
     ),
     "patches.extract": Row(subjects.extracted, COPYING),

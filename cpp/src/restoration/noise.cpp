@@ -13,6 +13,7 @@ namespace fewatoms::detail {
 namespace {
 
 constexpr Index kMostSamples = 16384;
+constexpr Index kPatchesPerValue = 32;
 constexpr double kFaintest = 1e-5;  // Fainter noise is lost in the rounding of the arithmetic.
 
 // Whether 3 × 3 pixels are alike, as in a plain background, or three whole lines or columns, as in a graded
@@ -46,7 +47,6 @@ bool has_flat_spot(const float* patch, const PatchGrid& grid, Index channels) {
 
 // The largest patches of which the picture has enough without gaps.
 Index measuring_side(const Picture& picture, Job& job) {
-  constexpr Index kPatchesPerValue = 32;
   const auto n_whole = [&](Index side, Index wanted) {
     if (!picture.has_gaps()) return picture.grid(side, 1).n_patches();
     return picture.sample(side, wanted, [](const float*) { return true; }, job).rows;
@@ -83,13 +83,13 @@ Matrix<float> noisy_patches(const Picture& picture, Index side, Job& job) {
   // In a drawing, nearly all that varies is an edge between flat areas, and the rest is where edges crowd.
   if (patches.rows <= n_edges / 8) return {};
 
-  // Strong noise clips some pixels of most patches, so the least clipped eighth always stays.
+  // Strong noise clips some pixels of most patches, so enough of the least clipped always stay.
   std::vector<Index> sorted = n_clipped;
-  std::nth_element(sorted.begin(), sorted.begin() + patches.rows / 8, sorted.end());
-  const Index most_clipped = patches.rows < 16 * size ? patches.cols : sorted[patches.rows / 8];
+  const auto last = sorted.begin() + std::min(patches.rows, kPatchesPerValue * size) - 1;
+  std::nth_element(sorted.begin(), last, sorted.end());
   Index count = 0;
   for (Index i = 0; i < patches.rows; ++i) {
-    if (n_clipped[i] > most_clipped) continue;
+    if (n_clipped[i] > *last) continue;
     if (count < i) std::copy_n(patches.row(i), patches.cols, patches.row(count));
     ++count;
   }
@@ -143,10 +143,16 @@ std::vector<Spectrum> spectra_along(const Matrix<double>& axes, const Matrix<flo
   std::vector<Spectrum> spectra;
   spectra.reserve(channels);
   for (Index k = 0; k < channels; ++k) spectra.emplace_back(along_axis(patches, axes.row(k), channels), job);
-  // Texture can hide the noise of the brightness, but seldom that of the colours.
+  // Texture can hide the noise of the brightness or pass for it, but seldom that of the colours. They have no
+  // say if they hold next to none.
   double white = channels > 1 ? std::numeric_limits<double>::max() : 0;
   for (const Spectrum& spectrum : spectra) white = std::min(white, spectrum.most_white());
+  for (Spectrum& spectrum : spectra) {
+    if (spectrum.most_white() < 256 * white) spectrum.doubt_white();
+  }
   for (const Spectrum& spectrum : spectra) white = std::max(white, spectrum.white());
+  // In grey that was smoothed, the finest detail is the only sign of how much noise the texture hides.
+  if (channels == 1 && spectra[0].is_steepening()) white = spectra[0].most_white();
   for (Spectrum& spectrum : spectra) spectrum.expect_white(white);
   // Noise whose finest detail is grey has had its colour smoothed, as by JPEG. What is left of the colour
   // noise is too coarse to tell from the scene, but it began as strong as that of the brightness.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -67,19 +68,19 @@ void drop_smooth(Matrix<float>& squares) {
   squares.values.resize(count * squares.cols);
 }
 
-// Along their weakest axes, the quieter half of the patches hold little but noise. They are chosen by the
-// other axes, whose noise is independent.
-double white_variance(const Matrix<float>& squares) {
-  const Index n_weak = (squares.cols + 4) / 5;
-  const std::vector<double> weak = row_sums(squares, squares.cols - n_weak, squares.cols);
-  const std::vector<double> strong = row_sums(squares, 0, squares.cols - n_weak);
-  const double most = median(strong);
+// The variance along `count` axes, in the quieter half of the patches. They are chosen by the other axes,
+// whose noise is independent.
+double quiet_variance(const Matrix<float>& squares, Index first, Index count) {
+  const std::vector<double> measured = row_sums(squares, first, first + count);
+  std::vector<double> others = row_sums(squares, 0, squares.cols);
+  std::transform(others.begin(), others.end(), measured.begin(), others.begin(), std::minus<>());
+  const double most = median(others);
   std::vector<double> quiet;
   for (Index i = 0; i < squares.rows; ++i) {
-    if (strong[i] <= most) quiet.push_back(weak[i]);
+    if (others[i] <= most) quiet.push_back(measured[i]);
   }
   // The median of chi-squared, as Wilson and Hilferty approximate it.
-  const auto degrees = static_cast<double>(n_weak);
+  const auto degrees = static_cast<double>(count);
   return median(std::move(quiet)) / (degrees * std::pow(1 - 2 / (9 * degrees), 3));
 }
 
@@ -131,15 +132,24 @@ Strata strata_of(const Matrix<float>& squares) {
 
 // A scene's variance falls at least as the square of the frequency, which is the rank of an axis. Whatever
 // falls more slowly is noise.
+double level_part(double coarse, double fine, double ratio_of_ranks) {
+  return (fine - ratio_of_ranks * coarse) / (1 - ratio_of_ranks);
+}
+
 double level_part(const Bands& bands) {
   double most = 0;
-  for (Index fine = 4; fine < Spectrum::kBands; ++fine) {
-    const Index coarse = fine - 2;
-    const double fall = static_cast<double>(kEdges[coarse] + kEdges[coarse + 1]) /
-                        static_cast<double>(kEdges[fine] + kEdges[fine + 1]);
-    most = std::max(most, (bands[fine] - fall * bands[coarse]) / (1 - fall));
+  for (const auto& [coarse, fine] : {std::pair{2, 4}, {3, 5}, {4, 6}, {5, 6}}) {
+    const double ratio_of_ranks = static_cast<double>(kEdges[coarse] + kEdges[coarse + 1]) /
+                                  static_cast<double>(kEdges[fine] + kEdges[fine + 1]);
+    most = std::max(most, level_part(bands[coarse], bands[fine], ratio_of_ranks));
   }
   return most;
+}
+
+// Whether the fall at fine detail exceeds that in the middle to the `exponent`. On a scene with white noise
+// it is slower, and a Gaussian blur has 1.5.
+bool steepens(const Bands& bands, double exponent) {
+  return bands[4] > bands[6] * std::max(2.0, std::pow(bands[2] / bands[4], exponent));
 }
 
 // Noise is as strong in the quietest patches as in the next ones, while texture comes and goes. Returns how
@@ -163,19 +173,25 @@ Spectrum::Spectrum(Matrix<float> patches, Job& job) {
   constexpr Index kFewestPatches = 500;
   Matrix<float> squares = principal_squares(patches, job);
   drop_smooth(squares);
-  white_ = most_white_ = white_variance(squares);
+  const Index fifth = (squares.cols + 4) / 5;
+  const Index weakest = squares.cols - fifth;
+  white_ = most_white_ = quiet_variance(squares, weakest, fifth);
+  least_white_ = level_part(quiet_variance(squares, (weakest - fifth / 2) / 2, fifth), most_white_, 0.5);
   if (squares.cols < kEdges[kBands] || squares.rows < kFewestPatches) return;
   const auto [quietest, quiet, middling] = strata_of(squares);
   // Fine texture reaches even the weakest axes.
   white_ = std::min(white_, std::max({level_part(quietest), level_part(quiet), level_part(middling)}));
   // Noise that is as strong at the finest detail as in the middle of the spectrum has not been smoothed.
-  if (quietest[4] <= 1.3 * quietest[6]) return;
-  quiet_ = quiet;
+  if (quietest[4] > 1.3 * quietest[6]) quiet_ = quiet;
+  steepens_ = steepens(quietest, 1);
+  if (!steepens(quietest, 1.5)) return;
   // Smoothed noise levels off towards coarse detail, so a rise that steepens there is the scene's.
   const double rise = quietest[3] / quietest[4];
   const double steady = std::min(quietest[1], quietest[3] * rise * rise);
   plateau_ = std::max(level_part(quiet), steadiness(quietest, quiet) * steady);
 }
+
+void Spectrum::doubt_white() { white_ = std::clamp(least_white_, 0.0, white_); }
 
 void Spectrum::expect_white(double variance) { white_ = std::max(white_, std::min(most_white_, variance)); }
 
