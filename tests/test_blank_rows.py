@@ -22,8 +22,8 @@ def centred(rows):
 EXACT = {
     "zero": lambda rng: np.zeros(SHAPE),
     "flat": lambda rng: np.broadcast_to(rng.uniform(0, 255, (SHAPE[0], 1)), SHAPE),
-    "background": lambda rng: np.broadcast_to(5 * rng.normal(size=SHAPE[1]), SHAPE),
-    "backgrounds": lambda rng: rng.normal(size=(2, SHAPE[1]))[rng.integers(2, size=SHAPE[0])],
+    "background": lambda rng: np.broadcast_to(rng.normal(0, 0.05, SHAPE[1]), SHAPE),
+    "backgrounds": lambda rng: rng.normal(0, 0.05, (2, SHAPE[1]))[rng.integers(2, size=SHAPE[0])],
 }
 FAINT = {
     "rounding": lambda rng: centred(0.7 + 1e-16 * rng.normal(size=SHAPE)),
@@ -85,6 +85,39 @@ def test_outliers_do_not_make_the_signal_blank(wrap):
     with dask.config.set(scheduler="synchronous"):
         learner = small(n_atoms=28, n_epochs=2, tol=0).fit(wrap(X))
     assert learner.n_samples_seen_ == 2 * len(X)
+
+
+QUIET, QUIET_ATOMS = planted(n_samples=8000, seed=1)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, da.from_array])
+def test_a_quiet_class_is_not_blank(wrap):
+    X = np.vstack([SIGNALS, 0.03 * QUIET])
+    with dask.config.set(scheduler="synchronous"):
+        learner = small(n_epochs=2, tol=0).fit(wrap(X))
+    assert learner.n_samples_seen_ == 2 * len(X)
+
+
+@pytest.mark.parametrize("block", [4, 1000])
+def test_a_stream_that_turns_quiet_is_followed(block):
+    learner = small().partial_fit(SIGNALS)
+    for rows in np.split(1e-3 * QUIET[:2000], 2000 // block):
+        learner = pickle.loads(pickle.dumps(learner)).partial_fit(rows)
+    assert learner.n_samples_seen_ > len(SIGNALS) + 1900
+
+
+@both_methods
+def test_a_strong_background_earns_one_atom(method):
+    background = np.random.default_rng(1).normal(size=(1, SHAPE[1]))
+    learner = small(method, n_atoms=25).fit(np.vstack([np.repeat(background, SHAPE[0], axis=0), SIGNALS]))
+    assert recovered(learner, ATOMS) > 0.9
+    assert learner.objective(background) < 1e-3
+
+
+def test_the_commonest_row_of_a_table_is_coded():
+    answers = np.random.default_rng(0).choice(4, (6000, 5), p=[0.91, 0.03, 0.03, 0.03])
+    X = np.eye(4)[answers].reshape(-1, 20)
+    assert small(n_atoms=16, coder=fa.OMPCoder(2)).fit(X).objective(X) < 0.06
 
 
 def test_a_wide_range_of_strengths_is_not_a_crowd():

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "input/samples.hpp"
+#include "learning/atom_steps.hpp"
 #include "learning/atom_updates.hpp"
 #include "runtime/check.hpp"
 #include "runtime/shuffle.hpp"
@@ -26,21 +27,22 @@ void append_row(const T* row, Matrix<T>& rows) {
   ++rows.rows;
 }
 
+// Equal values in a point or a colour are a direction like any other.
+bool has_level(Index size) { return size > 3; }
+
 template <class T>
 int label_of(const T* row, Index size, const Matrix<T>& repeated) {
   for (Index k = 0; k < repeated.rows; ++k) {
     if (std::equal(row, row + size, repeated.row(k))) return kFirstRepeated + static_cast<int>(k);
   }
-  // Equal values in a point or a colour are a direction like any other.
-  const bool has_level = size > 3;
   const T detail = dispatch([&](auto level) {
     using Kernels = AtomKernels<decltype(level), T>;
-    return has_level ? Kernels::squared_spread(row, size) : Kernels::squared_length(row, size);
+    return has_level(size) ? Kernels::squared_spread(row, size) : Kernels::squared_length(row, size);
   });
   // Training refuses a row that it cannot square, even a constant one.
   if (!std::isfinite(detail + row[0] * row[0])) return kHighestOctave;
   if (detail >= std::numeric_limits<T>::min()) return std::ilogb(detail);
-  const T level = has_level ? row[0] : 0;
+  const T level = has_level(size) ? row[0] : 0;
   const bool is_constant = std::all_of(row, row + size, [&](T value) { return value == level; });
   return is_constant ? kConstant : std::numeric_limits<T>::min_exponent - 1;
 }
@@ -161,6 +163,41 @@ std::int64_t count_from(const Octaves& octaves, double floor) {
   return std::accumulate(octaves.counts.begin() + start, octaves.counts.end(), std::int64_t{0});
 }
 
+// Adds the directions of some evenly spread rows, and forgets all but the latest.
+void add_directions(const KeptRows& rows, Matrix<double>& directions) {
+  constexpr Index kKept = 96;
+  const Index count = std::min(kKept, rows.size());
+  Matrix<double> row(1, rows.samples().cols);
+  if (directions.cols != row.cols) directions = {0, row.cols};
+  for (Index i = 0; i < count; ++i) {
+    convert_rows(rows.samples().middle_rows(rows[i * rows.size() / count], 1), row.view());
+    const double sum = std::accumulate(row.row(0), row.row(1), 0.0);
+    for (double& value : row.values) value -= has_level(row.cols) ? sum / static_cast<double>(row.cols) : 0;
+    if (!make_atom(row.row(0), row.cols, {})) continue;
+    append_row(row.row(0), directions);
+  }
+  const Index n_forgotten = std::max<Index>(0, directions.rows - kKept);
+  directions.values.erase(directions.values.begin(), directions.values.begin() + n_forgotten * row.cols);
+  directions.rows -= n_forgotten;
+}
+
+// Noise points every way alike, so the mean squared cosine of two rows is one over their dimension. Rows that
+// are made of atoms have more in common.
+bool share_a_pattern(const Matrix<double>& directions) {
+  constexpr double kMostForNoise = 1.125;
+  const auto dimension = static_cast<double>(directions.cols - (has_level(directions.cols) ? 1 : 0));
+  double sum = 0;
+  for (Index i = 0; i < directions.rows; ++i) {
+    for (Index k = 0; k < i; ++k) {
+      const double cosine =
+          std::inner_product(directions.row(i), directions.row(i + 1), directions.row(k), 0.0);
+      sum += dimension * cosine * cosine;
+    }
+  }
+  const double n_pairs = static_cast<double>(directions.rows * (directions.rows - 1)) / 2;
+  return sum > kMostForNoise * n_pairs + 6 * std::sqrt(2 * n_pairs);
+}
+
 }  // namespace
 
 KeptRows KeptRows::none_of(const Samples& X) {
@@ -191,11 +228,13 @@ State Octaves::state() const {
   State state;
   state.put_scalar<std::int32_t>("first", first);
   state.put_vector("counts", counts);
+  if (faint_directions.rows > 0) state.put_matrix("faint_directions", faint_directions);
   return state;
 }
 
 Octaves Octaves::from_state(const State& state) {
-  Octaves octaves{state.scalar<std::int32_t>("first"), state.vector<std::int64_t>("counts")};
+  Octaves octaves{state.scalar<std::int32_t>("first"), state.vector<std::int64_t>("counts"), {}};
+  if (state.has("faint_directions")) octaves.faint_directions = state.matrix<double>("faint_directions");
   const auto is_count = [](std::int64_t count) { return count >= 0 && count < std::int64_t{1} << 50U; };
   require(octaves.first > -kHighestOctave &&
               octaves.first + static_cast<Index>(octaves.counts.size()) <= kConstant &&
@@ -216,6 +255,11 @@ Survey<T> survey(const Samples& X, Index least_rows, const Octaves& earlier, Job
   });
   BlankRows<T> blank{0, 0, {0, X.cols}};
   find_floor(octaves, least_rows, blank);
+  if (blank.floor > 0) {
+    const auto is_faint = [lowest = std::ilogb(blank.floor)](int label) { return label < lowest; };
+    add_directions(select_rows(X, repeated, job, is_faint), octaves.faint_directions);
+    if (share_a_pattern(octaves.faint_directions)) blank.floor = blank.faint_detail = 0;
+  }
   const std::int64_t earlier_rows = count_from(earlier, blank.floor);
   blank.backgrounds = choose_backgrounds(repeated, copies, count_from(octaves, blank.floor) - earlier_rows);
   if (blank.floor > 0 || blank.backgrounds.rows > 0) rows = rows_without(blank, X, job);
@@ -229,8 +273,29 @@ Survey<T> survey(const Samples& X, Index least_rows, const Octaves& earlier, Job
 template <class T>
 KeptRows rows_without(const BlankRows<T>& blank, const Samples& X, Job& job) {
   const int lowest = blank.floor > 0 ? std::ilogb(blank.floor) : -kHighestOctave;
-  return select_rows(X, blank.backgrounds, job,
-                     [&](int label) { return label >= lowest && label < kConstant; });
+  const auto is_other = [&](int label) { return label >= lowest && label < kConstant; };
+  std::vector<Index> copies(blank.backgrounds.rows);
+  Octaves others;
+  KeptRows rows = select_rows(X, blank.backgrounds, job, [&](int label) {
+    if (label > kConstant) ++copies[label - kFirstRepeated];
+    if (is_other(label)) others.add(label);
+    return is_other(label);
+  });
+  // A background about as strong as most rows needs an atom, and a few evenly spread copies earn it one.
+  std::vector<Index> wanted(copies.size());
+  for (Index k = 0; k < blank.backgrounds.rows; ++k) {
+    const int octave = label_of(blank.backgrounds.row(k), X.cols, {});
+    if (count_from(others, std::ldexp(4.0, octave)) <= rows.size() / 2) wanted[k] = rows.size() / 8;
+  }
+  if (std::accumulate(wanted.begin(), wanted.end(), Index{0}) == 0) return rows;
+  std::vector<Index> owed(copies.size());
+  return select_rows(X, blank.backgrounds, job, [&](int label) {
+    if (label <= kConstant) return is_other(label);
+    const int k = label - kFirstRepeated;
+    const bool is_due = (owed[k] += wanted[k]) >= copies[k];
+    if (is_due) owed[k] -= copies[k];
+    return is_due;
+  });
 }
 
 template Survey<float> survey(const Samples&, Index, const Octaves&, Job&);

@@ -42,6 +42,7 @@ class KeptRows {
 struct Octaves {
   int first = 0;
   std::vector<std::int64_t> counts;
+  Matrix<double> faint_directions;  ///< Of the latest rows in a crowd of low octaves, to tell if it is noise.
 
   void add(int octave);
 
