@@ -139,10 +139,13 @@ def test_putback(measure, data, side, tmp_path):
 
     def in_numpy(coder):
         layers = pipeline(model, coder)
-        return partial(reference.deep_putback, images, targets, layers, head, model.ridge_, **rates)
+        return partial(
+            reference.deep_putback, images, targets, layers, head, model.ridge_, **rates, given=given
+        )
 
-    # The pipelines are given the head that `finetune` fits for itself.
-    head = reference.deep_head(model.features(images), targets, model.ridge_)
+    # `finetune` goes on from the network's head, since these images are new to it.
+    head = model.coef_.T, model.intercept_
+    given = head, model._model.state()["head.gain"]
     result, _ = measure(
         ours if side == "fewatoms" else in_numpy(side),
         table=TUNING_TABLE,

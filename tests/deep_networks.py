@@ -39,7 +39,13 @@ ELABORATE = (
     ),
     fa.Layer((2, 2), 9, fa.OMPCoder(2, positive=True), stride=(2, 1), pool=2),
 )
-NETWORKS = {"published": PUBLISHED, "greedy": GREEDY, "elaborate": ELABORATE}
+# Layers side by side, one of them under another, and levels.
+BRANCHED = (
+    fa.Layer((3, 3), 8, fa.LassoCoder(0.1), contrast_floor=0.1, pooling="mean", pool=5, levels=(2, 5)),
+    fa.Layer((2, 2), 7, fa.OMPCoder(2), whiten="zca", pool=4, from_input=True),
+    fa.Layer((2, 2), 6, fa.LassoCoder(0.1), pool=2),
+)
+NETWORKS = {"published": PUBLISHED, "greedy": GREEDY, "elaborate": ELABORATE, "branched": BRANCHED}
 
 
 def gratings(count, seed=0, noise=0.8):

@@ -42,7 +42,23 @@ def test_the_default_reads_digits():
 
 
 @pytest.mark.parametrize(
-    "shape", [(1,), (7,), (33,), (900,), (1, 40, 3), (2, 2), (5, 19), (3, 50, 5), (90, 7, 3)]
+    "shape",
+    [
+        (1,),
+        (7,),
+        (33,),
+        (900,),
+        (1, 40, 3),
+        (2, 2),
+        (5, 19),
+        (3, 50, 5),
+        (90, 7, 3),
+        (100, 6),
+        (6, 6),
+        (6, 40, 2),
+        (20, 1, 2),
+        (1, 16, 70),
+    ],
 )
 def test_the_default_fits_any_shape(shape):
     samples = np.random.default_rng(0).integers(0, 256, (6, *shape), np.uint8)

@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-from deep_networks import classifier, same_state
+from deep_networks import classifier, gratings, same_state
 from sklearn.datasets import load_digits
 
 import fewatoms as fa
@@ -103,11 +103,27 @@ def test_changed_data_are_followed(reader, tuner, rule):
     assert reader.score(*turned(*TEST)) < 0.4
     assert tuned(reader, turned(*rows(NEW, slice(400))), rule).score(*turned(*TEST)) > 0.9
 
+    assert tuned(reader, turned(*rows(NEW, slice(100))), rule).score(*turned(*TEST)) > 0.7
+
     def recalibrated(X, y):
         return X, y / 2 + 900
 
     model = tuned(tuner, recalibrated(*tones(300, 1)), rule)
     assert model.score(*recalibrated(*tones(400, 2))) > tuner.score(*tones(400, 2)) - 0.03
+
+
+def test_flips_and_shifts_are_chosen_where_the_labels_survive_them(reader):
+    assert tuned(reader, OLD, "gradient", n_epochs=1).augmentation_ == {"flip": False, "shift": 0}
+    assert tuned(reader, OLD, "gradient", n_epochs=1, flip=True, shift=2).augmentation_ == {
+        "flip": True,
+        "shift": 2,
+    }
+    X, y = gratings(400, noise=0.4)
+    layers = [fa.Layer((3, 3), 12, fa.OMPCoder(1, positive=True), pooling="mean", pool=10, n_windows=2000)]
+    # A mirror turns class 0 into class 2, and leaves class 1 as it is.
+    for labels, flip in (y, False), (y == 1, True):
+        model = classifier(layers).fit(X, labels).finetune(X, labels, n_epochs=1)
+        assert model.augmentation_ == {"flip": flip, "shift": 1}
 
 
 @each_rule

@@ -165,10 +165,7 @@ TABLE = {
     ),
     "DeepSparseClassifier, series": Row(
         subjects.classifier(fa.DeepSparseClassifier(SERIES_LAYERS), SERIES),
-        DEEP
-        | LABELS
-        | training_rows(Score(0.1))
-        | {"feature_units": Fails(Score(0.1), "the channel with the largest units fills each window")},
+        DEEP | LABELS | training_rows(Score(0.1)) | {"feature_units": NEARLY},
     ),
     "DeepSparseClassifier, finetuned": Row(
         subjects.classifier(fa.DeepSparseClassifier(IMAGE_LAYERS), FEW_DIGITS, finetune=True),

@@ -100,12 +100,19 @@ def test_version_1_files_still_give_their_answers(name):
 @pytest.mark.parametrize("name", VERSION_1_NAMES)
 def test_version_1_files_get_todays_options_and_go_on_learning(path, name):
     old = fa.load(VERSION_1 / f"{name}.safetensors")
+    # Whether to mirror is a choice that the data made.
+    fresh = clone(old).set_params(mirror=old.mirror_) if hasattr(old, "mirror_") else clone(old)
     found, expected = (
         {key: value for key, value in model._model.state().items() if key.startswith("options.")}
-        for model in (old, clone(old).fit(ROWS[:64], targets(old)[:64]))
+        for model in (old, fresh.fit(ROWS[:64], targets(old)[:64]))
     )
     np.testing.assert_equal(found, expected)
-    assert vars(old).keys() == vars(fitted(name)).keys() - {"value_range_", "_row_counts"}
+    assert vars(old).keys() == vars(fitted(name)).keys() - {
+        "value_range_",
+        "_row_counts",
+        "_time_last",
+        "_any_length",
+    }
     if hasattr(old, "partial_fit"):
         old.partial_fit(ROWS, targets(old))
     elif hasattr(old, "finetune"):

@@ -74,6 +74,28 @@ TEST_CASE_FIXTURE(Stripes, "a deep network resumes from its checkpoints") {
         first.scores(images).values);
 }
 
+TEST_CASE("the default network reads weighted series of unequal length") {
+  constexpr Index kCount = 24;
+  std::vector<float> steps;
+  std::vector<Index> starts{0};
+  Matrix<int> labels(kCount, 1);
+  for (Index i = 0; i < kCount; ++i) {
+    labels(i, 0) = static_cast<int>(i % 2);
+    const double pitch = i % 2 == 0 ? 0.4 : 1.1;
+    for (Index t = 0; t < 5 + 3 * i; ++t)
+      steps.push_back(static_cast<float>(std::sin(pitch * static_cast<double>(t + i))));
+    starts.push_back(static_cast<Index>(steps.size()));
+  }
+  Inputs series(Samples(steps.data(), starts.back(), 1), starts);
+  DeepOptions options;
+  options.input = {1, 40, 1};
+  const Network network = Network::fit(series, {labels, 2, std::vector<double>(kCount, 0.5)}, options);
+  const Matrix<float> probabilities = Network::from_state(network.state()).probabilities(series);
+  for (Index i = 0; i < kCount; ++i) CHECK(probabilities(i, labels(i, 0)) > 0.5);
+  series.starts.back() += 1;
+  CHECK_THROWS_WITH_AS(network.scores(series), doctest::Contains("starts"), std::invalid_argument);
+}
+
 TEST_CASE_FIXTURE(Stripes, "a deep network refuses bad input") {
   const Network headless = Network::pretrain(images, options);
   CHECK(headless.transform(images).cols == headless.n_features());

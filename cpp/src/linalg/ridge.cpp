@@ -5,8 +5,6 @@
 #include <limits>
 #include <numeric>
 
-#include "linalg/decompositions.hpp"
-
 namespace fewatoms::detail {
 namespace {
 
@@ -15,46 +13,11 @@ double dot(const double* a, const double* b, Index size) { return std::inner_pro
 // A small problem is solved to rounding, which costs next to nothing.
 bool is_small(MatrixView<const float> features) { return features.rows * features.cols < 500'000; }
 
-// One eigendecomposition VᵀΛV of the smaller Gram matrix serves all penalties, in double precision.
-// For ZZᵀ, w = Zᵀ · Vᵀ(Λ + penalty)⁻¹V · y. For ZᵀZ, w = Vᵀ(Λ + penalty)⁻¹V · Zᵀy.
-class DirectRidge final : public RidgePath {
- public:
-  DirectRidge(RidgeProblem problem, Job& job)
-      : job_(job),
-        penalties_(std::move(problem.penalties)),
-        z_(problem.features.rows, problem.features.cols) {
-    for (Index i = 0; i < z_.rows; ++i) {
-      for (Index j = 0; j < z_.cols; ++j)
-        z_(i, j) = (problem.features(i, j) - problem.mean[j]) * problem.gain[j];
-    }
-    const Operand<double> side = has_few_rows() ? z_.view() : transposed(z_.view());
-    pairs_ = symmetric_eigenpairs<double>(gram_of(side, job).view(), side.rows, job);
-    if (!has_few_rows()) problem.targets = product<double>(side, problem.targets.view(), job);
-    projections_ = product<double>(pairs_.vectors.view(), problem.targets.view(), job);
+void scale_rows(Matrix<double>& rows, const std::vector<double>& factors) {
+  for (Index i = 0; i < rows.rows; ++i) {
+    for (Index c = 0; c < rows.cols; ++c) rows(i, c) *= factors[i];
   }
-
-  Matrix<double> solve(std::size_t index, double /*tolerance*/) override {
-    Matrix<double> shrunk = projections_;
-    // Smaller eigenvalues are rounding, which a tiny penalty would blow up.
-    const double least =
-        pairs_.values[0] * static_cast<double>(shrunk.rows) * std::numeric_limits<double>::epsilon();
-    for (Index k = 0; k < shrunk.rows; ++k) {
-      const double factor = pairs_.values[k] > least ? 1 / (pairs_.values[k] + penalties_[index]) : 0;
-      for (Index c = 0; c < shrunk.cols; ++c) shrunk(k, c) *= factor;
-    }
-    Matrix<double> solution = product<double>(transposed(pairs_.vectors.view()), shrunk.view(), job_);
-    return has_few_rows() ? product<double>(transposed(z_.view()), solution.view(), job_) : solution;
-  }
-
- private:
-  bool has_few_rows() const { return z_.rows <= z_.cols; }
-
-  Job& job_;
-  std::vector<double> penalties_;
-  Matrix<double> z_;
-  Eigenpairs<double> pairs_;
-  Matrix<double> projections_;  // V · y, or V · Zᵀy.
-};
+}
 
 // Conjugate gradients on (ZᵀZ + penalty · I) w = Zᵀy, which needs neither a Gram matrix nor a copy of the
 // features. The systems for all penalties share their Krylov space, so one run of the smallest solves them
@@ -67,13 +30,15 @@ class IterativeRidge final : public RidgePath {
         mean_(std::move(problem.mean)),
         gain_(std::move(problem.gain)),
         penalties_(std::move(problem.penalties)),
+        row_weights_(std::move(problem.row_weights)),
         by_row_(features_.rows, problem.targets.cols),
         by_feature_(problem.targets.cols, features_.cols),
         outputs_(problem.targets.cols) {
     const Matrix<double>& y = problem.targets;
+    row_weights_.resize(y.rows, 1);
     for (Index c = 0; c < y.cols; ++c) {
       double squares = 0;
-      for (Index i = 0; i < y.rows; ++i) squares += y(i, c) * y(i, c);
+      for (Index i = 0; i < y.rows; ++i) squares += row_weights_[i] * y(i, c) * y(i, c);
       outputs_[c].length = squares > 0 ? std::sqrt(squares) : 1;
       for (Index i = 0; i < y.rows; ++i) by_row_(i, c) = static_cast<float>(y(i, c) / outputs_[c].length);
     }
@@ -120,15 +85,16 @@ class IterativeRidge final : public RidgePath {
     double momentum = 0;
   };
 
-  // Each output's product = Zᵀ · its column of by_row_, less that column's mean.
+  // Each output's product = Zᵀ · its column of by_row_, less that column's mean, times the rows' weights.
   void multiply_transposed() {
+    const double total = std::accumulate(row_weights_.begin(), row_weights_.end(), 0.0);
     std::vector<double> sums(by_row_.cols);
     for (Index i = 0; i < by_row_.rows; ++i) {
-      for (Index c = 0; c < by_row_.cols; ++c) sums[c] += by_row_(i, c);
+      for (Index c = 0; c < by_row_.cols; ++c) sums[c] += row_weights_[i] * by_row_(i, c);
     }
     for (Index i = 0; i < by_row_.rows; ++i) {
       for (Index c = 0; c < by_row_.cols; ++c) {
-        by_row_(i, c) -= static_cast<float>(sums[c] / static_cast<double>(by_row_.rows));
+        by_row_(i, c) = static_cast<float>(row_weights_[i] * (by_row_(i, c) - sums[c] / total));
       }
     }
     multiply<float>(transposed(by_row_.view()), features_, by_feature_.view(), job_);
@@ -194,7 +160,7 @@ class IterativeRidge final : public RidgePath {
 
   MatrixView<const float> features_;
   Job& job_;
-  std::vector<double> mean_, gain_, penalties_;
+  std::vector<double> mean_, gain_, penalties_, row_weights_;
   Matrix<float> by_row_;
   Matrix<float> by_feature_;
   std::vector<Output> outputs_;
@@ -203,6 +169,68 @@ class IterativeRidge final : public RidgePath {
 };
 
 }  // namespace
+
+// With the Gram matrix VᵀΛV: for ZZᵀ, w = Zᵀ · Vᵀ(Λ + penalty)⁻¹V · y, and for ZᵀZ, w = Vᵀ(Λ + penalty)⁻¹V ·
+// Zᵀy.
+DirectRidge::DirectRidge(RidgeProblem problem, Job& job)
+    : job_(job), problem_(std::move(problem)), z_(problem_.features.rows, problem_.features.cols) {
+  problem_.row_weights.resize(z_.rows, 1);
+  Matrix<double>& y = problem_.targets;
+  for (Index i = 0; i < z_.rows; ++i) {
+    const double root = std::sqrt(problem_.row_weights[i]);
+    for (Index j = 0; j < z_.cols; ++j)
+      z_(i, j) = root * (problem_.features(i, j) - problem_.mean[j]) * problem_.gain[j];
+    for (Index c = 0; c < y.cols; ++c) y(i, c) *= root;
+  }
+  const Operand<double> side = has_few_rows() ? z_.view() : transposed(z_.view());
+  pairs_ = symmetric_eigenpairs<double>(gram_of(side, job).view(), side.rows, job);
+  projections_ = has_few_rows() ? y : product<double>(side, y.view(), job);
+  projections_ = product<double>(pairs_.vectors.view(), projections_.view(), job);
+}
+
+std::vector<double> DirectRidge::inverses(std::size_t index) const {
+  // Smaller eigenvalues are rounding, which a tiny penalty would blow up.
+  const double least =
+      pairs_.values[0] * static_cast<double>(pairs_.values.size()) * std::numeric_limits<double>::epsilon();
+  std::vector<double> result;
+  result.reserve(pairs_.values.size());
+  for (const double value : pairs_.values)
+    result.push_back(value > least ? 1 / (value + problem_.penalties[index]) : 0);
+  return result;
+}
+
+Matrix<double> DirectRidge::solve(std::size_t index, double /*tolerance*/) {
+  Matrix<double> shrunk = projections_;
+  scale_rows(shrunk, inverses(index));
+  Matrix<double> solution = product<double>(transposed(pairs_.vectors.view()), shrunk.view(), job_);
+  return has_few_rows() ? product<double>(transposed(z_.view()), solution.view(), job_) : solution;
+}
+
+// The fitted values are H y, and leaving row i out divides its error by 1 − H[i, i].
+Matrix<double> DirectRidge::left_out_errors(std::size_t index) {
+  if (!has_few_rows() && loadings_.rows == 0)
+    loadings_ = product<double>(pairs_.vectors.view(), transposed(z_.view()), job_);
+  // H = axesᵀ · factors · axes, plus the part of the mean.
+  const Matrix<double>& axes = has_few_rows() ? pairs_.vectors : loadings_;
+  std::vector<double> factors = inverses(index);
+  for (Index k = 0; has_few_rows() && k < axes.rows; ++k) factors[k] *= pairs_.values[k];
+  std::vector<double> leverages(z_.rows);
+  for (Index k = 0; k < axes.rows; ++k) {
+    for (Index i = 0; i < z_.rows; ++i) leverages[i] += factors[k] * axes(k, i) * axes(k, i);
+  }
+  Matrix<double> shrunk = projections_;
+  scale_rows(shrunk, factors);
+  Matrix<double> errors = problem_.targets;
+  multiply<double>(transposed(axes.view()), shrunk.view(), errors.view(), job_, Update::kSubtract);
+  const std::vector<double>& weights = problem_.row_weights;
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  constexpr double kRounding = 1e-13;
+  for (Index i = 0; i < z_.rows; ++i) {
+    const double divisor = std::sqrt(weights[i]) * std::max(1 - weights[i] / total - leverages[i], kRounding);
+    for (Index c = 0; c < errors.cols; ++c) errors(i, c) /= divisor;
+  }
+  return errors;
+}
 
 std::unique_ptr<RidgePath> RidgePath::make(RidgeProblem problem, Job& job) {
   constexpr Index kMostGramRows = 128;  // Beyond this, the eigenvectors take longer than the iterations.

@@ -14,11 +14,15 @@ if TYPE_CHECKING:
 
 def _in_input_space(model: Any, layer: int, n_atoms: int) -> Array:
     """Each atom as the sum of the lower atoms that it is made of, each in its place."""
-    patterns = model.patterns_[: layer + 1]
+    layers = model.layers_
+    first = max(number for number in range(layer + 1) if number == 0 or layers[number].from_input)
+    patterns = model.patterns_[first : layer + 1]
     patterns[-1] = patterns[-1][:n_atoms]
     pictures: Array = patterns[0]
+    if (dilation := layers[first].dilation) > 1:
+        pictures = pictures.repeat(dilation, axis=1)
     spacing = np.ones(pictures.ndim - 2, int)
-    for below, weights in zip(model.layers_, patterns[1:], strict=False):
+    for below, weights in zip(layers[first:], patterns[1:], strict=False):
         spacing *= np.multiply(below.stride, below.pool)
         part = pictures.shape[1:-1]
         size = (np.array(weights.shape[1:-1]) - 1) * spacing + part

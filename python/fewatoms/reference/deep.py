@@ -6,6 +6,7 @@ Windows and codes have the shape (n, positions, values). A series is a map of he
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -17,12 +18,29 @@ from .whitening import whitening
 
 Array: TypeAlias = NDArray[Any]
 Head: TypeAlias = tuple[Array, Array]  # weights (n_features, n_outputs) and bias
+Scale: TypeAlias = tuple[Array, Array]  # offsets and gains
 
 _KNEE = 0.003
 
 
 def _pair(sizes: Any) -> tuple[int, ...]:
     return (sizes, sizes) if isinstance(sizes, int) else (1, *sizes)[-2:]
+
+
+def _scaled(values: Array, scale: Scale | None) -> Array:
+    return values if scale is None else ((values - scale[0]) * scale[1]).astype(np.result_type(values, 1.0))
+
+
+def _standardizer(values: Array, least_deviation: float = 0) -> Scale:
+    columns = values.reshape(-1, values.shape[-1])
+    return columns.mean(axis=0), 1 / (columns.std(axis=0) + least_deviation)
+
+
+def _measures(maps: Array) -> Array:
+    """Each channel's mean, and the logarithms of its variance and its mean squared step."""
+    steps = sum(np.square(np.diff(maps, axis=axis)).sum(axis=(1, 2)) for axis in (1, 2))
+    spreads = np.log(1e-6 + np.stack([maps.var(axis=(1, 2)), steps / maps[0, ..., 0].size], axis=2))
+    return np.dstack([maps.mean(axis=(1, 2)), spreads]).reshape(len(maps), -1)
 
 
 def unit(rows: Array) -> Array:
@@ -41,6 +59,9 @@ class DeepLayer:
     mean: Array | None = None
     matrix: Array | None = None
     scale: float = 1.0
+    channels: Scale | None = None
+    level_channels: Scale | None = None
+    level_measures: Scale | None = None
 
     @classmethod
     def of(cls, options: Any, atoms: Array, **learned: Any) -> Self:
@@ -50,21 +71,37 @@ class DeepLayer:
     def indices(self, shape: tuple[int, ...]) -> Array:
         """For each row and column of windows, where their values lie in a flattened map of this shape."""
         options = self.options
-        window = _pair(options.window)
+        window, dilation = _pair(options.window), options.dilation
+        span = window[0], (window[1] - 1) * dilation + (dilation if options.smooth else 1)
         rows, cols = (
             np.add.outer(np.arange(blocks) * (size // blocks), np.arange(0, size // blocks - side + 1, step))
             for size, side, step, blocks in zip(
-                shape[:2], window, _pair(options.stride), _pair(options.blocks), strict=True
+                shape[:2], span, _pair(options.stride), _pair(options.blocks), strict=True
             )
         )
         flat = np.arange(np.prod(shape)).reshape(shape)
         corners = flat[rows.reshape(-1, 1), cols.ravel(), :1]
-        indices: Array = corners + flat[: window[0], : window[1]].ravel()
+        indices: Array = corners + flat[: window[0], : window[1] * dilation : dilation].ravel()
         return indices
 
     def cut(self, maps: Array) -> Array:
+        maps = _scaled(maps, self.channels)
+        if self.options.smooth:  # No window reaches the steps that wrap around.
+            maps = np.mean([np.roll(maps, -step, axis=2) for step in range(self.options.dilation)], axis=0)
         indices = self.indices(maps.shape[1:])
         return maps.reshape(len(maps), -1).take(indices.reshape(-1, indices.shape[2]), axis=1)
+
+    def levels(self, maps: Array) -> Array:
+        """The means of the cells, and each measure shared between two of nine knots."""
+        if self.options.levels is None:
+            return np.empty((len(maps), 0), self.atoms.dtype)
+        means = maps = _scaled(_scaled(maps, self.channels), self.level_channels)
+        for axis, count in enumerate(_pair(self.options.levels), 1):
+            cells = np.split(means, np.arange(1, count) * maps.shape[axis] // count, axis)
+            means = np.stack([cell.mean(axis) for cell in cells], axis)
+        places = np.clip(2 * _scaled(_measures(maps), self.level_measures) + 4, 0, 8)
+        shares = np.maximum(1 - np.abs(places[..., None] - np.arange(9)), 0)
+        return np.hstack([means.reshape(len(maps), -1), shares.reshape(len(maps), -1)])
 
     def contrast(self, windows: Array) -> Array | float:
         if self.options.contrast_floor is None:
@@ -187,11 +224,21 @@ def _map_above(layer: DeepLayer, maps: Array, y: Array, readout: bool = False) -
     return layer.activate(layer.pool(y, layer.shares(maps.shape[1:], readout)))
 
 
-def deep_pretrain(maps: Array, layers: Sequence[Any], n_epochs: int = 3, seed: int = 0) -> list[DeepLayer]:
-    """Section 3.2.1, for a list of ``fewatoms.Layer``, on all windows."""
-    rng, learned = np.random.default_rng(seed), []
+def deep_pretrain(
+    maps: Array, layers: Sequence[Any], n_epochs: int = 3, seed: int = 0, scale_channels: bool = True
+) -> list[DeepLayer]:
+    """Section 3.2.1, for a list of ``fewatoms.Layer``, on all windows, blank ones too."""
+    rng, inputs = np.random.default_rng(seed), maps
+    learned: list[DeepLayer] = []
     for options in layers:
         layer = DeepLayer.of(options, np.empty(0))
+        if options.from_input or not learned:
+            maps = inputs
+            layer.channels = _standardizer(maps) if scale_channels and maps.shape[3] > 1 else None
+        if options.levels is not None:
+            scaled = _scaled(maps, layer.channels)
+            layer.level_channels = _standardizer(scaled)
+            layer.level_measures = _standardizer(_measures(_scaled(scaled, layer.level_channels)), 0.01)
         layer.epsilon = (options.contrast_floor or 0) * float(layer.cut(maps).var(axis=2).mean())
         if options.whiten:
             settings = options.n_components, options.whiten_regularization, options.whiten_power
@@ -215,19 +262,25 @@ def step_up(layer: DeepLayer, maps: Array, is_last: bool) -> tuple[Array, Array,
     return y, z.reshape(len(y), -1), y[:, :0] if is_last else _map_above(layer, maps, y)
 
 
+def ends_a_branch(layer: DeepLayer, layers: Sequence[DeepLayer]) -> bool:
+    """Whether no other layer reads the map of this one."""
+    return not any(below is layer and not above.options.from_input for below, above in pairwise(layers))
+
+
 def forward(maps: Array, layers: Sequence[DeepLayer]) -> list[tuple[Array, Array, Array]]:
     """For each layer: its input, its codes and its features."""
-    steps = []
+    steps, below = [], maps
     for layer in layers:
-        y, z, above = step_up(layer, maps, is_last=layer is layers[-1])
-        steps.append((maps, y, z))
-        maps = above
+        is_last = ends_a_branch(layer, layers)
+        y, z, above = step_up(layer, below, is_last)
+        steps.append((below, y, z))
+        below = maps if is_last else above
     return steps
 
 
 def deep_features(maps: Array, layers: Sequence[DeepLayer], mirror: bool = False) -> Array:
     """φ, of shape (n, n_features)."""
-    features = np.hstack([z for _, _, z in forward(maps, layers)])
+    features = np.hstack([z for _, _, z in forward(maps, layers)] + [layers[0].levels(maps)])
     return (features + deep_features(maps[:, :, ::-1], layers)) / 2 if mirror else features
 
 
@@ -240,7 +293,7 @@ def feature_gains(features: Array) -> Array:
 def deep_head(features: Array, targets: Array, ridge: float, gain: Array | None = None) -> Head:
     """Section 3.2.2: least squares on standardized features, for targets such as one-hot rows.
 
-    By default the `gain` that standardizes them is their own.
+    By default the `gain` that standardizes them is their own. A network with levels has its own gains.
     """
     mean = features.mean(axis=0)
     gain = feature_gains(features) if gain is None else gain

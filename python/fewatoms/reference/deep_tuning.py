@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .deep import Array, DeepLayer, Head, deep_head, forward, step_up, unit
+from .deep import Array, DeepLayer, Head, deep_head, ends_a_branch, forward, step_up, unit
 
 
 def _by_layer(values: Array, features: Sequence[Array]) -> list[Array]:
-    return np.split(values, np.cumsum([z.shape[1] for z in features])[:-1], axis=1)
+    return np.split(values, np.cumsum([z.shape[1] for z in features]), axis=1)[:-1]  # The rest are levels.
 
 
 def _through_pools(
@@ -48,16 +48,19 @@ def deep_putback(
     steps = forward(maps, layers)
     features = [z for _, _, z in steps]
 
+    levels = layers[0].levels(maps)
+
     # Down-propagation.
     alpha = head_rate * len(bias) / np.square(weights).sum()
-    correction = alpha * (targets - np.hstack(features) @ weights - bias) @ weights.T  # Eq. 3
+    correction = alpha * (targets - np.hstack([*features, levels]) @ weights - bias) @ weights.T  # Eq. 3
     by_layer = _by_layer(correction, features)
     differences: list[Array] = []
     from_above = None
     for layer, (below, y, _), from_head in reversed(list(zip(layers, steps, by_layer, strict=True))):
         difference = _through_pools(layer.put_back, layer, below, y, from_head, from_above)
         differences.insert(0, difference)
-        if layer is not layers[0]:
+        from_above = None
+        if below is not maps:
             from_above = layer.correct_map(below, (y + difference) @ layer.atoms - layer.signals(below))
 
     # Up-propagation.
@@ -67,9 +70,11 @@ def deep_putback(
         gradient = np.concatenate(difference).T @ np.concatenate(residuals)  # Eq. 6 and 7
         beta = learning_rate * len(gradient) ** 0.5 / np.linalg.norm(gradient)
         tuned.append(replace(layer, atoms=unit(layer.atoms - beta * gradient)))  # Eq. 5
-        _, z, below = step_up(tuned[-1], below, is_last=layer is layers[-1])
+        is_last = ends_a_branch(layer, layers)
+        _, z, above = step_up(tuned[-1], below, is_last)
+        below = maps if is_last else above
         features.append(z)
-    top = np.hstack(features)
+    top = np.hstack([*features, levels])
     if given is None:
         return tuned, deep_head(top, targets, ridge)
     (weights, bias), gain = given
@@ -100,7 +105,7 @@ def deep_gradient(
     weights, bias = head
     steps = forward(maps, layers)
     features = [z for _, _, z in steps]
-    logits = np.hstack(features) @ weights + bias
+    logits = np.hstack([*features, layers[0].levels(maps)]) @ weights + bias
     log_probabilities = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
     by_layer = _by_layer((np.exp(log_probabilities) - targets) @ weights.T / len(maps), features)
 
@@ -113,6 +118,7 @@ def deep_gradient(
         b = _solve_on_supports(codes, np.concatenate(g), gram)
         by_x = b @ D
         gradients.insert(0, b.T @ (x - codes @ D) - codes.T @ by_x)
-        if layer is not layers[0]:
+        from_above = None
+        if below is not maps:
             from_above = layer.differentiate_signals(below, by_x.reshape(*y.shape[:2], -1))
     return float(-(targets * log_probabilities).sum() / len(maps)), gradients

@@ -34,22 +34,20 @@ void Backpropagation<T>::through_layer(const Layer<T>& layer, const SparseCodes<
                                           layer.atoms.cols);
   const std::vector<T>& map = scratch.pass.maps[number];
   scratch.map_gradient.assign(map.size(), 0);
-  layer.windows->for_each_tile(
-      map.data(), scratch.pass.windows, [&](Index first, MatrixView<const T> signals) {
-        const MatrixView<T> signals_gradient = view_in(scratch.signals_gradient, signals.rows, signals.cols);
-        for (Index i = 0; i < signals.rows; ++i) {
-          const Index start = codes.starts[first + i];
-          const CodedSignal<T> coded{signals.row(i), codes.atoms.data() + start, codes.values.data() + start,
-                                     scratch.codes_gradient.data() + start,
-                                     codes.starts[first + i + 1] - start};
-          differentiate_code(dictionary, coded, signals_gradient.row(i), dictionary_gradient, scratch.solver);
-        }
-        if (number > 0) {
-          layer.windows->add_derivative(map.data(), first, signals_gradient, scratch.map_gradient.data(),
-                                        scratch.pass.windows);
-        }
-        job_.checkpoint();
-      });
+  layer.for_each_tile(map, scratch.pass.windows, [&](Index first, MatrixView<const T> signals) {
+    const MatrixView<T> signals_gradient = view_in(scratch.signals_gradient, signals.rows, signals.cols);
+    for (Index i = 0; i < signals.rows; ++i) {
+      const Index start = codes.starts[first + i];
+      const CodedSignal<T> coded{signals.row(i), codes.atoms.data() + start, codes.values.data() + start,
+                                 scratch.codes_gradient.data() + start, codes.starts[first + i + 1] - start};
+      differentiate_code(dictionary, coded, signals_gradient.row(i), dictionary_gradient, scratch.solver);
+    }
+    if (!layer.geometry().reads_input()) {
+      layer.windows->add_derivative(map.data(), first, signals_gradient, scratch.map_gradient.data(),
+                                    scratch.pass.windows);
+    }
+    job_.checkpoint();
+  });
 }
 
 template <class T>
@@ -57,13 +55,13 @@ void Backpropagation<T>::descend(const Stack<T>& stack, const Trace<T>& trace, S
                                  T* atoms_gradient) const {
   for (Index number = stack.depth() - 1; number >= 0; --number) {
     const Layer<T>& layer = stack.layers[number];
-    const SparseCodes<T>& codes = trace[number];
+    const SparseCodes<T>& codes = trace.codes[number];
     scratch.codes_gradient.assign(codes.values.size(), 0);
     if (layer.readout) {
       through_pool(*layer.readout, codes, &scratch.features_gradient[stack.feature_offset(number)],
                    scratch.change, scratch.codes_gradient.data());
     }
-    if (number + 1 < stack.depth()) {
+    if (stack.has_above(number)) {
       through_pool(layer.pool, codes, scratch.map_gradient.data(), scratch.change,
                    scratch.codes_gradient.data());
     }
@@ -100,7 +98,9 @@ BatchGradient<T> Backpropagation<T>::operator()(const Predictor<T>& predictor,
         stack.trace(view, scratch.pass.traces, scratch.pass, job_);
         stack.read_out(scratch.pass.traces, scratch.features.data(), scratch.pass);
         head.score(scratch.features.data(), errors.row(i));
-        losses[i] = head.differentiate(errors.row(i), examples_.outputs.values.row(example));
+        const double importance = examples_.weights[example] / examples_.mean_weight;
+        losses[i] = importance * head.differentiate(errors.row(i), examples_.outputs.row(example));
+        for (Index c = 0; c < errors.cols; ++c) errors(i, c) *= importance;
         for (Index j = 0; j < head.n_features(); ++j) {
           standardized(i, j) = weight * (scratch.features[j] - head.mean[j]) * head.gain[j];
         }

@@ -13,7 +13,7 @@ void validate(const FinetuneOptions& options) {
   require(options.rule <= FinetuneRule::kPutback, "rule is unknown");
   require(options.n_epochs >= 1, "n_epochs must be at least 1, got ", options.n_epochs);
   require(options.batch_size >= 1, "batch_size must be at least 1, got ", options.batch_size);
-  require(options.shift >= 0, "shift must be at least 0, got ", options.shift);
+  require(options.shift.value_or(0) >= 0, "shift must be at least 0, got ", options.shift.value_or(0));
   require(options.validation_fraction > 0 && options.validation_fraction < 1,
           "validation_fraction must be between 0 and 1, got ", options.validation_fraction);
   const auto check_rate = [](double rate, const char* name) {
@@ -22,7 +22,8 @@ void validate(const FinetuneOptions& options) {
   check_rate(options.learning_rate.value_or(0), "learning_rate");
   check_rate(options.head_rate.value_or(0), "head_rate");
   require(options.rule == FinetuneRule::kGradient ||
-              (!options.flip && options.shift == 0 && options.batch_size == FinetuneOptions{}.batch_size),
+              (!options.flip.value_or(false) && options.shift.value_or(0) == 0 &&
+               options.batch_size == FinetuneOptions{}.batch_size),
           "flip, shift and batch_size belong to the gradient rule: putback takes all inputs at once, as they "
           "are");
 }
@@ -50,11 +51,16 @@ bool record(FinetuneHistory& history, const EpochReport& report, const Tuning<T>
 
 template <class T>
 EpochReport Tuning<T>::start(MatrixView<const float> features) {
-  const MatrixView<const double> targets = examples.targets(0, examples.size());
+  const WeightedRows targets = examples.targets(0, examples.size());
   has_own_examples = was_fitted_to(given_head, features, targets, job);
   if (has_own_examples) predictor.head = solve_head(features, n_train);
-  judge = Judge::against(predictor.head, predictor.head.score_rows(features, job), targets, n_train,
-                         !has_own_examples);
+  const Matrix<double> scores = predictor.head.score_rows(features, job);
+  judge = Judge::against(predictor.head, scores, targets, n_train, !has_own_examples);
+  if (!has_own_examples && examples.size() <= kMaxTrialRows) {
+    judge.is_convinced =
+        Judge::against(given_head, scores, targets, 0, true)
+            .accepts(given_head, try_correction(given_head, features, targets, job), targets);
+  }
   return report(features);
 }
 
@@ -76,8 +82,8 @@ EpochReport Tuning<T>::report(double training_loss, MatrixView<const float> held
 template <class T>
 Head Tuning<T>::solve_head(MatrixView<const float> features, Index count) const {
   const MatrixView<const float> inputs = features.middle_rows(0, count);
-  const MatrixView<const double> targets = examples.targets(0, count);
-  Head head = has_own_examples ? fit_head(inputs, targets, given_head.has_classes, given_head.ridge, job)
+  const WeightedRows targets = examples.targets(0, count);
+  Head head = has_own_examples ? fit_head(inputs, targets, given_head, job)
                                : correct_head(given_head, inputs, targets, job);
   head.class_shares = given_head.class_shares;
   const Index n_others = examples.size() - count;
@@ -92,7 +98,7 @@ FinetuneHistory finetune(Predictor<T>& predictor, const DeepOptions& layout, con
                          Job& job) {
   validate(options);
   const Index count = examples.size();
-  require(count >= 2, "X must have at least 2 rows, to hold one out");
+  require(count >= 2, "X must have at least 2 different rows, to hold one out");
   const auto n_held =
       static_cast<Index>(std::llround(options.validation_fraction * static_cast<double>(count)));
   Tuning<T> tuning{predictor, examples, options, count - std::clamp<Index>(n_held, 1, count - 1), job};
@@ -116,13 +122,17 @@ FinetuneHistory finetune(Predictor<T>& predictor, const DeepOptions& layout, con
     history = history_from_state(saved->part("history"));
     predictor = Predictor<T>::from_state(layout, saved->part("best"), job);
     tuning.predictor = Predictor<T>::from_state(layout, saved->part("latest"), job);
-    require(n_reports() > 0 && tuning.predictor.head.n_outputs() == examples.outputs.values.cols,
+    require(n_reports() > 0 && tuning.predictor.head.n_outputs() == examples.outputs.cols,
             "the checkpoint belongs to another call");
+    tuning.flip = history.flip;
+    tuning.shift = history.shift;
     tuning.has_own_examples = saved->scalar<bool>("has_own_examples");
     tuning.judge = Judge::from_state(saved->part("judge"), tuning.n_held(), !tuning.has_own_examples);
     if (n_reports() <= options.n_epochs) rule->resume(saved->part("rule"));
   } else {
     record(history, rule->start(), tuning);
+    history.flip = tuning.flip;
+    history.shift = tuning.shift;
     save();
   }
   while (n_reports() <= options.n_epochs) {

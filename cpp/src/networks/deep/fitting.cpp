@@ -4,12 +4,11 @@
 #include "networks/deep/training.hpp"
 #include "runtime/check.hpp"
 #include "runtime/machine.hpp"
-#include "runtime/random.hpp"
 
 namespace fewatoms::detail::deep {
 namespace {
 
-// The examples of one checkpoint, and of the trial of mirroring.
+// The examples of one checkpoint.
 constexpr Index kChunk = 4000;
 
 // The features of a chunk of examples from `first` on.
@@ -31,7 +30,40 @@ void fill_chunk(const Stack<T>& stack, const Examples& examples, Index first, co
   }
 }
 
-// Fills `features`, those of the first examples, with or without mirroring: whichever validates better.
+// A head with little emphasis on any levels, so that they tip only what the codes leave open.
+template <class T>
+Head plan_head(const Stack<T>& stack, const Examples& examples) {
+  Head plan;
+  plan.has_classes = examples.has_classes;
+  if (const auto& levels = stack.levels) {
+    plan.group_sizes = {levels->n_means(), levels->n_features() - levels->n_means()};
+    plan.emphasis.assign(2, 1.0 / 64);
+  }
+  return plan;
+}
+
+// Raises the emphasis on each group of levels for as long as the first examples clearly gain from it.
+void emphasize_levels(Head& plan, MatrixView<const float> features, const Examples& examples,
+                      std::optional<double> ridge, Job& job) {
+  if (plan.emphasis.empty()) return;
+  const Index count = std::min<Index>(features.rows, 300);
+  const auto trial = [&](const Head& tried) {
+    return try_head(features.middle_rows(0, count), examples.targets(0, count), tried, ridge, job);
+  };
+  Trial best = trial(plan);
+  for (std::size_t group = 0; group < plan.emphasis.size(); ++group) {
+    for (const double emphasis : {1.0, 64.0}) {
+      Head tried = plan;
+      tried.emphasis[group] = emphasis;
+      Trial result = trial(tried);
+      if (!result.beats(best, 2)) break;
+      best = std::move(result);
+      plan = std::move(tried);
+    }
+  }
+}
+
+// Fills `features`, those of the first examples: with mirroring, if that clearly predicts them better.
 template <class T>
 bool mirroring_pays(const Stack<T>& plain, const Examples& examples, std::optional<double> ridge,
                     MatrixView<float> features, const Checkpoints& checkpoints, Job& job) {
@@ -43,20 +75,24 @@ bool mirroring_pays(const Stack<T>& plain, const Examples& examples, std::option
   const Index size = features.rows * features.cols;
   for (Index i = 0; i < size; ++i) averages.data[i] = (features.data[i] + averages.data[i]) / 2;
 
-  const auto error = [&](MatrixView<const float> candidate) {
-    return try_head(candidate, examples.targets(0, candidate.rows), examples.outputs.are_classes, ridge, job)
-        .score.squared_error;
+  const auto trial = [&](MatrixView<const float> candidate) {
+    return try_head(candidate, examples.targets(0, candidate.rows), plan_head(plain, examples), ridge, job);
   };
-  constexpr double kMargin = 0.995;  // Mirroring doubles the work, so a tie goes against it.
-  const bool pays = error(averages) < kMargin * error(features);
+  const bool pays = trial(averages).beats(trial(features), 2);
   if (pays) std::copy_n(averages.data, size, features.data);
   return pays;
 }
 
 }  // namespace
 
-Examples::Examples(const Samples& X, const Targets& targets, std::uint64_t seed)
-    : X(X), rows(Random{seed}.permutation(X.rows)), outputs(read_outputs(targets, rows)) {}
+Examples::Examples(const Inputs& X, const Targets& targets, std::uint64_t seed, Job& job)
+    : X(X), has_classes(targets.n_classes > 0) {
+  const Matrix<double> given = read_outputs(targets, X.size());
+  DistinctRows::operator=(distinct_rows(X, given, targets.weights, seed, job));
+  outputs = {static_cast<Index>(rows.size()), given.cols};
+  for (Index i = 0; i < size(); ++i) std::copy_n(given.row(rows[i]), given.cols, outputs.row(i));
+  mean_weight = this->targets(0, size()).total_weight() / static_cast<double>(size());
+}
 
 MatrixView<float> reserve_features(Buffer<float>& buffer, Index count, Index n_features) {
   require_memory(static_cast<double>(count) * static_cast<double>(n_features) * sizeof(float),
@@ -65,7 +101,7 @@ MatrixView<float> reserve_features(Buffer<float>& buffer, Index count, Index n_f
 }
 
 template <class T>
-void compute_features(const Stack<T>& stack, const Samples& X, const Index* rows, const View& view,
+void compute_features(const Stack<T>& stack, const Inputs& X, const Index* rows, const View& view,
                       MatrixView<float> features, Job& job) {
   stack.for_each_features(X, rows, features.rows, view, job, [&](Index i, const T* values) {
     std::copy_n(values, features.cols, features.row(i));
@@ -79,8 +115,8 @@ Predictor<T> add_head(Stack<T> stack, const Examples& examples, const DeepOption
   Buffer<float> buffer;
   const MatrixView<float> features = reserve_features(buffer, count, stack.n_features());
   Index first = 0;
-  if (!options.mirror && stack.input.width > 1) {
-    first = std::min(kChunk, count);
+  if (!options.mirror && stack.input.height > 1 && stack.input.width > 1) {
+    first = std::min(kMaxTrialRows, count);
     stack.mirror =
         mirroring_pays(stack, examples, options.ridge, features.middle_rows(0, first), checkpoints, job);
   }
@@ -89,16 +125,15 @@ Predictor<T> add_head(Stack<T> stack, const Examples& examples, const DeepOption
     fill_chunk(stack, examples, first, {}, features.middle_rows(first, std::min(kChunk, count - first)),
                checkpoints, job);
   }
-  const MatrixView<const double> targets = examples.targets(0, count);
-  const Head tried = try_head(features, targets, examples.outputs.are_classes, options.ridge, job).head;
-  Head head = fit_head(features, targets, tried.has_classes, tried.ridge, job);
-  if (head.has_classes) head.sharpness = tried.sharpness;
+  Head plan = plan_head(stack, examples);
+  emphasize_levels(plan, features, examples, options.ridge, job);
+  Head head = best_head(features, examples.targets(0, count), plan, options.ridge, job);
   return {std::move(stack), std::move(head)};
 }
 
-#define FEWATOMS_INSTANTIATE(T)                                                              \
-  template void compute_features(const Stack<T>&, const Samples&, const Index*, const View&, \
-                                 MatrixView<float>, Job&);                                   \
+#define FEWATOMS_INSTANTIATE(T)                                                             \
+  template void compute_features(const Stack<T>&, const Inputs&, const Index*, const View&, \
+                                 MatrixView<float>, Job&);                                  \
   template Predictor<T> add_head(Stack<T>, const Examples&, const DeepOptions&, const Checkpoints&, Job&);
 FEWATOMS_INSTANTIATE(float)
 FEWATOMS_INSTANTIATE(double)

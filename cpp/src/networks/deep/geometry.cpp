@@ -1,5 +1,6 @@
 #include "networks/deep/geometry.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -31,6 +32,8 @@ void validate_ranges(const LayerOptions& options, const std::string& name) {
   check(options.blocks, "blocks");
   check(options.pool, "pool");
   check(options.readout.value_or(Extent{}), "readout");
+  check(options.levels.value_or(Extent{}), "levels");
+  check({options.dilation}, "dilation");
   check({options.n_atoms}, "n_atoms");
   check({options.n_windows.value_or(1)}, "n_windows");
   require(options.pooling <= Pooling::kBilinear, name, "pooling is unknown");
@@ -57,8 +60,15 @@ Geometry::Geometry(const LayerOptions& options, const MapShape& input, Index num
     : options(options), input(input), number(number), readout(options.readout) {
   const std::string name = join("layers[", number, "]: ");
   validate_ranges(options, name);
+  require(options.dilation == 1 || (reads_input() && input.height == 1), name,
+          "dilation is for layers that read a series itself: the first, and those with from_input");
+  if (const auto& levels = options.levels) {
+    require(number == 0, name, "only the first layer can have levels");
+    require(levels->height <= input.height && levels->width <= input.width, name,
+            "levels has more cells than the input, ", input.height, " x ", input.width);
+  }
   const Extent block{input.height / options.blocks.height, input.width / options.blocks.width};
-  const Extent window = options.window;
+  const Extent window{options.window.height, span()};
   require(window.height <= block.height && window.width <= block.width, name, "the window, ", window.height,
           " x ", window.width, ", does not fit ",
           options.blocks.height * options.blocks.width > 1 ? "a block of its input, " : "its input, ",
@@ -105,6 +115,11 @@ Index Geometry::patch_of(Index position) const {
   return start.height * (input.width - options.window.width + 1) + start.width;
 }
 
+Index Geometry::first_step(Index position, Index length) const {
+  const Index room = std::max<Index>(length - span(), 0);
+  return input.width > span() ? corner(position).width * room / (input.width - span()) : room / 2;
+}
+
 std::vector<Geometry> lay_out(const DeepOptions& options) {
   validate(options.input);
   require(!options.layers.empty(), "layers must not be empty");
@@ -113,8 +128,9 @@ std::vector<Geometry> lay_out(const DeepOptions& options) {
   std::vector<Geometry> layout;
   const auto count = static_cast<Index>(options.layers.size());
   for (Index i = 0; i < count; ++i) {
-    const MapShape input = i == 0 ? options.input : layout.back().output();
-    layout.emplace_back(options.layers[i], input, i, i == count - 1);
+    const LayerOptions& layer = options.layers[i];
+    const MapShape input = i == 0 || layer.from_input ? options.input : layout.back().output();
+    layout.emplace_back(layer, input, i, i == count - 1 || options.layers[i + 1].from_input);
   }
   return layout;
 }

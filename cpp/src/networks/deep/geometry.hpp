@@ -24,13 +24,20 @@ class Geometry {
 
   Index n_positions() const { return positions.height * positions.width; }
   Index window_size() const { return options.window.height * options.window.width * input.channels; }
+  bool reads_input() const { return number == 0 || options.from_input; }
+  /// The width of the map that a window covers.
+  Index span() const {
+    return (options.window.width - 1) * options.dilation + (options.smooth ? options.dilation : 1);
+  }
   MapShape output() const { return {cells.height, cells.width, options.n_atoms}; }
 
   /// Every window at stride 1, of which ours is number patch_of(position).
   PatchGrid all_windows() const;
   Index patch_of(Index position) const;
+  /// Where the window at `position` starts in a series of `length` steps, which need not be the input's.
+  Index first_step(Index position, Index length) const;
 
-  /// Calls visit(index in the map, index in the window) for each value of the window at `position`.
+  /// Calls visit(index in the map, index in the window) for each value of the undilated window at `position`.
   template <class Visit>
   void for_each_value(Index position, const Visit& visit) const {
     const Extent start = corner(position);

@@ -59,15 +59,18 @@ class GradientRule final : public TuningRule<T> {
 
   EpochReport start() override {
     Buffer<float> buffer;
-    const MatrixView<const float> features = features_from(0, "coding", buffer);
+    const MatrixView<const float> features = features_from(0, {}, "coding", buffer);
     EpochReport report = tuning_.start(features);
     Head& head = tuning_.predictor.head;
     // Small steps would take many epochs to follow data that have moved far, and least squares takes one.
     if (!tuning_.has_own_examples && tuning_.options.head_rate.value_or(kHeadRate) > 0) {
       head = tuning_.solve_head(features, tuning_.n_train);
-      if (!tuning_.report(features).validation.beats(report.validation)) head = tuning_.given_head;
+      if (!tuning_.judge.is_convinced && !tuning_.report(features).validation.beats(report.validation)) {
+        head = tuning_.given_head;
+      }
     }
     head.is_tuned = true;
+    choose_views(features.middle_rows(tuning_.n_train, tuning_.n_held()));
     return report;
   }
 
@@ -91,7 +94,8 @@ class GradientRule final : public TuningRule<T> {
       descend(gradient, pace, step);
     }
     Buffer<float> buffer;
-    return tuning_.report(loss / static_cast<double>(n_train), features_from(n_train, "validating", buffer));
+    return tuning_.report(loss / static_cast<double>(n_train),
+                          features_from(n_train, {}, "validating", buffer));
   }
 
   Predictor<T> result() const override { return tuning_.predictor; }
@@ -114,22 +118,46 @@ class GradientRule final : public TuningRule<T> {
   }
 
  private:
-  MatrixView<const float> features_from(Index first, const char* stage, Buffer<float>& buffer) const {
+  MatrixView<const float> features_from(Index first, const View& view, const char* stage,
+                                        Buffer<float>& buffer) const {
     const Examples& examples = tuning_.examples;
     const Stack<T>& stack = tuning_.predictor.stack;
     const MatrixView<float> features = reserve_features(buffer, examples.size() - first, stack.n_features());
     tuning_.job.begin(stage, features.rows);
-    compute_features(stack, examples.X, &examples.rows[first], {}, features, tuning_.job);
+    compute_features(stack, examples.X, &examples.rows[first], view, features, tuning_.job);
     return features;
+  }
+
+  // A view is fit to learn from if the labels still hold in it. The network then keeps most of its lead over
+  // a constant guess on held-out inputs that are shown so.
+  void choose_views(MatrixView<const float> held_features) {
+    const auto error = [&](MatrixView<const float> features) {
+      return tuning_.report(0, features).validation.squared_error;
+    };
+    const WeightedRows targets = tuning_.held_targets();
+    const double plain = error(held_features);
+    const double lead =
+        tuning_.predictor.head.evaluate(repeated(targets.means(), targets.rows), targets).squared_error -
+        plain;
+    const auto keeps_labels = [&](const View& view) {
+      Buffer<float> buffer;
+      return lead > 0 &&
+             error(features_from(tuning_.n_train, view, "trying views", buffer)) < plain + lead / 5;
+    };
+    const Stack<T>& stack = tuning_.predictor.stack;
+    const FinetuneOptions& options = tuning_.options;
+    tuning_.flip =
+        options.flip ? *options.flip : stack.input.height > 1 && !stack.mirror && keeps_labels({true});
+    tuning_.shift = options.shift ? *options.shift : Index{keeps_labels({false, 1, 1})};
   }
 
   View draw_view() {
     const auto offset = [&](Index size) {
-      const Index reach = std::min(tuning_.options.shift, size - 1);
+      const Index reach = std::min(tuning_.shift, size - 1);
       return random_.below(2 * reach + 1) - reach;
     };
     const MapShape& input = tuning_.predictor.stack.input;
-    return {tuning_.options.flip && random_.below(2) == 1, offset(input.height), offset(input.width)};
+    return {tuning_.flip && random_.below(2) == 1, offset(input.height), offset(input.width)};
   }
 
   void descend(BatchGradient<T>& gradient, double pace, double step) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "input/samples.hpp"
 #include "runtime/check.hpp"
@@ -14,8 +15,7 @@ Index largest(const double* values, Index size) { return std::max_element(values
 
 }  // namespace
 
-Outputs read_outputs(const Targets& targets, const std::vector<Index>& rows) {
-  const auto count = static_cast<Index>(rows.size());
+Matrix<double> read_outputs(const Targets& targets, Index count) {
   require_valid(targets.values, "y");
   require(targets.values.rows == count, "y has ", targets.values.rows, " rows, but X has ", count);
   require(targets.n_classes == 0 || targets.n_classes >= 2, "y must have at least 2 classes, got ",
@@ -23,9 +23,14 @@ Outputs read_outputs(const Targets& targets, const std::vector<Index>& rows) {
   require_memory(
       8 * static_cast<double>(count) * static_cast<double>(targets.values.cols + targets.n_classes),
       "the targets");
-  Matrix<double> values(count, targets.values.cols);
-  gather_rows(targets.values, rows.data(), values.view(), "y");
-  if (targets.n_classes == 0) return {std::move(values), false};
+  const std::vector<double>& weights = targets.weights;
+  require(weights.empty() || static_cast<Index>(weights.size()) == count, "sample_weight has ",
+          weights.size(), " values, but X has ", count, " rows");
+  require(std::isfinite(std::accumulate(weights.begin(), weights.end(), 0.0)) &&
+              std::all_of(weights.begin(), weights.end(), [](double weight) { return weight >= 0; }),
+          "sample_weight must be finite and at least 0");
+  Matrix<double> values = read_all<double>(targets.values, "y");
+  if (targets.n_classes == 0) return values;
   require(values.cols == 1, "y must have one column of classes, got ", values.cols);
   Matrix<double> one_hot(count, targets.n_classes);
   for (Index i = 0; i < count; ++i) {
@@ -34,7 +39,36 @@ Outputs read_outputs(const Targets& targets, const std::vector<Index>& rows) {
             "y must hold classes from 0 to ", targets.n_classes - 1, ", got ", label);
     one_hot(i, static_cast<Index>(label)) = 1;
   }
-  return {std::move(one_hot), true};
+  return one_hot;
+}
+
+double WeightedRows::total_weight() const { return std::accumulate(weights, weights + rows, 0.0); }
+
+std::vector<double> WeightedRows::means() const {
+  const double total = total_weight();
+  std::vector<double> result(cols);
+  for (Index c = 0; c < cols; ++c) {
+    const double origin = row(0)[c];  // Sums about a sample do not cancel.
+    for (Index i = 0; i < rows; ++i) result[c] += weights[i] * (row(i)[c] - origin);
+    result[c] = origin + result[c] / total;
+  }
+  return result;
+}
+
+Gain gain_of(const std::vector<double>& before, const std::vector<double>& after,
+             const std::vector<double>& weights) {
+  double sum = 0;
+  double squares = 0;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const double term = weights[i] * (before[i] - after[i]);
+    sum += term;
+    squares += term * term;
+  }
+  return {sum, std::sqrt(squares)};
+}
+
+Index Head::n_codes(Index n_features) const {
+  return n_features - std::accumulate(group_sizes.begin(), group_sizes.end(), Index{0});
 }
 
 double Head::to_probabilities(double* scores) const {
@@ -73,24 +107,25 @@ Matrix<double> Head::score_rows(MatrixView<const float> features, Job& job) cons
   return scores;
 }
 
-Score Head::evaluate(const Matrix<double>& scores, MatrixView<const double> targets) const {
+Score Head::evaluate(const Matrix<double>& scores, const WeightedRows& targets) const {
   const Index width = n_outputs();
   std::vector<double> row(width);
+  const double total = targets.total_weight();
   Score sum;
   for (Index i = 0; i < scores.rows; ++i) {
+    const double weight = targets.weights[i];
     for (Index c = 0; c < width; ++c) {
       row[c] = scores(i, c);
-      sum.squared_error += std::pow((row[c] - targets(i, c)) / spread[c], 2);
+      sum.squared_error += weight * std::pow((row[c] - targets(i, c)) / spread[c], 2);
     }
-    if (has_classes) sum.accuracy += targets(i, largest(row.data(), width));
-    sum.loss += differentiate(row.data(), targets.row(i));
+    if (has_classes) sum.accuracy += weight * targets(i, largest(row.data(), width));
+    sum.loss += weight * differentiate(row.data(), targets.row(i));
   }
-  const auto count = static_cast<double>(std::max<Index>(scores.rows, 1));
-  return {sum.loss / count, sum.accuracy / count, sum.squared_error / count};
+  return {sum.loss / total, sum.accuracy / total, sum.squared_error / total};
 }
 
-void Head::calibrate(const Matrix<double>& scores, MatrixView<const double> targets) {
-  if (!has_classes || scores.rows == 0) return;
+void Head::calibrate(const Matrix<double>& scores, const WeightedRows& targets) {
+  if (!has_classes || targets.total_weight() == 0) return;
   // As in Platt's scaling, a trace of every label keeps a few flawless rows from claiming certainty.
   const double doubt = 1 / static_cast<double>(scores.rows + 2);
   std::vector<double> row(n_outputs());
@@ -105,7 +140,7 @@ void Head::calibrate(const Matrix<double>& scores, MatrixView<const double> targ
       to_probabilities(row.data());
       for (Index c = 0; c < n_outputs(); ++c) {
         const double target = (1 - doubt) * targets(i, c) + doubt / static_cast<double>(n_outputs());
-        slope += (row[c] - target) * scores(i, c);
+        slope += targets.weights[i] * (row[c] - target) * scores(i, c);
       }
     }
     (slope > 0 ? high : low) = sharpness;
@@ -124,6 +159,8 @@ State Head::state() const {
   state.put_scalar("has_classes", has_classes);
   state.put_scalar("is_tuned", is_tuned);
   state.put_vector("class_shares", class_shares);
+  state.put_vector("group_sizes", group_sizes);
+  state.put_vector("emphasis", emphasis);
   return state;
 }
 
@@ -145,11 +182,18 @@ Head Head::from_state(const State& state, Index n_features) {
     head.class_shares = head.bias;
   }
   for (double& share : head.class_shares) share = std::clamp(share, 0.0, 1.0);
-  const bool spreads_out =
-      std::all_of(head.spread.begin(), head.spread.end(), [](double s) { return s > 0; });
-  require(
-      spreads_out && head.sharpness > 0 && head.ridge > 0 && head.n_outputs() >= (head.has_classes ? 2 : 1),
-      "the saved model's 'head' is out of range");
+  if (state.has("group_sizes")) {
+    head.group_sizes = state.vector<std::int64_t>("group_sizes");
+    head.emphasis = state.vector<double>("emphasis", static_cast<Index>(head.group_sizes.size()));
+  }
+  const auto all_between = [](const auto& values, double high) {
+    return std::all_of(values.begin(), values.end(),
+                       [&](auto value) { return value > 0 && static_cast<double>(value) < high; });
+  };
+  require(all_between(head.group_sizes, static_cast<double>(n_features)) && head.n_codes(n_features) > 0 &&
+              all_between(head.emphasis, HUGE_VAL) && all_between(head.spread, HUGE_VAL) &&
+              head.sharpness > 0 && head.ridge > 0 && head.n_outputs() >= (head.has_classes ? 2 : 1),
+          "the saved model's 'head' is out of range");
   return head;
 }
 

@@ -9,16 +9,35 @@
 
 namespace fewatoms::detail::deep {
 
-/// Targets as a matrix, with a one-hot row for each class label.
-struct Outputs {
-  Matrix<double> values;
-  bool are_classes = false;
+/// The checked values of `targets` for `count` inputs, with a one-hot row for each class label.
+Matrix<double> read_outputs(const Targets& targets, Index count);
+
+/// Rows of targets, and how much each counts.
+struct WeightedRows : MatrixView<const double> {
+  WeightedRows(MatrixView<const double> values, const double* weights)
+      : MatrixView(values), weights(weights) {}
+
+  WeightedRows middle_rows(Index first, Index count) const {
+    return {MatrixView::middle_rows(first, count), weights + first};
+  }
+  double total_weight() const;
+  std::vector<double> means() const;
+
+  const double* weights;
 };
 
-/// The checked `targets`, in the order of `rows`, which holds each row once.
-Outputs read_outputs(const Targets& targets, const std::vector<Index>& rows);
+struct Gain {
+  double mean = 0;
+  /// The standard error that the mean would have if each row's gain might as well have been a loss. It is
+  /// never below mean / √rows, so a few rows prove nothing.
+  double chance = 0;
+};
 
-/// Means over some rows.
+/// The weighted sum of before − after.
+Gain gain_of(const std::vector<double>& before, const std::vector<double>& after,
+             const std::vector<double>& weights);
+
+/// Weighted means over some rows.
 struct Score {
   double loss = 0;
   double accuracy = 0;
@@ -45,6 +64,11 @@ struct Head {
   bool is_tuned = false;
   std::vector<double> class_shares{};  ///< In the examples of fit. Empty for a regression.
 
+  /// The groups of features that follow the codes, and each one's total variance as a multiple of the codes'.
+  std::vector<std::int64_t> group_sizes{};
+  std::vector<double> emphasis{};
+
+  Index n_codes(Index n_features) const;
   Index n_features() const { return weights.rows; }
   Index n_outputs() const { return weights.cols; }
 
@@ -76,33 +100,46 @@ struct Head {
   double differentiate(double* scores, const double* target) const;
 
   Matrix<double> score_rows(MatrixView<const float> features, Job& job) const;
-  Score evaluate(const Matrix<double>& scores, MatrixView<const double> targets) const;
+  Score evaluate(const Matrix<double>& scores, const WeightedRows& targets) const;
   /// Sets the sharpness that gives these held-out scores the least loss.
-  void calibrate(const Matrix<double>& scores, MatrixView<const double> targets);
+  void calibrate(const Matrix<double>& scores, const WeightedRows& targets);
 
   State state() const;
   static Head from_state(const State& state, Index n_features);
 };
 
-/// One-vs-all least squares with a given penalty. Features are kept in single precision, as they are many.
-Head fit_head(MatrixView<const float> features, MatrixView<const double> targets, bool has_classes,
-              double ridge, Job& job);
+/// One-vs-all least squares, with the kind of targets, the penalty and the groups of `plan`. Features are
+/// kept in single precision, as they are many.
+Head fit_head(MatrixView<const float> features, const WeightedRows& targets, const Head& plan, Job& job);
 
 /// `head` plus the least-squares fit of its errors. The penalty draws the weights to the old ones, not to
 /// zero.
-Head correct_head(Head head, MatrixView<const float> features, MatrixView<const double> targets, Job& job);
+Head correct_head(Head head, MatrixView<const float> features, const WeightedRows& targets, Job& job);
 
 /// Whether fit_head gives `head` for these examples, in any order.
-bool was_fitted_to(const Head& head, MatrixView<const float> features, MatrixView<const double> targets,
-                   Job& job);
+bool was_fitted_to(const Head& head, MatrixView<const float> features, const WeightedRows& targets, Job& job);
+
+/// Leaving out each row in turn takes time in the cube of their number.
+constexpr Index kMaxTrialRows = 1000;
+
+/// The scores that each row gets from correct_head of all the others.
+Matrix<double> try_correction(const Head& head, MatrixView<const float> features, const WeightedRows& targets,
+                              Job& job);
 
 struct Trial {
-  Head head;  ///< Calibrated, and fitted without the held-out rows.
-  Score score;
+  Head head;                   ///< Calibrated, and fitted to all rows.
+  std::vector<double> errors;  ///< Each row's squared error when it is left out.
+  std::vector<double> votes;   ///< How much each of them counts.
+
+  bool beats(const Trial& other, double n_standard_errors) const;
 };
 
-/// Holds out the last rows, which must be in random order, and finds the best penalty unless one is given.
-Trial try_head(MatrixView<const float> features, MatrixView<const double> targets, bool has_classes,
+/// fit_head with the penalty that does best on left-out rows, unless one is given.
+Trial try_head(MatrixView<const float> features, const WeightedRows& targets, const Head& plan,
+               std::optional<double> ridge, Job& job);
+
+/// The same for any number of rows in random order. Of many, it holds out the last.
+Head best_head(MatrixView<const float> features, const WeightedRows& targets, const Head& plan,
                std::optional<double> ridge, Job& job);
 
 }  // namespace fewatoms::detail::deep

@@ -22,19 +22,15 @@ constexpr const char* kModelName = "DeepSparseNetwork";
 
 // Bad input is refused before the first long stage rather than during the last.
 template <class T>
-void check_training_rows(const Samples& X, const MapShape& input, Job& job) {
-  detail::require_rows(X, "X");
-  detail::require_width(X, input.size(), "X");
-  detail::require_finite<T>(X, "X", job);
+void check_training_rows(const Inputs& X, const MapShape& input, Job& job) {
+  detail::require_rows(X.values, "X");
+  deep::require_shape(X, input);
+  deep::require_finite_inputs<T>(X, job);
 }
 
-DeepOptions with_layers(DeepOptions options, const Samples& X) {
-  detail::require_rows(X, "X");
-  if (options.layers.empty()) options.layers = default_layers(options.input, X.rows);
-  return options;
-}
-
-void require_room_for_features(const DeepOptions& options, Index count) {
+// For the features of `count` inputs, under layers that are trained on X.
+void require_room_for_features(DeepOptions options, const Inputs& X, Index count) {
+  if (options.layers.empty()) options.layers = default_layers(options.input, X.size());
   double n_features = 0;
   for (const deep::Geometry& geometry : deep::lay_out(options)) {
     const Extent cells = geometry.readout.value_or(Extent{0, 0});
@@ -66,33 +62,33 @@ struct DeepSparseNetwork<T>::Impl {
   }
 
   // The model's own seed orders them, so every fine-tuning on the same rows holds out the same ones.
-  Examples examples(const Samples& X, const Targets& targets, Job& job) const {
+  Examples examples(const Inputs& X, const Targets& targets, Job& job) const {
     const Index expected = head().has_classes ? head().n_outputs() : 0;
     require(targets.n_classes == expected, "y has ", targets.n_classes, " classes, but the head has ",
             expected);
     check_training_rows<T>(X, options.input, job);
-    Examples result(X, targets, options.seed);
-    require(result.outputs.values.cols == head().n_outputs(), "y has ", result.outputs.values.cols,
+    Examples result(X, targets, options.seed, job);
+    require(result.outputs.cols == head().n_outputs(), "y has ", result.outputs.cols,
             " columns, but the head has ", head().n_outputs(), " outputs");
     return result;
   }
 
   // Calls fill(features, row of the result) for each row of X.
   template <class Value, class Fill>
-  Matrix<Value> map_rows(const Samples& X, Index width, const Execution& execution, const Fill& fill) const {
-    detail::require_width(X, options.input.size(), "X");
-    detail::require_memory(static_cast<double>(X.rows) * static_cast<double>(width) * sizeof(Value),
+  Matrix<Value> map_rows(const Inputs& X, Index width, const Execution& execution, const Fill& fill) const {
+    deep::require_shape(X, options.input);
+    detail::require_memory(static_cast<double>(X.size()) * static_cast<double>(width) * sizeof(Value),
                            "the result");
-    Matrix<Value> result(X.rows, width);
+    Matrix<Value> result(X.size(), width);
     Job job(execution);
-    job.begin("coding", X.rows);
-    predictor.stack.for_each_features(X, nullptr, X.rows, {}, job,
+    job.begin("coding", X.size());
+    predictor.stack.for_each_features(X, nullptr, X.size(), {}, job,
                                       [&](Index i, const T* features) { fill(features, result.row(i)); });
     return result;
   }
 
   template <class Value>
-  Matrix<Value> predict(const Samples& X, bool as_probabilities, const Execution& execution) const {
+  Matrix<Value> predict(const Inputs& X, bool as_probabilities, const Execution& execution) const {
     return map_rows<Value>(X, head().n_outputs(), execution, [&](const T* features, Value* row) {
       std::vector<double> scores(predictor.head.n_outputs());
       predictor.head.score(features, scores.data());
@@ -109,32 +105,36 @@ DeepSparseNetwork<T>::DeepSparseNetwork(Impl impl) {
 }
 
 template <class T>
-DeepSparseNetwork<T> DeepSparseNetwork<T>::pretrain(const Samples& X, const DeepOptions& options,
+DeepSparseNetwork<T> DeepSparseNetwork<T>::pretrain(const Inputs& X, const DeepOptions& options,
                                                     const Checkpoints& checkpoints,
                                                     const Execution& execution) {
   Impl impl;
-  impl.options = with_layers(options, X);
-  require_room_for_features(impl.options, 1);
+  impl.options = options;
+  require_room_for_features(options, X, 1);
   Job job(execution);
   check_training_rows<T>(X, options.input, job);
-  impl.predictor.stack = deep::pretrain_stack<T>(X, impl.options, checkpoints, execution, job);
+  const std::vector<Index> rows = deep::distinct_rows(X, {}, {}, options.seed, job).rows;
+  impl.predictor.stack = deep::pretrain_stack<T>(X, rows, impl.options, checkpoints, execution, job);
   return DeepSparseNetwork(std::move(impl));
 }
 
 template <class T>
-DeepSparseNetwork<T> DeepSparseNetwork<T>::fit(const Samples& X, const Targets& targets,
+DeepSparseNetwork<T> DeepSparseNetwork<T>::fit(const Inputs& X, const Targets& targets,
                                                const DeepOptions& options, const Checkpoints& checkpoints,
                                                const Execution& execution) {
-  require_room_for_features(with_layers(options, X), X.rows);
-  const Examples examples(X, targets, options.seed);
-  Impl impl = *pretrain(X, options, checkpoints, execution).impl_;
+  Impl impl;
+  impl.options = options;
+  require_room_for_features(options, X, X.size());
   Job job(execution);
-  impl.predictor = deep::add_head(std::move(impl.predictor.stack), examples, options, checkpoints, job);
+  check_training_rows<T>(X, options.input, job);
+  const Examples examples(X, targets, options.seed, job);
+  deep::Stack<T> stack = deep::pretrain_stack<T>(X, examples.rows, impl.options, checkpoints, execution, job);
+  impl.predictor = deep::add_head(std::move(stack), examples, options, checkpoints, job);
   return DeepSparseNetwork(std::move(impl));
 }
 
 template <class T>
-DeepSparseNetwork<T> DeepSparseNetwork<T>::finetuned(const Samples& X, const Targets& targets,
+DeepSparseNetwork<T> DeepSparseNetwork<T>::finetuned(const Inputs& X, const Targets& targets,
                                                      const FinetuneOptions& options,
                                                      const Checkpoints& checkpoints,
                                                      const Execution& execution) const {
@@ -147,30 +147,30 @@ DeepSparseNetwork<T> DeepSparseNetwork<T>::finetuned(const Samples& X, const Tar
 }
 
 template <class T>
-Matrix<T> DeepSparseNetwork<T>::transform(const Samples& X, const Execution& execution) const {
+Matrix<T> DeepSparseNetwork<T>::transform(const Inputs& X, const Execution& execution) const {
   const Index width = n_features();
   return impl_->template map_rows<T>(X, width, execution,
                                      [&](const T* features, T* row) { std::copy_n(features, width, row); });
 }
 
 template <class T>
-Matrix<T> DeepSparseNetwork<T>::scores(const Samples& X, const Execution& execution) const {
+Matrix<T> DeepSparseNetwork<T>::scores(const Inputs& X, const Execution& execution) const {
   return impl_->template predict<T>(X, false, execution);
 }
 
 template <class T>
-Matrix<double> DeepSparseNetwork<T>::precise_scores(const Samples& X, const Execution& execution) const {
+Matrix<double> DeepSparseNetwork<T>::precise_scores(const Inputs& X, const Execution& execution) const {
   return impl_->template predict<double>(X, false, execution);
 }
 
 template <class T>
-Matrix<T> DeepSparseNetwork<T>::probabilities(const Samples& X, const Execution& execution) const {
+Matrix<T> DeepSparseNetwork<T>::probabilities(const Inputs& X, const Execution& execution) const {
   require(impl_->head().has_classes, "a regression has no probabilities");
   return impl_->template predict<T>(X, true, execution);
 }
 
 template <class T>
-LossGradient<T> DeepSparseNetwork<T>::gradient(const Samples& X, const Targets& targets,
+LossGradient<T> DeepSparseNetwork<T>::gradient(const Inputs& X, const Targets& targets,
                                                const Execution& execution) const {
   Job job(execution);
   return deep::loss_gradient(impl_->predictor, impl_->examples(X, targets, job), job);
@@ -201,7 +201,14 @@ Matrix<T> DeepSparseNetwork<T>::patterns(Index layer) const {
 
 template <class T>
 Preprocessing<T> DeepSparseNetwork<T>::preprocessing(Index layer) const {
-  return impl_->layer(layer).windows->preprocessing();
+  const deep::Stack<T>& stack = impl_->predictor.stack;
+  Preprocessing<T> steps = impl_->layer(layer).windows->preprocessing();
+  if (stack.layers[layer].geometry().reads_input()) steps.channels = stack.channels;
+  if (layer == 0 && stack.levels) {
+    steps.level_channels = stack.levels->channels;
+    steps.level_measures = stack.levels->measures;
+  }
+  return steps;
 }
 
 template <class T>

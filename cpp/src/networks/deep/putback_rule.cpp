@@ -85,7 +85,7 @@ class PutbackRule final : public TuningRule<T> {
       stack_.read(examples_.X, examples_.rows[example], scratch.pass);
       stack_.trace({}, traces_of(example), scratch.pass, job_);
       for (Index view = 0; view < stack_.n_views(); ++view) {
-        for (SparseCodes<T>& codes : traces_of(example)[view]) trim(codes);
+        for (SparseCodes<T>& codes : traces_of(example)[view].codes) trim(codes);
       }
     };
     const Index count = examples_.size();
@@ -96,7 +96,7 @@ class PutbackRule final : public TuningRule<T> {
     for_examples(0, n_probes, trace);
     double bytes = 0;
     for (Index i = 0; i < n_probes * stack_.n_views(); ++i) {
-      for (const SparseCodes<T>& codes : traces_[i]) {
+      for (const SparseCodes<T>& codes : traces_[i].codes) {
         bytes += static_cast<double>(codes.values.size() * (sizeof(T) + 4) + codes.rows() * 8);
       }
     }
@@ -127,7 +127,8 @@ class PutbackRule final : public TuningRule<T> {
     Matrix<double> errors = head.score_rows(features_.middle_rows(0, tuning_.n_train), job_);
     for (std::size_t i = 0; i < errors.values.size(); ++i) {
       const double spread = head.spread[i % head.spread.size()];  // Which send_down leaves out.
-      errors.values[i] = alpha * spread * (examples_.outputs.values.values[i] - errors.values[i]);
+      const double importance = examples_.weights[i / head.spread.size()] / examples_.mean_weight;
+      errors.values[i] = alpha * importance * spread * (examples_.outputs.values[i] - errors.values[i]);
     }
     return errors;
   }
@@ -137,36 +138,36 @@ class PutbackRule final : public TuningRule<T> {
   template <class Use>
   void put_back(Index number, const SparseCodes<T>& codes, Scratch& scratch, const Use& use) const {
     const Layer<T>& layer = stack_.layers[number];
-    const bool has_above = number + 1 < stack_.depth();
+    const bool has_above = stack_.has_above(number);
     if (layer.readout)
       layer.readout->put_back(codes, &scratch.features[stack_.feature_offset(number)], scratch.from_head);
     if (has_above) layer.pool.put_back(codes, scratch.map_correction.data(), scratch.from_above);
     scratch.map_correction.assign(scratch.pass.maps[number].size(), 0);
 
     const Index n_atoms = layer.atoms.rows;
-    const T* map = scratch.pass.maps[number].data();
-    layer.windows->for_each_tile(map, scratch.pass.windows, [&](Index first, MatrixView<const T> signals) {
-      const MatrixView<T> differences = view_in(scratch.differences, signals.rows, n_atoms);
-      const MatrixView<T> corrected = view_in(scratch.corrected, signals.rows, n_atoms);
-      const MatrixView<T> residuals = view_in(scratch.residuals, signals.rows, signals.cols);
-      for (Index i = 0; i < signals.rows; ++i) {
-        const Index position = first + i;
-        T* difference = differences.row(i);
-        std::fill_n(difference, n_atoms, T{0});
-        const auto every_atom = [](Index k) { return k; };
-        const auto add = [&](Index k, T value) { difference[k] += value; };
-        if (layer.readout) layer.readout->at(scratch.from_head, position, n_atoms, every_atom, add);
-        if (has_above) layer.pool.at(scratch.from_above, position, n_atoms, every_atom, add);
-        std::copy_n(difference, n_atoms, corrected.row(i));
-        for (auto p = codes.starts[position]; p < codes.starts[position + 1]; ++p) {
-          corrected(i, codes.atoms[p]) += codes.values[p];
-        }
-        for (Index j = 0; j < signals.cols; ++j) residuals(i, j) = -signals(i, j);
-      }
-      multiply<T>(corrected, packed_atoms_[number], residuals, Update::kAdd);
-      use(first, differences, residuals);
-      job_.checkpoint();
-    });
+    layer.for_each_tile(
+        scratch.pass.maps[number], scratch.pass.windows, [&](Index first, MatrixView<const T> signals) {
+          const MatrixView<T> differences = view_in(scratch.differences, signals.rows, n_atoms);
+          const MatrixView<T> corrected = view_in(scratch.corrected, signals.rows, n_atoms);
+          const MatrixView<T> residuals = view_in(scratch.residuals, signals.rows, signals.cols);
+          for (Index i = 0; i < signals.rows; ++i) {
+            const Index position = first + i;
+            T* difference = differences.row(i);
+            std::fill_n(difference, n_atoms, T{0});
+            const auto every_atom = [](Index k) { return k; };
+            const auto add = [&](Index k, T value) { difference[k] += value; };
+            if (layer.readout) layer.readout->at(scratch.from_head, position, n_atoms, every_atom, add);
+            if (has_above) layer.pool.at(scratch.from_above, position, n_atoms, every_atom, add);
+            std::copy_n(difference, n_atoms, corrected.row(i));
+            for (auto p = codes.starts[position]; p < codes.starts[position + 1]; ++p) {
+              corrected(i, codes.atoms[p]) += codes.values[p];
+            }
+            for (Index j = 0; j < signals.cols; ++j) residuals(i, j) = -signals(i, j);
+          }
+          multiply<T>(corrected, packed_atoms_[number], residuals, Update::kAdd);
+          use(first, differences, residuals);
+          job_.checkpoint();
+        });
   }
 
   // z* = y* D, as a correction to the map below. Where windows overlap, their corrections are averaged.
@@ -196,6 +197,8 @@ class PutbackRule final : public TuningRule<T> {
     for (const Layer<T>& layer : stack_.layers) packed_atoms_.emplace_back(layer.atoms.view());
     Matrix<T> atoms = stack_.layers[target].atoms;
     const Index size = atoms.rows * atoms.cols;
+    Index top = target;
+    while (stack_.has_above(top)) ++top;
     job_.begin("putting back", errors.rows);
     const T* total =
         sum_(errors.rows, size, stack_.flops(errors.rows), job_, [&](Index example, int worker, T* sum) {
@@ -206,9 +209,9 @@ class PutbackRule final : public TuningRule<T> {
           for (Index view = 0; view < stack_.n_views(); ++view) {
             const Trace<T>& trace = traces_of(example)[view];
             stack_.retrace(View{}.numbered(view), trace, scratch.pass);
-            for (Index number = stack_.depth() - 1; number > target; --number)
-              correct_map(number, trace[number], scratch);
-            put_back(target, trace[target], scratch,
+            for (Index number = top; number > target; --number)
+              correct_map(number, trace.codes[number], scratch);
+            put_back(target, trace.codes[target], scratch,
                      [&](Index /*first*/, MatrixView<T> differences, MatrixView<T> residuals) {
                        scratch.packed_residuals.pack(residuals);
                        multiply<T>(transposed(differences), scratch.packed_residuals,
@@ -232,8 +235,8 @@ class PutbackRule final : public TuningRule<T> {
       for (Index view = 0; view < stack_.n_views(); ++view) {
         Trace<T>& trace = traces_of(example)[view];
         stack_.retrace(View{}.numbered(view), trace, scratch.pass);
-        stack_.encode(layer, trace[layer], scratch.pass, job_);
-        trim(trace[layer]);
+        stack_.encode(layer, trace.codes[layer], scratch.pass, job_);
+        trim(trace.codes[layer]);
       }
     });
   }

@@ -11,6 +11,12 @@ namespace {
 using detail::Fields;
 using detail::join;
 
+// For an option that older files lack.
+template <class Value>
+void list_if_there(Fields& field, const std::string& name, Value& value) {
+  if (field.source == nullptr || field.source->has(name)) field(name, value);
+}
+
 void list_layer(Fields& field, LayerOptions& layer) {
   field.sizes("window", layer.window.height, layer.window.width);
   field.sizes("stride", layer.stride.height, layer.stride.width);
@@ -30,6 +36,11 @@ void list_layer(Fields& field, LayerOptions& layer) {
   if (Extent* readout = field.find("readout", layer.readout))
     field.sizes("readout", readout->height, readout->width);
   field("n_windows", layer.n_windows);
+  list_if_there(field, "from_input", layer.from_input);
+  list_if_there(field, "dilation", layer.dilation);
+  list_if_there(field, "smooth", layer.smooth);
+  if (Extent* levels = field.find("levels", layer.levels))
+    field.sizes("levels", levels->height, levels->width);
 }
 
 // All but the layers.
@@ -38,6 +49,7 @@ void list_fields(Fields& field, DeepOptions& options) {
   field("mirror", options.mirror);
   field("ridge", options.ridge);
   field("seed", options.seed);
+  list_if_there(field, "scale_channels", options.scale_channels);
 }
 
 }  // namespace
@@ -83,6 +95,8 @@ State history_state(const FinetuneHistory& history) {
   state.put_vector("validation_loss", history.validation_loss);
   state.put_vector("validation_accuracy", history.validation_accuracy);
   state.put_scalar<std::int64_t>("best_epoch", history.best_epoch);
+  state.put_scalar("flip", history.flip);
+  state.put_scalar<std::int64_t>("shift", history.shift);
   return state;
 }
 
@@ -93,6 +107,10 @@ FinetuneHistory history_from_state(const State& state) {
   history.validation_loss = state.vector<double>("validation_loss", size);
   history.validation_accuracy = state.vector<double>("validation_accuracy", size);
   history.best_epoch = state.scalar<std::int64_t>("best_epoch");
+  if (state.has("flip")) {
+    history.flip = state.scalar<bool>("flip");
+    history.shift = std::max<Index>(state.scalar<std::int64_t>("shift"), 0);
+  }
   require(history.best_epoch >= 0 && history.best_epoch < std::max<Index>(size, 1),
           "the saved model's 'best_epoch' is out of range");
   return history;

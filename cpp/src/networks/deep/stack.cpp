@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "input/samples.hpp"
+#include "networks/deep/inputs.hpp"
 #include "runtime/check.hpp"
 
 namespace fewatoms::detail::deep {
@@ -14,6 +14,20 @@ template <class T>
 Pool<T> pool_onto(const Geometry& geometry, Extent cells) {
   const LayerOptions& options = geometry.options;
   return {options.pooling, options.sqrt, geometry.positions, cells, options.n_atoms};
+}
+
+// Each step becomes the mean of `count` steps from it on, or of as many as remain.
+template <class T>
+void smooth_series(const std::vector<T>& series, Index channels, Index count, std::vector<T>& result) {
+  const Index length = static_cast<Index>(series.size()) / channels;
+  for (Index c = 0; c < channels; ++c) {
+    double sum = 0;
+    for (Index t = length - 1; t >= 0; --t) {
+      sum += series[t * channels + c];
+      if (t + count < length) sum -= series[(t + count) * channels + c];
+      result[t * channels + c] = static_cast<T>(sum / static_cast<double>(std::min(count, length - t)));
+    }
+  }
 }
 
 }  // namespace
@@ -59,22 +73,22 @@ double Stack<T>::flops(Index count) const {
 }
 
 template <class T>
-void Stack<T>::read(const Samples& X, Index row, PassScratch<T>& scratch) const {
-  scratch.row.resize(input.size());
-  read_rows<T>(X, row, {scratch.row.data(), 1, input.size()}, "X");
+void Stack<T>::read(const Inputs& X, Index row, PassScratch<T>& scratch) const {
+  read_input(X, row, scratch.row);
+  channels.apply(scratch.row);
 }
 
 template <class T>
 void Stack<T>::show(const View& view, PassScratch<T>& scratch) const {
   scratch.maps.resize(layers.size() + 1);
-  std::vector<T>& shown = scratch.maps[0];
-  shown.resize(input.size());
-  T* target = shown.data();
+  const Index width = width_of(scratch.row, input);
+  scratch.shown.resize(scratch.row.size());
+  T* target = scratch.shown.data();
   for (Index y = 0; y < input.height; ++y) {
-    const Index line = std::clamp<Index>(y - view.down, 0, input.height - 1) * input.width;
-    for (Index x = 0; x < input.width; ++x) {
-      const Index unmirrored = view.mirrored ? input.width - 1 - x : x;
-      const Index pixel = line + std::clamp<Index>(unmirrored - view.right, 0, input.width - 1);
+    const Index line = std::clamp<Index>(y - view.down, 0, input.height - 1) * width;
+    for (Index x = 0; x < width; ++x) {
+      const Index unmirrored = view.mirrored ? width - 1 - x : x;
+      const Index pixel = line + std::clamp<Index>(unmirrored - view.right, 0, width - 1);
       for (Index c = 0; c < input.channels; ++c) *target++ = scratch.row[pixel * input.channels + c];
     }
   }
@@ -83,46 +97,56 @@ void Stack<T>::show(const View& view, PassScratch<T>& scratch) const {
 template <class T>
 void Stack<T>::encode(Index layer, SparseCodes<T>& codes, PassScratch<T>& scratch, Job& job) const {
   codes.clear();
-  layers[layer].windows->for_each_tile(
-      scratch.maps[layer].data(), scratch.windows, [&](Index /*first*/, MatrixView<const T> signals) {
-        layers[layer].encoder.append_codes(signals, scratch.coder, codes, job);
-        job.checkpoint();
-      });
+  layers[layer].for_each_tile(scratch.maps[layer], scratch.windows,
+                              [&](Index /*first*/, MatrixView<const T> signals) {
+                                layers[layer].encoder.append_codes(signals, scratch.coder, codes, job);
+                                job.checkpoint();
+                              });
 }
 
 template <class T>
-void Stack<T>::pool(Index layer, const SparseCodes<T>& codes, PassScratch<T>& scratch) const {
-  std::vector<T>& map = scratch.maps[layer + 1];
-  map.resize(layers[layer].pool.shape().size());
-  layers[layer].pool.apply(codes, map.data());
+void Stack<T>::feed(const Geometry& geometry, const Trace<T>& trace, PassScratch<T>& scratch) const {
+  std::vector<T>& map = scratch.maps[geometry.number];
+  if (geometry.reads_input()) {
+    map = scratch.shown;
+    const LayerOptions& options = geometry.options;
+    if (options.smooth && options.dilation > 1)
+      smooth_series(scratch.shown, input.channels, options.dilation, map);
+    return;
+  }
+  const Index below = geometry.number - 1;
+  map.resize(geometry.input.size());
+  layers[below].pool.apply(trace.codes[below], map.data());
 }
 
 template <class T>
 void Stack<T>::retrace(const View& view, const Trace<T>& trace, PassScratch<T>& scratch) const {
   show(view, scratch);
-  for (Index layer = 0; layer + 1 < depth(); ++layer) pool(layer, trace[layer], scratch);
+  for (const Layer<T>& layer : layers) feed(layer.geometry(), trace, scratch);
 }
 
 template <class T>
 void Stack<T>::trace(const View& view, Trace<T>* traces, PassScratch<T>& scratch, Job& job) const {
   for (Index number = 0; number < n_views(); ++number) {
-    Trace<T>& codes = traces[number];
-    codes.resize(layers.size());
+    Trace<T>& made = traces[number];
+    made.codes.resize(layers.size());
     show(view.numbered(number), scratch);
     for (Index layer = 0; layer < depth(); ++layer) {
-      if (layer > 0) pool(layer - 1, codes[layer - 1], scratch);
-      encode(layer, codes[layer], scratch, job);
+      feed(layers[layer].geometry(), made, scratch);
+      encode(layer, made.codes[layer], scratch, job);
     }
+    if (levels) made.levels = levels->features({scratch.shown.begin(), scratch.shown.end()});
   }
 }
 
 template <class T>
 void Stack<T>::read_out(const Trace<T>* traces, T* features, PassScratch<T>& scratch) const {
-  const auto read_view = [&](const Trace<T>& codes, T* target) {
+  const auto read_view = [&](const Trace<T>& made, T* target) {
     for (Index layer = 0; layer < depth(); ++layer) {
       if (const auto& readout = layers[layer].readout)
-        readout->apply(codes[layer], target + feature_offset(layer));
+        readout->apply(made.codes[layer], target + feature_offset(layer));
     }
+    std::copy(made.levels.begin(), made.levels.end(), target + feature_offset(depth()));
   };
   read_view(traces[0], features);
   if (!mirror) return;
@@ -133,7 +157,7 @@ void Stack<T>::read_out(const Trace<T>* traces, T* features, PassScratch<T>& scr
 }
 
 template <class T>
-void Stack<T>::for_each_features(const Samples& X, const Index* rows, Index count, const View& view, Job& job,
+void Stack<T>::for_each_features(const Inputs& X, const Index* rows, Index count, const View& view, Job& job,
                                  const std::function<void(Index, const T*)>& use) const {
   std::vector<PassScratch<T>> scratches(job.threads());
   std::vector<Buffer<T>> buffers(job.threads());
@@ -164,6 +188,11 @@ template <class T>
 State Stack<T>::state() const {
   State state;
   for (Index layer = 0; layer < depth(); ++layer) state.put_part(join("layer", layer), layers[layer].state());
+  if (!channels.gains.empty()) state.put_part("channels", scale_state(channels));
+  if (levels) {
+    state.put_part("levels.channels", scale_state(levels->channels));
+    state.put_part("levels.measures", scale_state(levels->measures));
+  }
   return state;
 }
 
@@ -172,6 +201,12 @@ Stack<T> Stack<T>::from_state(const DeepOptions& options, const State& state, Jo
   Stack stack{options.input, options.mirror.value_or(false), {}};
   for (const Geometry& geometry : lay_out(options)) {
     stack.layers.push_back(Layer<T>::from_state(geometry, state.part(join("layer", geometry.number)), job));
+  }
+  const Index width = options.input.channels;
+  if (state.has("channels.gains")) stack.channels = scale_from_state(state.part("channels"), width);
+  if (const auto& cells = options.layers[0].levels) {
+    stack.levels = {options.input, *cells, scale_from_state(state.part("levels.channels"), width),
+                    scale_from_state(state.part("levels.measures"), Levels::kMeasures * width)};
   }
   return stack;
 }

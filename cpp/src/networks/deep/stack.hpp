@@ -6,10 +6,17 @@
 #include <vector>
 
 #include "coding/encoder.hpp"
+#include "networks/deep/levels.hpp"
 #include "networks/deep/pooling.hpp"
 #include "networks/deep/windows.hpp"
 
 namespace fewatoms::detail::deep {
+
+/// A series may be longer or shorter than `shape` says.
+template <class T>
+Index width_of(const std::vector<T>& map, const MapShape& shape) {
+  return static_cast<Index>(map.size()) / (shape.height * shape.channels);
+}
 
 template <class T>
 struct Layer {
@@ -20,6 +27,12 @@ struct Layer {
   Index n_features() const { return readout ? readout->shape().size() : 0; }
   State state() const;
 
+  /// Calls visit(first position, signals) for all windows of `map`, a tile at a time.
+  template <class Visit>
+  void for_each_tile(const std::vector<T>& map, WindowScratch<T>& scratch, const Visit& visit) const {
+    windows->for_each_tile(map.data(), scratch, visit, width_of(map, geometry().input));
+  }
+
   std::shared_ptr<const Windows<T>> windows;
   Matrix<T> atoms;
   Encoder<T> encoder;
@@ -27,15 +40,19 @@ struct Layer {
   std::optional<Pool<T>> readout;
 };
 
-/// The codes of one input in each layer.
+/// What the stack makes of one view of an input.
 template <class T>
-using Trace = std::vector<SparseCodes<T>>;
+struct Trace {
+  std::vector<SparseCodes<T>> codes;  ///< In each layer.
+  std::vector<double> levels;
+};
 
 /// One thread's memory for passes through a stack.
 template <class T>
 struct PassScratch {
-  std::vector<T> row;                ///< The input as it was read.
-  std::vector<std::vector<T>> maps;  ///< What each layer codes, starting with a view of the input.
+  std::vector<T> row;                ///< The input, with its channels scaled.
+  std::vector<T> shown;              ///< A view of it.
+  std::vector<std::vector<T>> maps;  ///< What each layer codes.
   std::vector<T> view_features;
   Trace<T> traces[2];  ///< Of each view.
   WindowScratch<T> windows;
@@ -58,23 +75,30 @@ class Stack {
   MapShape input;
   bool mirror = false;
   std::vector<Layer<T>> layers;
+  ColumnScale channels{};
+  std::optional<Levels> levels{};
 
   Index depth() const { return static_cast<Index>(layers.size()); }
   Index n_views() const { return mirror ? 2 : 1; }
   /// Where the features of `layer` start.
   Index feature_offset(Index layer) const;
-  Index n_features() const { return feature_offset(depth()); }
+  Index n_features() const { return feature_offset(depth()) + (levels ? levels->n_features() : 0); }
+  /// Whether another layer reads the map of this one.
+  bool has_above(Index layer) const {
+    return layer + 1 < depth() && !layers[layer + 1].geometry().reads_input();
+  }
   /// A rough cost of `count` inputs.
   double flops(Index count) const;
 
   /// Reads row `row` of X into scratch.row.
-  void read(const Samples& X, Index row, PassScratch<T>& scratch) const;
-  /// Makes scratch.maps[0] this view of scratch.row.
+  void read(const Inputs& X, Index row, PassScratch<T>& scratch) const;
+  /// Makes scratch.shown this view of scratch.row.
   void show(const View& view, PassScratch<T>& scratch) const;
   /// Codes scratch.maps[layer].
   void encode(Index layer, SparseCodes<T>& codes, PassScratch<T>& scratch, Job& job) const;
-  /// Pools the codes of `layer` into scratch.maps[layer + 1].
-  void pool(Index layer, const SparseCodes<T>& codes, PassScratch<T>& scratch) const;
+  /// Makes the map of a layer, which may be the next one to be learned, from scratch.shown or the codes
+  /// below.
+  void feed(const Geometry& geometry, const Trace<T>& trace, PassScratch<T>& scratch) const;
   /// Rebuilds all of scratch.maps from a view's trace.
   void retrace(const View& view, const Trace<T>& trace, PassScratch<T>& scratch) const;
   /// Fills one trace per view of scratch.row.
@@ -83,7 +107,7 @@ class Stack {
   void read_out(const Trace<T>* traces, T* features, PassScratch<T>& scratch) const;
 
   /// Calls use(i, features) in parallel for rows[i] of X, or row i without `rows`, and advances the job.
-  void for_each_features(const Samples& X, const Index* rows, Index count, const View& view, Job& job,
+  void for_each_features(const Inputs& X, const Index* rows, Index count, const View& view, Job& job,
                          const std::function<void(Index, const T*)>& use) const;
 
   /// Gives `layer` these atoms, scaled to unit length.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "networks/deep/head.hpp"
+#include "networks/deep/inputs.hpp"
 #include "networks/deep/judge.hpp"
 #include "networks/deep/stack.hpp"
 
@@ -30,18 +31,20 @@ struct Predictor {
   }
 };
 
-/// Labelled inputs in random order, of which the last are held out when a choice is to be made.
-struct Examples {
-  Examples(const Samples& X, const Targets& targets, std::uint64_t seed);
+/// The distinct labelled inputs in random order, of which the last are held out when a choice is to be made.
+struct Examples : DistinctRows {
+  /// Example i is input rows[i] of X, which must outlive this.
+  Examples(const Inputs& X, const Targets& targets, std::uint64_t seed, Job& job);
 
-  Index size() const { return X.rows; }
-  MatrixView<const double> targets(Index first, Index count) const {
-    return outputs.values.view().middle_rows(first, count);
+  Index size() const { return outputs.rows; }
+  WeightedRows targets(Index first, Index count) const {
+    return WeightedRows(outputs.view(), weights.data()).middle_rows(first, count);
   }
 
-  Samples X;
-  std::vector<Index> rows;  ///< Example i is row rows[i] of X.
-  Outputs outputs;
+  const Inputs& X;
+  Matrix<double> outputs;
+  bool has_classes;
+  double mean_weight = 1;
 };
 
 inline std::optional<State> recall(const Checkpoints& checkpoints, const std::string& name) {
@@ -53,12 +56,13 @@ inline std::optional<State> recall(const Checkpoints& checkpoints, const std::st
 MatrixView<float> reserve_features(Buffer<float>& buffer, Index count, Index n_features);
 
 template <class T>
-void compute_features(const Stack<T>& stack, const Samples& X, const Index* rows, const View& view,
+void compute_features(const Stack<T>& stack, const Inputs& X, const Index* rows, const View& view,
                       MatrixView<float> features, Job& job);
 
+/// Learns from these rows of X. If `options` has no layers, it gets the default ones.
 template <class T>
-Stack<T> pretrain_stack(const Samples& X, const DeepOptions& options, const Checkpoints& checkpoints,
-                        const Execution& execution, Job& job);
+Stack<T> pretrain_stack(const Inputs& X, const std::vector<Index>& rows, DeepOptions& options,
+                        const Checkpoints& checkpoints, const Execution& execution, Job& job);
 
 /// Fits a head, and decides stack.mirror if the options leave it open.
 template <class T>
@@ -84,9 +88,12 @@ struct Tuning {
   /// held-out ones, so the same fit without them stands in for it.
   bool has_own_examples = false;
   Judge judge{};
+  /// As given, or as the rule chose them at its start.
+  bool flip = false;
+  Index shift = 0;
 
   Index n_held() const { return examples.size() - n_train; }
-  MatrixView<const double> held_targets() const { return examples.targets(n_train, n_held()); }
+  WeightedRows held_targets() const { return examples.targets(n_train, n_held()); }
   EpochReport report(double training_loss, MatrixView<const float> held_features) const;
 
   // These take the features of all examples.

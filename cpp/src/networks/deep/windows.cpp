@@ -51,9 +51,20 @@ void differentiate_contrast(const T* window, Index size, double epsilon, T* grad
 }  // namespace
 
 template <class T>
-void cut_window(const Geometry& geometry, const T* map, Index position, T* window) {
-  copy_patches<T>(map, geometry.all_windows(), geometry.patch_of(position),
-                  {window, 1, geometry.window_size()});
+void cut_window(const Geometry& geometry, const T* map, Index position, T* window, Index width) {
+  const MapShape& input = geometry.input;
+  const Index length = width > 0 ? width : input.width;
+  if (geometry.options.dilation == 1 && length == input.width) {
+    copy_patches<T>(map, geometry.all_windows(), geometry.patch_of(position),
+                    {window, 1, geometry.window_size()});
+    return;
+  }
+  const Index first = geometry.first_step(position, length);
+  for (Index i = 0; i < geometry.options.window.width; ++i) {
+    // A series that is shorter than the window repeats its last step.
+    const T* step = map + std::min(first + i * geometry.options.dilation, length - 1) * input.channels;
+    for (Index c = 0; c < input.channels; ++c) *window++ = step[c];
+  }
 }
 
 template <class T>
@@ -62,9 +73,11 @@ Windows<T>::Windows(const Geometry& geometry, Matrix<T>& sample, const Execution
   const LayerOptions& options = geometry.options;
   const auto count = static_cast<double>(sample.rows);
   const auto require_variation = [&](bool varies) {
-    require(varies, "layers[", geometry.number, "] has nothing to learn from: ",
-            geometry.number == 0 ? "the windows of X" : "the pooled codes of the layer below", " do not vary",
-            sample.rows == 1 ? ", as there is only 1 sample" : "");
+    if (varies) return;
+    throw NothingToLearn(
+        join("layers[", geometry.number, "] has nothing to learn from: ",
+             geometry.number == 0 ? "the windows of X" : "the pooled codes of the layer below",
+             " do not vary", sample.rows == 1 ? ", as there is only 1 sample" : ""));
   };
   if (options.contrast_floor) {
     for (Index i = 0; i < sample.rows; ++i) epsilon_ += spread_of(sample.row(i), sample.cols).variance;
@@ -112,10 +125,10 @@ void Windows<T>::pack_matrices() {
 }
 
 template <class T>
-MatrixView<const T> Windows<T>::signals(const T* map, Index first, Index count,
+MatrixView<const T> Windows<T>::signals(const T* map, Index first, Index count, Index width,
                                         WindowScratch<T>& scratch) const {
   MatrixView<T> rows = view_in(scratch.windows, count, geometry_.window_size());
-  for (Index i = 0; i < count; ++i) cut_window(geometry_, map, first + i, rows.row(i));
+  for (Index i = 0; i < count; ++i) cut_window(geometry_, map, first + i, rows.row(i), width);
   if (geometry_.options.contrast_floor) normalize_patches(rows, epsilon_);
   if (whitening_) {
     const T* mean = whitening_->mean().data();
@@ -186,8 +199,8 @@ State Windows<T>::state() const {
   return state;
 }
 
-template void cut_window(const Geometry&, const float*, Index, float*);
-template void cut_window(const Geometry&, const double*, Index, double*);
+template void cut_window(const Geometry&, const float*, Index, float*, Index);
+template void cut_window(const Geometry&, const double*, Index, double*, Index);
 template class Windows<float>;
 template class Windows<double>;
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <stdexcept>
 
 #include "linalg/product.hpp"
 #include "networks/deep/geometry.hpp"
@@ -21,9 +22,14 @@ MatrixView<T> view_in(Buffer<T>& buffer, Index rows, Index cols) {
   return {buffer.reserve(rows * cols), rows, cols};
 }
 
-/// Copies the window at `position` of `map`.
+/// Copies the window at `position` of `map`. `width` is that of a series of another length than the input's.
 template <class T>
-void cut_window(const Geometry& geometry, const T* map, Index position, T* window);
+void cut_window(const Geometry& geometry, const T* map, Index position, T* window, Index width = 0);
+
+/// The refusal of a sample whose windows are all alike.
+struct NothingToLearn : std::invalid_argument {
+  using std::invalid_argument::invalid_argument;
+};
 
 /// Turns the windows of a map into signals for the coder. It is immutable, so threads share it.
 template <class T>
@@ -39,11 +45,11 @@ class Windows {
 
   /// Calls visit(first position, signals) for all windows of `map`, a tile at a time.
   template <class Visit>
-  void for_each_tile(const T* map, WindowScratch<T>& scratch, const Visit& visit) const {
+  void for_each_tile(const T* map, WindowScratch<T>& scratch, const Visit& visit, Index width = 0) const {
     const Index total = geometry_.n_positions();
     const Index tile = ceil_div(total, ceil_div(total, kTile));
     for (Index first = 0; first < total; first += tile) {
-      visit(first, signals(map, first, total - first < tile ? total - first : tile, scratch));
+      visit(first, signals(map, first, total - first < tile ? total - first : tile, width, scratch));
     }
   }
 
@@ -62,7 +68,8 @@ class Windows {
  private:
   static constexpr Index kTile = 192;
 
-  MatrixView<const T> signals(const T* map, Index first, Index count, WindowScratch<T>& scratch) const;
+  MatrixView<const T> signals(const T* map, Index first, Index count, Index width,
+                              WindowScratch<T>& scratch) const;
   void pack_matrices();
 
   Geometry geometry_;

@@ -20,8 +20,8 @@ class DeepSparseEncoder(Transformer, DeepSparseBase):
     """Layers of sparse coding and pooling, learned one after another without labels.
 
     Images are (n, height, width) or (n, height, width, channels), and series (n, time) or (n, time,
-    channels). The length of the layers' windows says which. The default layers take 2-D input as series and
-    3-D input as images.
+    channels). Series of unequal length come as a list. The length of given layers' windows says which it is.
+    The default layers tell that from the data, and also take series as (n, channels, time).
 
     Parameters
     ----------
@@ -31,6 +31,8 @@ class DeepSparseEncoder(Transformer, DeepSparseBase):
         Of one sample, for X given as flat rows.
     mirror : bool
         Average the features of each input and its left-right mirror image.
+    scale_channels : bool
+        Give each of several channels a mean of 0 and a deviation of 1, so that their units do not matter.
     n_threads : int, optional
     random_state : int, Generator or RandomState, optional
     verbose : bool
@@ -46,7 +48,12 @@ class DeepSparseEncoder(Transformer, DeepSparseBase):
     preprocessing_ : list of dict
         For each layer, the ``epsilon`` of its contrast normalization, and the ``mean``, ``matrix`` and
         ``scale`` of ``(window - mean) @ matrix * scale``. The mean and matrix are None without whitening.
+        ``channels``, ``level_channels`` and ``level_measures`` are None or the (offsets, gains) that
+        standardize the input's channels, then those of ``levels``, and the three measures of each.
+    layout_ : "image", "time_first" or "time_last"
+        What the samples were taken for.
     input_shape_ : tuple of int
+        For series of unequal length, with the length that the layers are laid out for.
     value_range_ : (low, high)
         Of the training values, or of an even sample of many. Pixels on another scale are refused.
 
@@ -64,6 +71,7 @@ class DeepSparseEncoder(Transformer, DeepSparseBase):
         *,
         input_shape: Sequence[int] | None = None,
         mirror: bool = False,
+        scale_channels: bool = True,
         n_threads: int | None = None,
         random_state: RandomState = None,
         verbose: bool = False,
@@ -71,6 +79,7 @@ class DeepSparseEncoder(Transformer, DeepSparseBase):
         self.layers = layers
         self.input_shape = input_shape
         self.mirror = mirror
+        self.scale_channels = scale_channels
         self.n_threads = n_threads
         self.random_state = random_state
         self.verbose = verbose
@@ -82,12 +91,12 @@ class DeepSparseEncoder(Transformer, DeepSparseBase):
         With a `checkpoint` folder, each finished layer is saved there, and the same call made again resumes.
         """
         mirror = as_flag(self.mirror, "mirror")
-        self._fit_network(self._training_rows(X), None, 0, checkpoint, mirror=mirror, ridge=None)
+        self._fit_network(self._training_inputs(X), None, checkpoint, mirror=mirror, ridge=None)
         return self
 
     @blockwise
     def transform(self, X: ArrayLike) -> Array:
-        """Features of shape (n_samples, n_features), ordered by layer, cell and atom."""
+        """Features of shape (n_samples, n_features), ordered by layer, cell and atom. Levels come last."""
         return self._apply(self._network().transform, X)
 
     @property

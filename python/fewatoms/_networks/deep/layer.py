@@ -12,7 +12,7 @@ from ..._input.validation import as_integer
 
 Sizes: TypeAlias = int | Sequence[int]
 
-_EXTENTS = ("window", "stride", "blocks", "pool", "readout")
+_EXTENTS = ("window", "stride", "blocks", "pool", "readout", "levels")
 
 
 class Layer(OptionsValue):
@@ -49,6 +49,15 @@ class Layer(OptionsValue):
         layer gives its map and the others give nothing.
     n_windows : int, optional
         How many windows to pretrain on. The default grows with `n_atoms`.
+    from_input : bool
+        Read the network's input, as the first layer does. The layer before then counts as a last one.
+    dilation : int
+        For a layer that reads a series itself, the distance between the steps of a window.
+    smooth : bool
+        Make each of those steps the mean of `dilation` steps.
+    levels : int or tuple, optional
+        For the first layer. The output also gets each channel's mean on a grid of this many cells, and its
+        overall level, deviation and roughness: what contrast normalization removes.
 
     Examples
     --------
@@ -76,6 +85,10 @@ class Layer(OptionsValue):
         sqrt: bool = False,
         readout: Sizes | None = None,
         n_windows: int | None = None,
+        from_input: bool = False,
+        dilation: int = 1,
+        smooth: bool = False,
+        levels: Sizes | None = None,
     ) -> None:
         self.window = window
         self.n_atoms = n_atoms
@@ -92,6 +105,10 @@ class Layer(OptionsValue):
         self.sqrt = sqrt
         self.readout = readout
         self.n_windows = n_windows
+        self.from_input = from_input
+        self.dilation = dilation
+        self.smooth = smooth
+        self.levels = levels
 
     def set_params(self, **params: Any) -> Self:
         super().set_params(**with_default_coder(self, params, _default_coder()))
@@ -137,7 +154,7 @@ def _layer_options(layer: Layer, n_axes: int) -> Options:
     if layer.whiten is None and layer.n_components is not None:
         raise ValueError("n_components needs whiten='pca' or 'zca'")
     for name in _EXTENTS:
-        if name != "readout" or layer.readout is not None:
+        if name not in ("readout", "levels") or getattr(layer, name) is not None:
             options[name] = _extent(getattr(layer, name), n_axes, name)
     return options | {"coder": coder_options(_default_coder() if layer.coder is None else layer.coder)}
 

@@ -12,11 +12,12 @@ from ..._estimators.conventions import Description
 from ..._estimators.snapshots import reads_snapshots, trains
 from ..._input.labels import checked_labels
 from ..._input.options import checked_options
-from ..._input.validation import Array, as_optional_number, as_real_array, as_rows
+from ..._input.validation import Array, as_flag, as_integer, as_optional_number, as_real_array, as_rows
 from ..._input.value_range import record_values
+from ..._input.weights import ClassWeight, sample_weights, with_class_weights
 from ..._runtime.calls import run_with_progress
 from ..._runtime.seeds import RandomState
-from .base import DeepSparseBase, describe_network
+from .base import DeepSparseBase, Targets, arrays_of, describe_network
 from .checkpoints import Folder, Store
 from .layer import Layer
 
@@ -30,6 +31,7 @@ class DeepSparsePredictor(DeepSparseBase):
         input_shape: Sequence[int] | None = None,
         mirror: bool | Literal["auto"] = "auto",
         ridge: float | None = None,
+        scale_channels: bool = True,
         n_threads: int | None = None,
         random_state: RandomState = None,
         verbose: bool = False,
@@ -38,13 +40,23 @@ class DeepSparsePredictor(DeepSparseBase):
         self.input_shape = input_shape
         self.mirror = mirror
         self.ridge = ridge
+        self.scale_channels = scale_channels
         self.n_threads = n_threads
         self.random_state = random_state
         self.verbose = verbose
 
     @trains
-    def fit(self, X: ArrayLike, y: ArrayLike, *, checkpoint: Folder | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        checkpoint: Folder | None = None,
+    ) -> Self:
         """Pretrain the layers, then fit the head by least squares.
+
+        A sample of weight 2 counts exactly as two copies of it do, and one of weight 0 is left out.
 
         With a `checkpoint` folder, each layer and the features of every 4,000 samples are saved there as they
         are finished, and the same call made again resumes. The files stay until you remove them.
@@ -53,8 +65,10 @@ class DeepSparsePredictor(DeepSparseBase):
             raise ValueError(f"mirror must be True, False or 'auto', got {self.mirror!r}")
         mirror = None if self.mirror == "auto" else bool(self.mirror)
         ridge = as_optional_number(self.ridge, "ridge")
-        rows = self._training_rows(X)
-        self._fit_network(rows, *self._targets(y, reset=True), checkpoint, mirror=mirror, ridge=ridge)
+        inputs = self._training_inputs(X)
+        self._fit_network(
+            inputs, self._targets(y, sample_weight, reset=True), checkpoint, mirror=mirror, ridge=ridge
+        )
         return self
 
     @trains
@@ -64,12 +78,13 @@ class DeepSparsePredictor(DeepSparseBase):
         y: ArrayLike,
         rule: Literal["gradient", "putback"] = "gradient",
         *,
+        sample_weight: ArrayLike | None = None,
         n_epochs: int = 6,
         learning_rate: float | None = None,
         head_rate: float | None = None,
         batch_size: int = 32,
-        flip: bool = False,
-        shift: int = 0,
+        flip: bool | Literal["auto"] = "auto",
+        shift: int | Literal["auto"] = "auto",
         validation_fraction: float = 0.1,
         checkpoint: Folder | None = None,
     ) -> Self:
@@ -81,7 +96,7 @@ class DeepSparsePredictor(DeepSparseBase):
 
         Parameters
         ----------
-        X, y
+        X, y, sample_weight
             As for :meth:`fit`.
         rule : "gradient" or "putback"
             Adam on the exact gradient through the codes and the pooling, or Algorithm 1 of Gwon et al., which
@@ -95,35 +110,39 @@ class DeepSparsePredictor(DeepSparseBase):
             the share of the head's error that the corrected features remove (0.02).
         batch_size : int
             For the gradient rule.
-        flip : bool
-            For the gradient rule: mirror half of the samples at random.
-        shift : int
-            For the gradient rule: move each sample at random by up to this many positions.
+        flip : bool or "auto"
+            For the gradient rule: mirror half of the samples at random. "auto" does so for images if the
+            network reads the mirror images of held-out samples nearly as well as the samples.
+        shift : int or "auto"
+            For the gradient rule: move each sample at random by up to this many positions. "auto" is 1 or 0,
+            by the same test.
         validation_fraction : float
         checkpoint : path, optional
             A folder in which each epoch is saved. The same call on the same network then resumes.
         """
         options = checked_options(DeepSparsePredictor.finetune, locals())
-        rows = self._rows(X)
-        targets, n_classes = self._targets(y, reset=False)
+        options["flip"] = None if flip == "auto" else as_flag(flip, "flip")
+        options["shift"] = None if shift == "auto" else as_integer(shift, "shift")
+        inputs = self._inputs(X)
+        targets = self._targets(y, sample_weight, reset=False)
         store = None
         if checkpoint is not None:
-            store = Store(checkpoint, [rows, targets, options, *self._model.state().values()])
+            store = Store(checkpoint, [*arrays_of(inputs), *targets, options, *self._model.state().values()])
         with run_with_progress(self.n_threads, self.verbose) as run:
-            self._model = self._model.finetuned(rows, targets, n_classes, options, store, run)
-        record_values(self, rows, afresh=False)
+            self._model = self._model.finetuned(inputs, targets, options, store, run)
+        record_values(self, arrays_of(inputs)[0], afresh=False)
         return self
 
     @blockwise
     def features(self, X: ArrayLike) -> Array:
-        """What the head reads, of shape (n_samples, n_features), ordered by layer, cell and atom."""
+        """What the head reads, of shape (n_samples, n_features), by layer, cell and atom, then levels."""
         return self._apply(self._network().transform, X)
 
     def loss_gradient(self, X: ArrayLike, y: ArrayLike) -> tuple[float, list[Array]]:
         """The mean loss of the gradient rule, and its exact derivative by each of ``dictionaries_``."""
-        rows = self._rows(X)
+        inputs = self._inputs(X)
         with run_with_progress(self.n_threads, self.verbose) as run:
-            return self._model.gradient(rows, *self._targets(y, reset=False), run)
+            return self._model.gradient(inputs, self._targets(y, None, reset=False), run)
 
     @property
     def coef_(self) -> Array:
@@ -147,13 +166,17 @@ class DeepSparsePredictor(DeepSparseBase):
     def best_epoch_(self) -> int:
         return int(self._describe()["best_epoch"])
 
-    def _targets(self, y: ArrayLike | None, *, reset: bool) -> tuple[Array, int]:
-        """y as the core takes it, and the number of classes."""
+    @property
+    def augmentation_(self) -> dict[str, int]:
+        description = self._describe()
+        return {name: description[name] for name in ("flip", "shift")}
+
+    def _targets(self, y: ArrayLike | None, sample_weight: ArrayLike | None, *, reset: bool) -> Targets:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        return self._encode(y, reset)
+        return self._encode(y, sample_weight, reset)
 
-    def _encode(self, y: ArrayLike, reset: bool) -> tuple[Array, int]:
+    def _encode(self, y: ArrayLike, sample_weight: ArrayLike | None, reset: bool) -> Targets:
         raise NotImplementedError
 
 
@@ -171,10 +194,15 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
         Of one sample, for X given as flat rows.
     mirror : bool or "auto"
         Average the features of each input and its left-right mirror image, which suits photographs but not
-        digits. "auto" decides on held-out samples.
+        digits. "auto" mirrors images where that is clearly better on samples that are left out.
     ridge : float, optional
-        The penalty on the head's squared weights, for standardized features. By default held-out samples
-        decide.
+        The penalty on the head's squared weights, for standardized features. By default samples that are
+        left out decide.
+    class_weight : dict or "balanced", optional
+        Multiplies the weights of each class's samples. "balanced" gives all classes the same total, and
+        probabilities are then those for classes that are equally common.
+    scale_channels : bool
+        Give each of several channels a mean of 0 and a deviation of 1, so that their units do not matter.
     n_threads : int, optional
     random_state : int, Generator or RandomState, optional
     verbose : bool
@@ -183,7 +211,7 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
-    layers_, dictionaries_, patterns_, preprocessing_, input_shape_, value_range_
+    layers_, dictionaries_, patterns_, preprocessing_, layout_, input_shape_, value_range_
         As in :class:`DeepSparseEncoder`.
     mirror_ : bool
     ridge_ : float
@@ -194,6 +222,8 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
         :meth:`finetune`, at its start and after each epoch.
     best_epoch_ : int
         The entry of ``history_`` that was kept.
+    augmentation_ : dict
+        The ``flip`` and ``shift`` of the latest :meth:`finetune`.
 
     Examples
     --------
@@ -205,6 +235,31 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
     """
 
     _saved_fields: ClassVar = {"classes": "classes_"}
+
+    def __init__(
+        self,
+        layers: Sequence[Layer] | None = None,
+        *,
+        input_shape: Sequence[int] | None = None,
+        mirror: bool | Literal["auto"] = "auto",
+        ridge: float | None = None,
+        class_weight: ClassWeight = None,
+        scale_channels: bool = True,
+        n_threads: int | None = None,
+        random_state: RandomState = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            layers,
+            input_shape=input_shape,
+            mirror=mirror,
+            ridge=ridge,
+            scale_channels=scale_channels,
+            n_threads=n_threads,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.class_weight = class_weight
 
     @blockwise
     def decision_function(self, X: ArrayLike) -> Array:
@@ -224,13 +279,16 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
         """The scores' softmax, of shape (n_samples, n_classes), calibrated on held-out samples."""
         return self._apply(self._network().probabilities, X)
 
-    def _encode(self, y: ArrayLike, reset: bool) -> tuple[Array, int]:
+    def _encode(self, y: ArrayLike, sample_weight: ArrayLike | None, reset: bool) -> Targets:
         labels = checked_labels(y)
         if reset:
             self.classes_: Array = np.unique(labels)
         elif not (known := np.isin(labels, self.classes_)).all():
             raise ValueError(f"y has a class that fit did not see: {labels[~known][0]!r}")
-        return np.searchsorted(self.classes_, labels)[:, None], len(self.classes_)
+        indices = np.searchsorted(self.classes_, labels)
+        weights = sample_weights(sample_weight, len(indices))
+        weights = with_class_weights(weights, self.class_weight, self.classes_, indices)
+        return indices[:, None], len(self.classes_), weights
 
     @classmethod
     def _describe_core(cls, core: Any, state: dict[str, Any]) -> Description | None:
@@ -244,7 +302,8 @@ class DeepSparseRegressor(MultiOutputMixin, RegressorMixin, DeepSparsePredictor)
     """A deep sparse-coded network under a linear regression with one or more outputs.
 
     The parameters and attributes are those of :class:`DeepSparseClassifier`, with outputs in place of
-    classes. The losses in ``history_`` are half the squared error over the variance of y, averaged
+    classes, and no `class_weight`.
+    The losses in ``history_`` are half the squared error over the variance of y, averaged
     over the outputs.
 
     Examples
@@ -265,11 +324,12 @@ class DeepSparseRegressor(MultiOutputMixin, RegressorMixin, DeepSparsePredictor)
         values = self._apply(self._network().precise_scores, X)
         return values[:, 0] if self._flat_output else values
 
-    def _encode(self, y: ArrayLike, reset: bool) -> tuple[Array, int]:
+    def _encode(self, y: ArrayLike, sample_weight: ArrayLike | None, reset: bool) -> Targets:
         values = as_real_array(y, "y")
         if reset:
             self._flat_output = values.ndim == 1
-        return as_rows(values[:, None] if values.ndim == 1 else values, "y"), 0
+        values = as_rows(values[:, None] if values.ndim == 1 else values, "y")
+        return values, 0, sample_weights(sample_weight, len(values))
 
     @classmethod
     def _describe_core(cls, core: Any, state: dict[str, Any]) -> Description | None:

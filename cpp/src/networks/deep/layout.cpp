@@ -1,0 +1,91 @@
+// Telling grey images from series of several channels.
+#include <algorithm>
+#include <cmath>
+
+#include "input/samples.hpp"
+#include "networks/deep/geometry.hpp"
+#include "networks/deep/levels.hpp"
+#include "runtime/buffer.hpp"
+
+namespace fewatoms {
+namespace {
+
+// Among fewer lines than this, too many are neighbours for an order to show.
+constexpr Index kLeastLines = 8;
+
+// The middles of some samples, with each value standardized across the samples, so that no units remain.
+Matrix<double> standardized_middles(const Samples& X, Extent shape, Extent middle) {
+  constexpr Index kMaxSamples = 256;
+  const Index count = std::min(X.rows, kMaxSamples);
+  const Index corner = (shape.height - middle.height) / 2 * shape.width + (shape.width - middle.width) / 2;
+  Matrix<double> middles(count, middle.height * middle.width);
+  Matrix<double> sample(1, X.cols);
+  for (Index i = 0; i < count; ++i) {
+    detail::read_rows<double>(X, i * X.rows / count, sample.view(), "X");
+    for (Index y = 0; y < middle.height; ++y) {
+      std::copy_n(&sample(0, corner + y * shape.width), middle.width, &middles(i, y * middle.width));
+    }
+  }
+  detail::deep::ColumnMoments moments(middles.cols);
+  moments.add(middles.values);
+  moments.scale().apply(middles.values);
+  return middles;
+}
+
+struct Axis {
+  Index size;
+  Index step;
+};
+
+// Whether most lines along an axis resemble a neighbour more than any other line, as moments in time and
+// rows of pixels do, and channels do not.
+bool is_ordered(const Matrix<double>& samples, Axis along, Axis across) {
+  Index n_varying = 0;
+  Index n_ordered = 0;
+  for (Index line = 0; line < along.size; ++line) {
+    std::vector<double> likeness(along.size);
+    for (Index i = 0; i < samples.rows; ++i) {
+      for (Index k = 0; k < across.size; ++k) {
+        const double* values = samples.row(i) + k * across.step;
+        for (Index other = 0; other < along.size; ++other) {
+          likeness[other] += values[line * along.step] * values[other * along.step];
+        }
+      }
+    }
+    if (likeness[line] == 0) continue;
+    likeness[line] = 0;
+    const Index closest = std::max_element(likeness.begin(), likeness.end()) - likeness.begin();
+    n_varying += 1;
+    n_ordered += Index{std::abs(closest - line) == 1};
+  }
+  return 3 * n_ordered > 2 * n_varying;
+}
+
+}  // namespace
+
+Layout guess_layout(const Samples& X, Extent shape) {
+  detail::deep::validate({shape.height, shape.width, 1});
+  detail::require_rows(X, "X");
+  detail::require_width(X, shape.height * shape.width, "X");
+  const auto [shorter, longer] = std::minmax(shape.height, shape.width);
+  const Layout along_longer = shape.height >= shape.width ? Layout::kTimeFirst : Layout::kTimeLast;
+  const Layout by_shape = longer > 2 * shorter || shorter == 1 ? along_longer : Layout::kImage;
+  if (shorter < kLeastLines || shorter == longer) return by_shape;
+
+  constexpr Index kMaxLines = 32;
+  const Extent middle{std::min(shape.height, kMaxLines), std::min(shape.width, kMaxLines)};
+  const Matrix<double> samples = standardized_middles(X, shape, middle);
+  const Axis down{middle.height, middle.width};
+  const Axis across{middle.width, 1};
+  const bool has_ordered_rows = is_ordered(samples, down, across);
+  const bool has_ordered_columns = is_ordered(samples, across, down);
+  if (has_ordered_rows && has_ordered_columns) {
+    // Neighbouring sensors are alike too, but their records are far longer than any picture.
+    return longer > 4 * shorter ? along_longer : Layout::kImage;
+  }
+  if (has_ordered_rows) return Layout::kTimeFirst;
+  // Time comes first by convention, so ordered channels of a noisy series do not pass for it.
+  return has_ordered_columns && shape.width > shape.height ? Layout::kTimeLast : by_shape;
+}
+
+}  // namespace fewatoms
