@@ -34,7 +34,10 @@ def grouping(model):
 @pytest.mark.parametrize("estimator", [Classifier(), fa.WinnerTakeAllMap()], ids=repr)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learn_s_checks(estimator):
-    check_estimator(estimator)
+    reason = "a weight and as many copies of a sample give the same model only on average"
+    check_estimator(
+        estimator, expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": reason}
+    )
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits"])
@@ -161,7 +164,7 @@ def test_other_grids_stay_fixed(saved_by_first_release):
         model.partial_fit(np.eye(5), np.arange(5))
 
 
-def test_large_data_drops_mastered_samples_and_small_data_keeps_them():
+def test_large_data_skips_easy_samples_and_small_data_shows_them():
     X, y = datasets.make_classification(40_000, 16, n_informative=8, class_sep=2, flip_y=0, random_state=0)
     large, small = (Classifier([(6, 6)], random_state=0).fit(X[:n], y[:n]) for n in (39_000, 300))
     assert large.n_samples_seen_ / 39_000 < 1.5 < small.n_samples_seen_ / 300
@@ -325,7 +328,7 @@ def test_a_damaged_state_is_refused_or_harmless(options):
         for damaged in np.zeros_like(value), np.full_like(value, 100), np.asarray(-value), value.ravel()[1:]:
             try:
                 core = kind.from_state(state | {name: damaged})
-                core.partial_fit(X, y.astype(np.int32), 3, (1, None))
+                core.partial_fit(X, y.astype(np.int32), 3, None, (1, None))
                 assert np.isfinite(core.predict_proba(X, (1, None))).all()
             except ValueError:
                 refused += 1

@@ -1,4 +1,4 @@
-"""The core's published rule against the NumPy reference."""
+"""The core's rules against the NumPy reference."""
 
 import numpy as np
 import pytest
@@ -131,14 +131,20 @@ def test_imagination_has_the_reference_s_distribution():
 
 
 def test_the_default_rule():
-    X, _ = clustered(1200, 80)
-    y = np.arange(1200) % 4  # Even classes: none is absent, and none needs more cells.
-    X[:, :4] += 12 * np.eye(4)[y]
-    reference = ContrastiveLayer(120, X[:256], 4)
-    reference.partial_fit(X, y)
-    model = fa.BidirectionalClassifier([(10, 12)]).partial_fit(X, y)
-    assert_allclose(model._model.state()["layer0.bottom_up"], reference.weights, atol=1e-8)
-    assert_array_equal(model.predict(X), reference.predict(X))
+    X, _ = clustered(511, 80)  # The input map is fitted at 256 samples, and next at 512.
+    y = np.arange(511) % 4  # Even classes: none is absent, and none needs more cells.
+    X[:, :4] += 6 * np.eye(4)[y]
+    X[:, 9], X[:, 10], X[7, 11] = 3, np.arange(511) % 50 == 0, 1e6
+    model = fa.BidirectionalClassifier([(10, 18)]).partial_fit(X[:256], y[:256])
+    first, labels = (model._model.state()[name] for name in ("kept_samples", "kept_labels"))
+    reference = ContrastiveLayer(180, first, 4, first_labels=labels)
+    reference.partial_fit(np.vstack([first, X[256:]]), np.r_[labels, y[256:]])
+    state = model.partial_fit(X[256:], y[256:])._model.state()
+    assert_allclose(state["gains"], reference.gains)
+    assert_allclose(state["layer0.bottom_up"], reference.weights, atol=1e-8)
+    assert_allclose(state["planes"], reference.planes, atol=1e-7)
+    assert reference.say.min() > 0.05
+    assert_allclose(model.predict_proba(X), reference.predict_proba(X), atol=1e-6)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -141,17 +141,14 @@ TABLE = {
     ),
     "BidirectionalClassifier, small grid": Row(
         subjects.classifier(fa.BidirectionalClassifier([(6, 6)]), DIGITS),
-        CELLS
-        | PIXELS
-        | training_rows(Score(0.02))
-        | {"sorted_stream": Fails(Score(0.02), "once the grid is full, later classes displace early ones")},
+        CELLS | PIXELS | training_rows(Score(0.02)) | {"sorted_stream": Score(0.02)},
     ),
     "BidirectionalClassifier, table": Row(
         subjects.classifier(fa.BidirectionalClassifier(), WINE),
         CELLS
         | training_rows(Score(0.07))
         | {
-            "feature_units": Fails(Score(0.02), "the columns with the largest units decide which cell wins"),
+            "feature_units": Score(0.02),
             "sorted_stream": Score(0.07),
         },
     ),

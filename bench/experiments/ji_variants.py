@@ -81,8 +81,8 @@ def tables(*_):
     for name in "iris", "wine", "breast_cancer", "digits":
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
         ours, theirs = (
-            100 * cross_val_score(make_pipeline(StandardScaler(), model), X, y, cv=folds).mean()
-            for model in (classifier(), KNeighborsClassifier(3))
+            100 * cross_val_score(model, X, y, cv=folds).mean()
+            for model in (classifier(), make_pipeline(StandardScaler(), KNeighborsClassifier(3)))
         )
         print(f"{name}: accuracy {ours:.1f}%, 3-NN {theirs:.1f}%")
 

@@ -7,9 +7,11 @@ namespace fewatoms::python {
 namespace {
 
 using LabelArray = std::optional<py::array_t<std::int32_t, py::array::c_style>>;
+using WeightArray = std::optional<py::array_t<double, py::array::c_style>>;
 
-Labels labels_of(const LabelArray& y, Index n_classes) {
-  return y ? Labels{y->data(), y->size(), n_classes} : Labels{};
+Labels labels_of(const LabelArray& y, Index n_classes, const WeightArray& weights = {}) {
+  if (weights && (!y || weights->size() != y->size())) throw py::value_error("each label needs one weight");
+  return y ? Labels{y->data(), y->size(), n_classes, weights ? weights->data() : nullptr} : Labels{};
 }
 
 double count_weights(Index n_features, const std::vector<Grid>& grids) {
@@ -31,18 +33,25 @@ void bind_precision(py::module_& module) {
         return Self(Model(n_features, options_of<BidirectionalOptions>(options)));
       }))
       .def_static("fit",
-                  [](const Samples& X, const LabelArray& y, Index n_classes, const py::dict& entries,
-                     const Execution& how) {
+                  [](const Samples& X, const LabelArray& y, Index n_classes, const WeightArray& weights,
+                     const py::dict& entries, const Execution& how) {
                     const auto options = options_of<BidirectionalOptions>(entries);
-                    return Self(calling(&Model::fit)(X, labels_of(y, n_classes), options, how));
+                    return Self(calling(&Model::fit)(X, labels_of(y, n_classes, weights), options, how));
                   })
       .def("partial_fit",
-           [](Self& self, const Samples& X, const LabelArray& y, Index n_classes, const py::tuple& run) {
-             const auto learn = [&, labels = labels_of(y, n_classes)](Model& model, const Execution& how) {
+           [](Self& self, const Samples& X, const LabelArray& y, Index n_classes, const WeightArray& weights,
+              const py::tuple& run) {
+             const auto learn = [&, labels = labels_of(y, n_classes, weights)](Model& model,
+                                                                               const Execution& how) {
                model.partial_fit(X, labels, how);
              };
              const bool brief = is_brief(X, count_weights(X.cols, self.model().grids()));
              brief ? self.change_briefly(run, learn) : self.change(run, learn);
+           })
+      .def("predict",
+           [](const Self& self, const Samples& X, const LabelArray& ranks, const Execution& how) {
+             const Labels given = labels_of(ranks, 0);
+             return reading(&Model::predict)(self, X, how, {given.values, given.values + given.size});
            })
       .def("predict_proba", reading(&Model::predict_proba))
       .def("encode", reading(&Model::encode))

@@ -34,7 +34,7 @@ enum class LearningRule : std::uint8_t {
 
 struct BidirectionalOptions {
   /// One per hidden layer. If empty, fit sizes a single layer from the data, and a stream gets 50×50.
-  /// Under the contrastive rule, such a layer grows when new classes would crowd it.
+  /// Under the contrastive rule, such a layer grows with its stream and with the classes.
   std::vector<Grid> grids;
   /// The paper's α, in [0, 1]: one for all layers, or one each.
   std::vector<double> top_down{0.4};
@@ -44,6 +44,8 @@ struct BidirectionalOptions {
   /// Whether fit takes the samples in a new random order in each pass.
   bool shuffle = true;
   std::uint64_t seed = 0;
+  /// Whether all classes count the same in a prediction, whatever their samples and weights.
+  bool balanced = false;
 
   // The rest belongs to the paper's rule; the contrastive rule refuses any change to it.
 
@@ -70,6 +72,8 @@ struct Labels {
   const std::int32_t* values = nullptr;
   Index size = 0;
   Index n_classes = 0;
+  /// How much each sample counts; null for all alike. A sample of weight 0 is left out.
+  const double* weights = nullptr;
 
   void validate() const;
 };
@@ -117,7 +121,9 @@ class BidirectionalNetwork {
 
   /// (samples, classes)
   Matrix<T> predict_proba(const Samples& X, const Execution& execution = {}) const;
-  std::vector<std::int32_t> predict(const Samples& X, const Execution& execution = {}) const;
+  /// Of equally probable classes, the one of lowest rank wins. By default a class's rank is its number.
+  std::vector<std::int32_t> predict(const Samples& X, const Execution& execution = {},
+                                    const std::vector<std::int32_t>& ranks = {}) const;
 
   /// The `count` cells of `layer` that respond most to the input alone.
   Winners<T> winners(const Samples& X, Index count = 1, Index layer = 0,

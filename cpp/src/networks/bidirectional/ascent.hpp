@@ -8,6 +8,13 @@
 
 namespace fewatoms::detail::bidirectional {
 
+/// A sample as the first layer sees it, and the length that it had.
+template <class T>
+struct Input {
+  const T* unit;
+  double length;
+};
+
 /// One thread's way up through the layers.
 template <class T>
 struct Ascent {
@@ -19,7 +26,7 @@ struct Ascent {
 
   void load(const Samples& X, Index first, Index count) {
     const Index stride = padded<T>(network.input_width);
-    const MatrixView<T> inputs(memory.reserve(count * stride), count, network.input_width, stride);
+    inputs = {memory.reserve(count * stride), count, network.input_width, stride};
     read_rows(X, first, inputs.middle_cols(0, X.cols), "X");
     lengths.resize(count);
     network.to_unit(inputs, lengths.data());
@@ -46,11 +53,12 @@ struct Ascent {
   const Network<T>& network;
   std::vector<WinnerSearch<T>> searches;
   Buffer<T> memory;
+  MatrixView<T> inputs;
   std::vector<double> lengths;
   Matches<T> matches, winners;
 };
 
-/// Calls visit(row, the `count` best matches in layer `depth`, the row's length) for all rows, in parallel.
+/// Calls visit(row, the `count` best matches in layer `depth`, its Input) for all rows, in parallel.
 template <class T, class Visit>
 void for_each_match(const Network<T>& network, const Samples& X, Index count, Index depth, Job& job,
                     const Visit& visit) {
@@ -62,16 +70,15 @@ void for_each_match(const Network<T>& network, const Samples& X, Index count, In
   if (!weights.has_screen() && ByteCells<T>::pays(weights.rows(), X.rows)) bytes.emplace(weights.rows(), job);
   job.begin("matching", X.rows);
   // Bytes need fewer inputs at a time, which leaves more of the cache to the cells.
-  job.parallel_blocks(X.rows, bytes ? kInt16Inputs / 2 : kInt16Inputs, flops,
-                      [&](Index first, Index size, int worker) {
-                        if (!ascents[worker])
-                          ascents[worker].emplace(network, bytes ? &*bytes : nullptr, job);
-                        Ascent<T>& ascent = *ascents[worker];
-                        ascent.load(X, first, size);
-                        for (Index i = 0; i < size; ++i)
-                          visit(first + i, ascent.find(i, count, depth), ascent.lengths[i]);
-                        job.advance(size);
-                      });
+  job.parallel_blocks(
+      X.rows, bytes ? kInt16Inputs / 2 : kInt16Inputs, flops, [&](Index first, Index size, int worker) {
+        if (!ascents[worker]) ascents[worker].emplace(network, bytes ? &*bytes : nullptr, job);
+        Ascent<T>& ascent = *ascents[worker];
+        ascent.load(X, first, size);
+        for (Index i = 0; i < size; ++i)
+          visit(first + i, ascent.find(i, count, depth), Input<T>{ascent.inputs.row(i), ascent.lengths[i]});
+        job.advance(size);
+      });
 }
 
 }  // namespace fewatoms::detail::bidirectional

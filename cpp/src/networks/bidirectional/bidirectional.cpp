@@ -89,7 +89,10 @@ void for_each_distribution(const parts::Network<T>& network, const Samples& X, c
                            const Visit& visit) {
   require(network.n_classes() > 0, "the network has learned without labels, so it cannot classify");
   Job job(execution);
+  const std::vector<double> factors = network.weighting.class_factors(network.options.balanced);
   network.weigh_classes(X, job, [&](Index row, T* evidence) {
+    for (std::size_t label = 0; label < factors.size(); ++label)
+      evidence[label] *= static_cast<T>(factors[label]);
     to_shares(evidence, network.n_classes());
     visit(row, evidence);
   });
@@ -134,6 +137,9 @@ void Labels::validate() const {
   for (Index i = 0; i < size; ++i) {
     require(values[i] >= 0 && values[i] < n_classes, "y has the label ", values[i], " in row ", i,
             ", but n_classes is ", n_classes);
+    require(weights == nullptr || (weights[i] >= 0 && std::isfinite(weights[i])),
+            "sample_weight must be finite and not negative, but row ", i, " has ",
+            weights != nullptr ? weights[i] : 0);
   }
 }
 
@@ -168,13 +174,18 @@ BidirectionalNetwork<T> BidirectionalNetwork<T>::fit(const Samples& X, const Lab
   detail::require_rows(X, "X");
   require_labels_for(X, y, options);
   require(y.n_classes >= 0 && y.n_classes <= INT32_MAX, "y has too many classes: ", y.n_classes);
-  std::unique_ptr<Network> network = make_network<T>(X.cols, options, parts::grid_for(X.rows, y.n_classes));
+  const Index n_counted =
+      y.weights != nullptr ? y.size - std::count(y.weights, y.weights + y.size, 0.0) : X.rows;
+  require(n_counted > 0, "sample_weight is all zeros: at least one weight must be above zero");
+  std::unique_ptr<Network> network =
+      make_network<T>(X.cols, options, parts::grid_for(n_counted, y.n_classes));
   network->require_room(y.n_classes);
   detail::require_finite<T>(X, "X", job);
   require_not_all_zero(X, job);
   network->reset_layers(job);
   network->extend_classes(y.n_classes);
-  network->fit(X, y, job);
+  network->weighting.extend(y.n_classes);
+  network->fit(X, y, network->weighting.draw_rows(X.rows, y, false), job);
   return BidirectionalNetwork(std::move(network));
 }
 
@@ -200,7 +211,10 @@ void BidirectionalNetwork<T>::partial_fit(const Samples& X, const Labels& y, con
   }
   const auto learn = [&](Network& network, Job& its_job) {
     if (y.n_classes > network.n_classes()) network.extend_classes(y.n_classes);
-    network.stream(X, y, its_job);
+    network.weighting.extend(network.n_classes());
+    const std::vector<Index> rows = network.weighting.draw_rows(X.rows, y, true);
+    its_job.begin("learning", static_cast<Index>(rows.size()));
+    network.stream(X, y, rows, its_job);
   };
   if (!grows && work * static_cast<double>(options().n_nonzero) < kShortCall) {
     const Execution unwatched{execution.n_threads, nullptr};
@@ -208,7 +222,6 @@ void BidirectionalNetwork<T>::partial_fit(const Samples& X, const Labels& y, con
     learn(*network_, short_job);
   } else {
     std::unique_ptr<Network> copy = network_->clone();
-    job.begin("learning", X.rows);
     learn(*copy, job);
     network_ = std::move(copy);
   }
@@ -225,12 +238,19 @@ Matrix<T> BidirectionalNetwork<T>::predict_proba(const Samples& X, const Executi
 }
 
 template <class T>
-std::vector<std::int32_t> BidirectionalNetwork<T>::predict(const Samples& X,
-                                                           const Execution& execution) const {
+std::vector<std::int32_t> BidirectionalNetwork<T>::predict(const Samples& X, const Execution& execution,
+                                                           const std::vector<std::int32_t>& ranks) const {
   require_ready(*network_, X);
+  require(ranks.empty() || static_cast<Index>(ranks.size()) == n_classes(),
+          "ranks needs one value per class");
   Matrix<Cell> result = result_matrix<Cell>(X.rows, 1);
-  for_each_distribution(*network_, X, execution, [&](Index row, const T* shares) {
-    result(row, 0) = static_cast<Cell>(std::max_element(shares, shares + n_classes()) - shares);
+  for_each_distribution(*network_, X, execution, [&, count = n_classes()](Index row, const T* shares) {
+    Cell best = 0;
+    for (Cell label = 1; label < count; ++label) {
+      const bool precedes = shares[label] == shares[best] && !ranks.empty() && ranks[label] < ranks[best];
+      if (shares[label] > shares[best] || precedes) best = label;
+    }
+    result(row, 0) = best;
   });
   return std::move(result.values);
 }
@@ -245,7 +265,7 @@ Winners<T> BidirectionalNetwork<T>::winners(const Samples& X, Index count, Index
           count);
   Winners<T> result{result_matrix<Cell>(X.rows, count), result_matrix<T>(X.rows, count)};
   parts::for_each_match(*network_, X, count, layer, job,
-                        [&](Index row, const detail::Matches<T>& matches, double /*length*/) {
+                        [&](Index row, const detail::Matches<T>& matches, parts::Input<T> /*input*/) {
                           std::fill_n(result.cells.row(row), count, -1);
                           for (std::size_t k = 0; k < matches.size(); ++k) {
                             result.cells(row, k) = cells.sites[matches[k].cell];
@@ -269,8 +289,8 @@ MapErrors BidirectionalNetwork<T>::errors(const Samples& X, const Execution& exe
   const parts::Layer<T>& layer = network_->layer(0);
   std::vector<std::optional<MapErrors>> per_row(X.rows);
   parts::for_each_match(
-      *network_, X, 2, 0, job, [&](Index row, const detail::Matches<T>& matches, double length) {
-        if (length == 0) return;
+      *network_, X, 2, 0, job, [&](Index row, const detail::Matches<T>& matches, parts::Input<T> input) {
+        if (input.length == 0) return;
         const Index steps =
             parts::steps_between(layer.grid, layer.sites[matches[0].cell], layer.sites[matches.back().cell]);
         per_row[row] = {std::sqrt(std::max(0.0, 2 - 2.0 * matches[0].cosine)), steps > 1 ? 1.0 : 0.0};

@@ -13,10 +13,14 @@ constexpr std::int32_t kNoLabel = -1;
 
 /// Rows of a data set in the order of learning.
 struct RowOrder {
-  const Index* rows = nullptr;  ///< If null, the first `count`.
-  Index count = 0;
+  RowOrder(const std::vector<Index>& all) : RowOrder(all, 0, static_cast<Index>(all.size())) {}
+  RowOrder(const std::vector<Index>& all, Index first, Index end)
+      : rows(all.data() + first), count(end - first) {}
 
-  Index operator[](Index i) const { return rows != nullptr ? rows[i] : i; }
+  Index operator[](Index i) const { return rows[i]; }
+
+  const Index* rows;
+  Index count;
 };
 
 /// Adds `row` to `order`: at a random place, or at the end.

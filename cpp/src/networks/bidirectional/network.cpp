@@ -99,6 +99,7 @@ State Network<T>::state() const {
   state.put_scalar<std::int64_t>("n_features", n_features);
   state.put_scalar("n_seen", n_seen);
   state.put_vector("class_counts", class_counts);
+  weighting.put(state);
   return state;
 }
 
@@ -107,6 +108,7 @@ void Network<T>::restore(const State& state, Job& job) {
   const StateReader read{state};
   n_seen = read.scalar<std::int64_t>("n_seen");
   class_counts = read.vector<std::int64_t>("class_counts", State::kAny);
+  weighting.restore(state, class_counts);
   // A damaged state must not ask for much more memory than it takes itself.
   for (Index i = 0; i < n_layers(); ++i) {
     const Index width = i > 0 ? grids()[i - 1].cells() : input_width;

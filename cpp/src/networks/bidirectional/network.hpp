@@ -7,6 +7,7 @@
 
 #include "fewatoms/bidirectional.hpp"
 #include "networks/bidirectional/state_reader.hpp"
+#include "networks/bidirectional/weighting.hpp"
 #include "networks/bidirectional/win_counts.hpp"
 #include "runtime/machine.hpp"
 #include "search/winner_search.hpp"
@@ -53,10 +54,10 @@ struct Network {  // NOLINT(*-special-member-functions): copied through clone
   /// Refuses a number of classes that the grids, or memory, cannot hold.
   virtual void require_room(Index n_classes) const = 0;
   virtual void extend_classes(Index n_classes) = 0;
-  /// For a network with empty layers. The arguments of this and the next two have been checked.
-  virtual void fit(const Samples& X, const Labels& y, Job& job) = 0;
-  virtual void stream(const Samples& X, const Labels& y, Job& job) = 0;
-  /// Whether stream would enlarge the grid for `y`. Refuses a grid that memory cannot hold.
+  /// Learns the `rows` of X, which ascend, on empty layers. The arguments have been checked.
+  virtual void fit(const Samples& X, const Labels& y, const std::vector<Index>& rows, Job& job) = 0;
+  virtual void stream(const Samples& X, const Labels& y, const std::vector<Index>& rows, Job& job) = 0;
+  /// Whether a stream of `y` might enlarge the grid. Refuses a grid that memory cannot hold.
   virtual bool grows_for(const Labels& /*y*/) const { return false; }
 
   /// Turns samples, in rows of input_width, into what the first layer sees, and gives their former lengths.
@@ -83,8 +84,9 @@ struct Network {  // NOLINT(*-special-member-functions): copied through clone
   Index n_features;
   Index input_width;
   std::int64_t n_seen = 0;
-  std::int64_t next_screen_fit = 0;  ///< Affects speed alone, so it is not saved.
-  std::vector<std::int64_t> class_counts;
+  std::int64_t next_screen_fit = 0;        ///< Affects speed alone, so it is not saved.
+  std::vector<std::int64_t> class_counts;  ///< How often each class was shown.
+  Weighting weighting;
 };
 
 /// Refuses `grids` that memory cannot hold.

@@ -56,6 +56,8 @@ void list_fields(detail::Fields& field, BidirectionalOptions& options) {
   field("n_epochs", options.n_epochs);
   field("shuffle", options.shuffle);
   field("seed", options.seed);
+  // Files up to version 0.2 lack this.
+  if (field.source == nullptr || field.source->has("balanced")) field("balanced", options.balanced);
   field("learning_rate", options.learning_rate);
   field("lateral", options.lateral);
   field("shared_response", options.shared_response);

@@ -121,23 +121,30 @@ class NetworkEstimator(Estimator):
             raise ValueError(f"n_epochs must be at least 1, got {options['n_epochs']}")
         return options | {"n_epochs": options["n_epochs"] or 0, "seed": seed_from(self.random_state)}
 
-    def _fit(self, rows: Array, labels: Array | None = None, n_classes: int = 0) -> None:
+    def _fit(
+        self, rows: Array, labels: Array | None = None, n_classes: int = 0, weights: Array | None = None
+    ) -> None:
         record_values(self, rows, afresh=True)
         with run_with_progress(self.n_threads, self.verbose) as run:
-            self._model = self._cores[needs_float64(rows)].fit(rows, labels, n_classes, self._options(), run)
+            self._model = self._cores[needs_float64(rows)].fit(
+                rows, labels, n_classes, weights, self._options(), run
+            )
 
-    def _partial_fit(self, rows: Array, labels: Array | None = None, n_classes: int = 0) -> None:
+    def _partial_fit(
+        self, rows: Array, labels: Array | None = None, n_classes: int = 0, weights: Array | None = None
+    ) -> None:
         started = self.__sklearn_is_fitted__()
         record_values(self, rows, afresh=not started)
         if not started:
             self._model = self._cores[needs_float64(rows)](rows.shape[1], self._options())
         with run_with_progress(self.n_threads, self.verbose, publisher(self)) as run:
-            self._model.partial_fit(rows, labels, n_classes, run)
+            self._model.partial_fit(rows, labels, n_classes, weights, run)
 
 
 def describe_network(state: dict[str, Any]) -> Description:
     """A state's parameters, as the classifier names them, and its fields."""
     params = with_random_state(options_from(state, "options."))
+    params["class_weight"] = "balanced" if params.pop("balanced") else None
     params |= {name: params[name] or None for name in ("grids", "pretrain_grids", "n_epochs")}
     return params, {"n_features": int(state["n_features"]), "input_shape": (int(state["n_features"]),)}
 

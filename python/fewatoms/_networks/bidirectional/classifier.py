@@ -1,6 +1,6 @@
 """The network with labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..._estimators.snapshots import reads_snapshots, trains
 from ..._input.labels import checked_labels
 from ..._input.options import Options, checked_options
 from ..._input.validation import Array, as_choice, as_integer, as_number
+from ..._input.weights import ClassWeight, sample_weights, with_class_weights
 from ..._runtime.calls import run_on
 from ..._runtime.seeds import RandomState, seed_from
 from .base import Grid, NetworkEstimator, checked_grids, describe_network, is_map
@@ -36,20 +37,27 @@ _PUBLISHED: dict[str, dict[str, Any]] = {
 }
 
 
+def _is_balanced(class_weight: ClassWeight) -> bool:
+    return isinstance(class_weight, str) and class_weight == "balanced"
+
+
 @reads_snapshots
 class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
     """Grids of cells that compete for each sample, driven by the input from below and the label from above.
 
-    X has the shape (n_samples, n_features), or holds images of shape (height, width[, channels]). Features
-    should share a scale, as pixels do: put a ``StandardScaler`` before a table.
+    X has the shape (n_samples, n_features), or holds images of shape (height, width[, channels]). The default
+    rule learns each feature's scale and relevance, so a table needs no scaler.
 
     Parameters
     ----------
     grids : sequence of (rows, columns), optional
         One per hidden layer. By default `fit` sizes one from the data, up to 50×50; a stream gets 50×50.
-        Under the default rule, such a grid grows if `partial_fit` brings more classes than it has room for.
+        Under the default rule, such a grid grows with the samples and classes that `partial_fit` brings.
     top_down : float from 0 to 1, or one per layer
         The label's influence, the paper's α. At 0, cells are only named after what they win.
+    class_weight : dict or "balanced", optional
+        Multiplies the weight of each class's samples. "balanced" makes all classes count the same, in a
+        stream too.
     rule : "contrastive" or "paper"
         The default also pushes off the cells of other classes, and is much more accurate.
     learning_rate, lateral, shared_response, n_nonzero, pretrain_grids, pretrain_samples
@@ -95,6 +103,7 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         grids: Sequence[Grid] | None = None,
         *,
         top_down: float | Sequence[float] = 0.4,
+        class_weight: ClassWeight = None,
         rule: Literal["contrastive", "paper"] = "contrastive",
         learning_rate: float = 1.0,
         lateral: float = 1.0,
@@ -110,6 +119,7 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
     ) -> None:
         self.grids = grids
         self.top_down = top_down
+        self.class_weight = class_weight
         self.rule = rule
         self.learning_rate = learning_rate
         self.lateral = lateral
@@ -136,15 +146,22 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         return cls(**{"rule": "paper", **published, **changes})
 
     @trains
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn afresh from X and its labels y, of any type."""
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn afresh from X and its labels y, of any type. A sample of weight 0 is left out."""
         rows = self._rows(X, reset=True)
         self._arrivals, numbers = np.unique(checked_labels(y), return_inverse=True)
-        self._fit(rows, numbers.astype(np.int32), len(self._arrivals))
+        weights = self._weights(numbers, sample_weight, self.class_weight)
+        self._fit(rows, numbers.astype(np.int32), len(self._arrivals), weights)
         return self
 
     @trains
-    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Learn the samples in order. New classes may appear in any call; `classes` announces some early.
 
         How a stream is cut into calls makes no difference. The parameters and the precision stay as they
@@ -156,7 +173,11 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         if classes is not None:
             _, known = numbered(checked_labels(classes, "classes"), known)
         numbers, self._arrivals = numbered(labels, known)
-        self._partial_fit(self._rows(X, reset=not started), numbers, len(self._arrivals))
+        class_weight = self.class_weight
+        if isinstance(class_weight, Mapping):  # It may name classes that are still to come.
+            class_weight = {label: class_weight.get(label, 1) for label in self._arrivals.tolist()}
+        weights = self._weights(numbers, sample_weight, class_weight)
+        self._partial_fit(self._rows(X, reset=not started), numbers, len(self._arrivals), weights)
         return self
 
     @blockwise
@@ -168,9 +189,15 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
     @blockwise
     def predict(self, X: ArrayLike) -> Array:
         """The most probable class of each sample: (n_samples,)."""
-        probabilities = self._fitted().predict_proba(self._rows(X), run_on(self.n_threads))
-        order = self._core_classes.argsort()
-        return np.asarray(self._arrivals[order[probabilities.take(order, axis=1).argmax(axis=1)]])
+        ranks = self._core_classes.argsort().argsort().astype(np.int32)
+        return np.asarray(self._arrivals[self._model.predict(self._rows(X), ranks, run_on(self.n_threads))])
+
+    @blockwise
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Log probabilities: (n_samples, n_classes). For two classes, the second's log odds: (n_samples,)."""
+        probabilities = self.predict_proba(X)
+        logs: Array = np.log(np.maximum(probabilities, np.finfo(probabilities.dtype).tiny))
+        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
     def imagine(self, y: ArrayLike, *, random_state: RandomState = None) -> Array:
         """Draw one input for each label in y, by descending through the layers: (len(y), *input_shape_)."""
@@ -210,6 +237,16 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         n_classes = self._fitted().n_classes()
         return self._arrivals[:n_classes]
 
+    def _weights(
+        self, numbers: Array, sample_weight: ArrayLike | None, class_weight: ClassWeight
+    ) -> Array | None:
+        if _is_balanced(class_weight):  # The core sees to that, since it knows the whole stream.
+            class_weight = None
+        if sample_weight is None and class_weight is None:
+            return None
+        weights = sample_weights(sample_weight, len(numbers))
+        return with_class_weights(weights, class_weight, self._arrivals, numbers)
+
     def _sorted_by_class(self, values: Array) -> Array:
         return values.take(np.argsort(self._arrivals[: values.shape[-1]]), axis=-1)
 
@@ -219,6 +256,7 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
             "grids": checked_grids(self.grids, "grids"),
             "pretrain_grids": checked_grids(self.pretrain_grids, "pretrain_grids"),
             "top_down": tuple(as_number(alpha, "top_down") for alpha in alphas),
+            "balanced": _is_balanced(self.class_weight),
         }
 
     @classmethod

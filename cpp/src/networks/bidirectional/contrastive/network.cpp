@@ -2,31 +2,14 @@
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "networks/bidirectional/ascent.hpp"
 #include "networks/bidirectional/contrastive/rule.hpp"
+#include "runtime/random.hpp"
 
 namespace fewatoms::detail::bidirectional {
 namespace {
-
-template <class T>
-void add_votes(const ContrastiveNetwork<T>& network, const Matches<T>& voters, T* votes) {
-  const ContrastiveLayer<T>& layer = network.layers.back();
-  const double sharpness = layer.sharpness();
-  double vote = 0;
-  for (const Match<T>& voter : voters) {
-    vote = std::exp(sharpness * (voter.cosine - voters[0].cosine));
-    votes[layer.owners[voter.cell]] += static_cast<T>(vote);
-  }
-  // Cells that were not heard would have had less to say than the last voter, but not nothing.
-  constexpr double kUnheard = 0.25;
-  const double unheard = std::max(kUnheard * vote, 1e-9) / static_cast<double>(network.n_classes());
-  const auto power = static_cast<T>(network.calibration.power);
-  const T silent = std::pow(static_cast<T>(unheard), power);
-  for (Index label = 0; label < network.n_classes(); ++label) {
-    votes[label] = votes[label] > 0 ? std::pow(votes[label] + static_cast<T>(unheard), power) : silent;
-  }
-}
 
 template <class T>
 void restore_layer(ContrastiveLayer<T>& layer, const State& state, Index n_classes) {
@@ -45,15 +28,101 @@ void restore_layer(ContrastiveLayer<T>& layer, const State& state, Index n_class
   layer.n_spreads = read.scalar<std::int64_t>("n_spreads");
 }
 
+// Files up to version 0.2 have no gains and no planes, and keep samples only while their stream is young.
+template <class T>
+void restore_released(ContrastiveNetwork<T>& network, const StateReader& read) {
+  network.calibration = {{read.scalar<double>("power", 0.01, Calibration::kMostSay), 0},
+                         {read.scalar<double>("curvature")}};
+  network.least_unheard = 1e-9;
+  const std::vector<T> centre = read.state.vector<T>("centre", network.n_features);
+  network.input_map.centre.assign(centre.begin(), centre.end());
+  Reservoir<T>& reservoir = network.reservoir;
+  reservoir.samples = read.state.matrix<T>("first_samples", State::kAny, network.n_features);
+  reservoir.labels = read.vector<Cell>("first_labels", reservoir.samples.rows, 0,
+                                       static_cast<double>(network.n_classes() - 1));
+  network.settling = reservoir.samples.rows == network.n_seen;
+  const ContrastiveLayer<T>& first = network.layers[0];
+  Matrix<T> sample(1, network.n_features);
+  for (Index cell = 0; !network.settling && cell < first.bottom_up.used(); ++cell) {
+    network.from_unit(first.exemplars.row(cell), sample.row(0));
+    reservoir.offer(sample, 0, first.owners[cell]);
+  }
+  reservoir.n_offered = network.n_seen;
+  while (network.next_refit <= (network.settling ? 1 : 2) * network.n_seen) network.next_refit *= 2;
+}
+
+template <class T>
+void restore_current(ContrastiveNetwork<T>& network, const StateReader& read) {
+  constexpr double kAny = StateReader::kMostCount;
+  const Index n_classes = network.n_classes();
+  network.input_map.centre = read.state.vector<double>("centre", network.n_features);
+  network.input_map.gains =
+      read.vector<T>("gains", network.n_features, std::numeric_limits<T>::min(), HUGE_VAL);
+  network.planes.weights = read.matrix<T>("planes", n_classes, network.input_width + 1, -kAny, kAny);
+  network.planes.ages = read.vector<std::int64_t>("plane_ages", n_classes);
+  std::copy_n(read.vector<double>("say", 2, 0, Calibration::kMostSay).begin(), 2,
+              network.calibration.say.begin());
+  std::copy_n(read.vector<double>("curvature", 3, -kAny * kAny * kAny, kAny * kAny * kAny).begin(), 3,
+              network.calibration.curvature.begin());
+  network.least_unheard = read.scalar<double>("least_unheard", 1e-9, 1);
+  Reservoir<T>& reservoir = network.reservoir;
+  reservoir.samples = read.state.matrix<T>("kept_samples", State::kAny, network.n_features);
+  reservoir.labels =
+      read.vector<Cell>("kept_labels", reservoir.samples.rows, 0, static_cast<double>(n_classes - 1));
+  reservoir.n_offered = read.scalar<std::int64_t>("n_offered");
+  network.next_refit =
+      read.scalar<std::int64_t>("next_refit", static_cast<double>(reservoir.n_offered + 1), 8 * kAny);
+  network.settling = read.state.scalar<bool>("settling");
+  network.next_recalled = read.scalar<std::int64_t>("next_recalled");
+}
+
 }  // namespace
+
+// A sample takes a random place, and what was there moves to the end if there is room.
+template <class T>
+void Reservoir<T>::offer(const Samples& X, Index row, Cell label) {
+  const bool has_room = samples.rows < capacity();
+  Random random{static_cast<std::uint64_t>(n_offered++)};
+  const Index place = random.below(has_room ? samples.rows + 1 : n_offered);
+  if (has_room) {
+    samples.values.resize(++samples.rows * samples.cols);
+    labels.resize(samples.rows);
+    if (place + 1 < samples.rows)
+      std::copy_n(samples.row(place), samples.cols, samples.row(samples.rows - 1));
+    labels.back() = labels[place];
+  }
+  if (place >= samples.rows) return;
+  read_rows(X, row, samples.view().middle_rows(place, 1), "X");
+  labels[place] = label;
+}
 
 template <class T>
 ContrastiveNetwork<T>::ContrastiveNetwork(Index n_features, const BidirectionalOptions& chosen,
                                           Grid default_grid)
     : Network<T>(n_features, n_features + 1, chosen, default_grid),
-      enlargeable(chosen.grids.empty()),
-      first_samples(0, n_features) {
-  input_map.centre.resize(n_features);
+      input_map(n_features),
+      enlargeable(chosen.grids.empty()) {
+  planes.weights.cols = n_features + 2;
+  reservoir.samples.cols = n_features;
+}
+
+template <class T>
+void ContrastiveNetwork<T>::start_over(Job& job) {
+  const Index count = n_classes();
+  reset_layers(job);
+  extend_classes(0);
+  extend_classes(count);
+  n_seen = this->next_screen_fit = next_rehearsed = next_recalled = 0;
+  calibration = {};
+}
+
+template <class T>
+std::vector<Cell> ContrastiveNetwork<T>::met_classes() const {
+  std::vector<Cell> met;
+  for (Cell label = 0; label < n_classes(); ++label) {
+    if (this->class_counts[label] > 0) met.push_back(label);
+  }
+  return met;
 }
 
 template <class T>
@@ -75,27 +144,68 @@ void ContrastiveNetwork<T>::pass_up(Index depth, WinnerSearch<T>& search, Matche
 }
 
 template <class T>
+void ContrastiveNetwork<T>::gather_evidence(const Matches<T>& voters, const T* input,
+                                            const std::vector<Cell>& classes, bool scored,
+                                            std::vector<Evidence>& evidence) const {
+  const ContrastiveLayer<T>& top = layers.back();
+  std::array<double, kVoters> votes{};
+  for (std::size_t k = 0; k < voters.size(); ++k)
+    votes[k] = std::exp(top.sharpness() * (voters[k].cosine - voters[0].cosine));
+  // Cells that were not heard would have had less to say than the last voter, but not nothing.
+  constexpr double kUnheard = 0.25;
+  const double unheard =
+      std::max(kUnheard * votes[voters.size() - 1], least_unheard) / static_cast<double>(classes.size());
+  const double silent = std::log(unheard);
+  evidence.clear();
+  for (const Cell label : classes) {
+    double sum = 0;
+    for (std::size_t k = 0; k < voters.size(); ++k) sum += top.owners[voters[k].cell] == label ? votes[k] : 0;
+    evidence.push_back({sum > 0 ? std::log(sum + unheard) : silent, scored ? planes.score(label, input) : 0});
+  }
+}
+
+template <class T>
 void ContrastiveNetwork<T>::weigh_classes(const Samples& X, Job& job, const EvidenceVisitor<T>& visit) const {
-  for_each_match(*this, X, kVoters, n_layers() - 1, job,
-                 [&](Index row, const Matches<T>& voters, double /*length*/) {
-                   std::vector<T> votes(n_classes());
-                   add_votes(*this, voters, votes.data());
-                   visit(row, votes.data());
-                 });
+  constexpr double kLeastLogit = -60;  // Keeps the logs of the probabilities finite.
+  const bool scored = calibration.say[1] > 0;
+  std::vector<Cell> classes(n_classes());
+  std::iota(classes.begin(), classes.end(), 0);
+  if (scored) classes = met_classes();  // The others have no plane.
+  for_each_match(
+      *this, X, kVoters, n_layers() - 1, job, [&](Index row, const Matches<T>& voters, Input<T> input) {
+        std::vector<Evidence> evidence;
+        evidence.reserve(classes.size());
+        gather_evidence(voters, input.unit, classes, scored, evidence);
+        double best = -HUGE_VAL;
+        for (const Evidence& each : evidence) best = std::max(best, calibration.logit(each));
+        std::vector<T> odds(n_classes(), static_cast<T>(std::exp(kLeastLogit)));
+        for (std::size_t k = 0; k < classes.size(); ++k)
+          odds[classes[k]] =
+              static_cast<T>(std::exp(std::max(calibration.logit(evidence[k]) - best, kLeastLogit)));
+        visit(row, odds.data());
+      });
 }
 
 template <class T>
 State ContrastiveNetwork<T>::state() const {
   State state = Network<T>::state();
   state.put_vector("centre", input_map.centre);
+  state.put_vector("gains", input_map.gains);
   state.put_scalar("height", input_map.height);
   state.put_scalar("enlargeable", enlargeable);
   state.put_vector("last_seen", last_seen);
-  state.put_scalar("power", calibration.power);
-  state.put_scalar("curvature", calibration.curvature);
-  state.put_matrix("first_samples", first_samples);
-  state.put_vector("first_labels", first_labels);
+  state.put_matrix("planes", planes.weights);
+  state.put_vector("plane_ages", planes.ages);
+  state.put("say", calibration.say.data(), {2});
+  state.put("curvature", calibration.curvature.data(), {3});
+  state.put_scalar("least_unheard", least_unheard);
+  state.put_matrix("kept_samples", reservoir.samples);
+  state.put_vector("kept_labels", reservoir.labels);
+  state.put_scalar("n_offered", reservoir.n_offered);
+  state.put_scalar("next_refit", next_refit);
+  state.put_scalar("settling", settling);
   state.put_scalar("next_rehearsed", next_rehearsed);
+  state.put_scalar("next_recalled", next_recalled);
   for (Index i = 0; i < n_layers(); ++i) {
     State part;
     layers[i].put(part);
@@ -117,20 +227,23 @@ void ContrastiveNetwork<T>::restore(const State& state, Job& job) {
           "the state's grid is not a default one");
   Network<T>::restore(state, job);
   const StateReader read{state};
-  input_map = {state.vector<T>("centre", n_features),
-               read.scalar<T>("height", std::numeric_limits<T>::min(), HUGE_VAL)};
+  input_map.height = read.scalar<T>("height", std::numeric_limits<T>::min(), HUGE_VAL);
   last_seen = read.vector<std::int64_t>("last_seen", n_classes());
-  calibration = {read.scalar<double>("power", 0.01, 100), read.scalar<double>("curvature")};
-  first_samples = state.matrix<T>("first_samples", State::kAny, n_features);
-  first_labels =
-      read.vector<std::int32_t>("first_labels", first_samples.rows, 0, static_cast<double>(n_classes() - 1));
-  require(first_samples.rows == 0 || first_samples.rows == n_seen,
-          "the state's first_samples do not match n_seen");
   next_rehearsed = read.scalar<std::int64_t>("next_rehearsed");
   for (Index i = 0; i < n_layers(); ++i) restore_layer(layers[i], state.part(join("layer", i)), n_classes());
+  if (state.has("planes")) {
+    restore_current(*this, read);
+  } else {
+    require_memory(static_cast<double>(n_classes()) * static_cast<double>(n_features) * sizeof(T),
+                   "the state's classes");
+    planes.extend(n_classes());
+    restore_released(*this, read);
+  }
   layers[0].bottom_up.fit_screen(job);
 }
 
+template struct Reservoir<float>;
+template struct Reservoir<double>;
 template struct ContrastiveNetwork<float>;
 template struct ContrastiveNetwork<double>;
 

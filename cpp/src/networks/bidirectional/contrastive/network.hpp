@@ -1,7 +1,9 @@
 // A network under the default rule.
 #pragma once
 
+#include "networks/bidirectional/contrastive/calibration.hpp"
 #include "networks/bidirectional/contrastive/input_map.hpp"
+#include "networks/bidirectional/contrastive/planes.hpp"
 #include "networks/bidirectional/network.hpp"
 
 namespace fewatoms::detail::bidirectional {
@@ -17,10 +19,16 @@ struct ContrastiveLayer : Layer<T> {
   std::int64_t n_spreads = 0;
 };
 
-/// The power that turns the top layer's votes into probabilities, fitted to samples before they are learned.
-struct Calibration {
-  double power = 1;
-  double curvature = 0;
+/// An even sample of the stream so far. The input map is fitted to it, and absent classes are rehearsed from
+/// it.
+template <class T>
+struct Reservoir {
+  Index capacity() const { return std::clamp<Index>((Index{1} << 22) / samples.cols, 256, 1024); }
+  void offer(const Samples& X, Index row, Cell label);
+
+  Matrix<T> samples;  ///< In random order.
+  std::vector<Cell> labels;
+  std::int64_t n_offered = 0;
 };
 
 template <class T>
@@ -42,9 +50,10 @@ struct ContrastiveNetwork final : Network<T> {
   void extend_classes(Index n_classes) override {
     this->class_counts.resize(n_classes);
     last_seen.resize(n_classes);
+    planes.extend(n_classes);
   }
-  void fit(const Samples& X, const Labels& y, Job& job) override;
-  void stream(const Samples& X, const Labels& y, Job& job) override;
+  void fit(const Samples& X, const Labels& y, const std::vector<Index>& rows, Job& job) override;
+  void stream(const Samples& X, const Labels& y, const std::vector<Index>& rows, Job& job) override;
   bool grows_for(const Labels& y) const override;
   void to_unit(MatrixView<T> rows, double* lengths) const override { input_map.to_unit(rows, lengths); }
   void from_unit(const T* unit, T* sample) const override { input_map.from_unit(unit, sample); }
@@ -70,14 +79,26 @@ struct ContrastiveNetwork final : Network<T> {
   State state() const override;
   void restore(const State& state, Job& job) override;
 
+  /// Forgets all but the input map and the reservoir.
+  void start_over(Job& job);
+  /// The classes that have been shown, ascending.
+  std::vector<Cell> met_classes() const;
+  /// What the top layer's `voters` and, if `scored`, the planes say of `input` for each of `classes`.
+  void gather_evidence(const Matches<T>& voters, const T* input, const std::vector<Cell>& classes,
+                       bool scored, std::vector<Evidence>& evidence) const;
+
   InputMap<T> input_map;
   std::vector<ContrastiveLayer<T>> layers;
   std::vector<std::int64_t> last_seen;  ///< n_seen at each class's latest sample.
-  bool enlargeable = false;             ///< Whether the grid is a default one, which grows for new classes.
+  bool enlargeable = false;             ///< Whether the grid is a default one, which grows.
+  Planes<T> planes;
   Calibration calibration;
-  Matrix<T> first_samples;  ///< The start of a stream, kept until it has settled the input map.
-  std::vector<std::int32_t> first_labels;
+  double least_unheard = 0.05;  ///< The cells that do not vote count for at least this much of the best one.
+  Reservoir<T> reservoir;
+  std::int64_t next_refit = 1;  ///< The input map is refitted once the reservoir has been offered so many.
+  bool settling = true;         ///< Whether the stream is so young that a refit learns it afresh.
   std::int64_t next_rehearsed = 0;
+  std::int64_t next_recalled = 0;
 };
 
 }  // namespace fewatoms::detail::bidirectional

@@ -38,24 +38,9 @@ Grid grid_for(Index n_samples, Index n_classes) {
   return square_with(std::max({for_samples, std::min(kCellsPerClass * n_classes, n_samples), n_classes}));
 }
 
-template <class T>
-std::vector<Enlargement> plan_enlargements(const ContrastiveNetwork<T>& network, const Labels& y) {
-  Grid grid = network.options.grids[0];
-  const Index n_classes = std::max(y.n_classes, network.n_classes());
-  if (!network.enlargeable || kCellsPerClass * n_classes <= grid.cells()) return {};
-  std::vector<bool> seen(n_classes);
-  for (Index label = 0; label < network.n_classes(); ++label) seen[label] = network.class_counts[label] > 0;
-  Index n_seen = std::count(seen.begin(), seen.end(), true);
-
-  std::vector<Enlargement> plan;
-  for (Index row = 0; row < y.size; ++row) {
-    if (seen[y.values[row]]) continue;
-    seen[y.values[row]] = true;
-    if (kCellsPerClass * ++n_seen <= grid.cells()) continue;
-    grid = square_with(std::max(2 * kCellsPerClass * n_seen, kStreamGrid.cells()));
-    plan.push_back({row, grid});
-  }
-  return plan;
+Grid grid_with_room(Grid grid, Index n_classes) {
+  if (kCellsPerClass * n_classes <= grid.cells()) return grid;
+  return square_with(std::max(2 * kCellsPerClass * n_classes, kStreamGrid.cells()));
 }
 
 template <class T>
@@ -81,8 +66,6 @@ void enlarge(ContrastiveNetwork<T>& network, Grid grid, Job& job) {
   layer.n_spreads = small.n_spreads;
 }
 
-template std::vector<Enlargement> plan_enlargements(const ContrastiveNetwork<float>&, const Labels&);
-template std::vector<Enlargement> plan_enlargements(const ContrastiveNetwork<double>&, const Labels&);
 template void enlarge(ContrastiveNetwork<float>&, Grid, Job&);
 template void enlarge(ContrastiveNetwork<double>&, Grid, Job&);
 

@@ -52,24 +52,25 @@ void PaperNetwork<T>::extend_classes(Index n_classes) {
 }
 
 template <class T>
-void PaperNetwork<T>::fit(const Samples& X, const Labels& y, Job& job) {
-  const Index n_epochs = options.n_epochs > 0 ? options.n_epochs : std::clamp<Index>(20000 / X.rows, 1, 10);
-  options.pretrain_samples = std::min(options.pretrain_samples, ceil_div(n_epochs * X.rows, 2));
+void PaperNetwork<T>::fit(const Samples& X, const Labels& y, const std::vector<Index>& rows, Job& job) {
+  const auto n_rows = static_cast<Index>(rows.size());
+  const Index n_epochs = options.n_epochs > 0 ? options.n_epochs : std::clamp<Index>(20000 / n_rows, 1, 10);
+  options.pretrain_samples = std::min(options.pretrain_samples, ceil_div(n_epochs * n_rows, 2));
   Random random{options.seed};
   PaperRule<T> rule(*this, job);
-  job.begin("learning", n_epochs * X.rows);
+  job.begin("learning", n_epochs * n_rows);
   for (Index epoch = 0; epoch < n_epochs; ++epoch) {
     std::vector<Index> order;
-    for (Index row = 0; row < X.rows; ++row) enlist(row, order, options.shuffle, random);
-    rule.learn(X, y.values, {order.data(), X.rows});
+    for (const Index row : rows) enlist(row, order, options.shuffle, random);
+    rule.learn(X, y.values, order);
   }
   layers[0].bottom_up.fit_screen(job);
 }
 
 template <class T>
-void PaperNetwork<T>::stream(const Samples& X, const Labels& y, Job& job) {
+void PaperNetwork<T>::stream(const Samples& X, const Labels& y, const std::vector<Index>& rows, Job& job) {
   resting_encoder.reset();
-  PaperRule<T>(*this, job).learn(X, y.values, {nullptr, X.rows});
+  PaperRule<T>(*this, job).learn(X, y.values, rows);
 }
 
 template <class T>
@@ -83,7 +84,7 @@ void PaperNetwork<T>::weigh_classes(const Samples& X, Job& job, const EvidenceVi
     const T one = 1;
     for_each_match(
         *this, X, 1, n_layers() - 1, job,
-        [&](Index row, const Matches<T>& best, double /*length*/) { report(row, &best[0].cell, &one, 1); });
+        [&](Index row, const Matches<T>& best, Input<T> /*input*/) { report(row, &best[0].cell, &one, 1); });
     return;
   }
   const SparseCodes<T> active = encode(X, job);
@@ -109,8 +110,8 @@ SparseCodes<T> PaperNetwork<T>::encode(const Samples& X, Job& job) const {
     codes.starts.resize(X.rows + 1);
     codes.atoms.resize(X.rows);
     codes.values.resize(X.rows);
-    for_each_match(*this, X, 1, 0, job, [&](Index row, const Matches<T>& matches, double length) {
-      const double value = length * matches[0].cosine;
+    for_each_match(*this, X, 1, 0, job, [&](Index row, const Matches<T>& matches, Input<T> input) {
+      const double value = input.length * matches[0].cosine;
       require(std::abs(value) <= std::numeric_limits<T>::max(), "the code of row ", row, " of X overflows");
       codes.atoms[row] = matches[0].cell;
       codes.values[row] = static_cast<T>(value);

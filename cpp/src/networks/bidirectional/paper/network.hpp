@@ -36,8 +36,8 @@ struct PaperNetwork final : Network<T> {
                    "the paper's rule for so many classes and cells (grids)");
   }
   void extend_classes(Index n_classes) override;
-  void fit(const Samples& X, const Labels& y, Job& job) override;
-  void stream(const Samples& X, const Labels& y, Job& job) override;
+  void fit(const Samples& X, const Labels& y, const std::vector<Index>& rows, Job& job) override;
+  void stream(const Samples& X, const Labels& y, const std::vector<Index>& rows, Job& job) override;
   void pass_up(Index /*depth*/, WinnerSearch<T>& search, Matches<T>& message) const override {
     search.find(1, message);
     message[0].response = 1;

@@ -1,0 +1,118 @@
+#include "networks/bidirectional/contrastive/relevance.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "linalg/product.hpp"
+
+namespace fewatoms::detail::bidirectional {
+namespace {
+
+constexpr double kSharpness = 3;    // Log votes per squared distance between nearest neighbours.
+constexpr double kPrior = 3;        // The inverse variance of the log of a squared factor.
+constexpr double kHopeless = 0.05;  // A sample whose class gets a smaller share of the votes counts less.
+constexpr int kRounds = 10;
+
+// Turns the products of the samples into their squared distances, and returns each one's nearest. A near copy
+// of a sample is no neighbour: it would vouch for any factors.
+template <class T>
+std::vector<Index> to_distances(Matrix<T>& pairs) {
+  constexpr T kSame = 1e-5F;
+  std::vector<T> squares(pairs.rows);
+  for (Index i = 0; i < pairs.rows; ++i) squares[i] = pairs(i, i);
+  std::vector<Index> nearest(pairs.rows);
+  for (Index i = 0; i < pairs.rows; ++i) {
+    T* row = pairs.row(i);
+    for (Index k = 0; k < pairs.cols; ++k) {
+      const T distance = squares[i] + squares[k] - 2 * row[k];
+      row[k] = distance > kSame * (squares[i] + squares[k]) ? distance : std::numeric_limits<T>::infinity();
+    }
+    nearest[i] = std::min_element(row, row + pairs.cols) - row;
+  }
+  return nearest;
+}
+
+// Turns one sample's distances into the slopes of its log likelihood along them, but for the sharpness.
+template <class T>
+void to_slopes(T* row, Index count, T nearest, T sharpness, const std::int32_t* labels, std::int32_t label) {
+  constexpr T kSilent = -16;
+  double all = 0;
+  double own = 0;
+  for (Index k = 0; k < count; ++k) {
+    const T log_vote = sharpness * (nearest - row[k]);
+    row[k] = log_vote > kSilent ? std::exp(log_vote) : 0;
+    all += row[k];
+    own += labels[k] == label ? row[k] : 0;
+  }
+  const auto share = static_cast<T>(own / all);
+  const auto factor = static_cast<T>(1 / (own + kHopeless * all));
+  for (Index k = 0; k < count; ++k) row[k] *= factor * (share - (labels[k] == label ? 1 : 0));
+}
+
+// The gradient of the log likelihood in the logs of the squared factors. Empty if a sample has no neighbour.
+template <class T>
+std::vector<double> gradient_of(const Matrix<T>& X, const std::int32_t* labels, Job& job) {
+  Matrix<T> pairs(X.rows, X.rows);
+  multiply_by_transpose<T>(X.view(), pairs.view(), job);
+  const std::vector<Index> nearest = to_distances(pairs);
+  double total = 0;
+  for (Index i = 0; i < X.rows; ++i) total += pairs(i, nearest[i]);
+  if (!std::isfinite(total)) return {};
+  const double sharpness = kSharpness * static_cast<double>(X.rows) / total;
+
+  // A row of slopes sums to zero, so only the columns' sums weigh the squares.
+  std::vector<double> sums(X.rows);
+  for (Index i = 0; i < X.rows; ++i) {
+    to_slopes(pairs.row(i), X.rows, pairs(i, nearest[i]), static_cast<T>(sharpness), labels, labels[i]);
+    for (Index k = 0; k < X.rows; ++k) sums[k] += pairs(i, k);
+  }
+  Matrix<T> mixed(X.rows, X.cols);
+  multiply<T>(pairs.view(), X.view(), mixed.view(), job);
+  std::vector<double> gradient(X.cols);
+  std::vector<double> gaps(X.cols);
+  for (Index i = 0; i < X.rows; ++i) {
+    for (Index j = 0; j < X.cols; ++j) {
+      gradient[j] += sharpness * X(i, j) * (sums[i] * X(i, j) - 2 * mixed(i, j));
+      gaps[j] += std::pow(double{X(i, j)} - X(nearest[i], j), 2);
+    }
+  }
+  // The sharpness falls as the distances grow.
+  const double through_sharpness = std::accumulate(gradient.begin(), gradient.end(), 0.0) / total;
+  for (Index j = 0; j < X.cols; ++j) gradient[j] -= through_sharpness * gaps[j];
+  return gradient;
+}
+
+}  // namespace
+
+template <class T>
+std::vector<double> relevance_of(MatrixView<const T> samples, const std::int32_t* labels, Job& job) {
+  constexpr double kMostProducts = 1e8;
+  const auto affordable = static_cast<Index>(std::sqrt(kMostProducts / static_cast<double>(samples.cols)));
+  Matrix<T> X(std::min(samples.rows, affordable + 1), samples.cols);
+  std::vector<double> factors(X.cols, 1);
+  std::vector<double> steps(X.cols, 0.3);
+  std::vector<double> last(X.cols);
+  for (int round = 0; round < kRounds; ++round) {
+    for (Index i = 0; i < X.rows; ++i) {
+      for (Index j = 0; j < X.cols; ++j) X(i, j) = static_cast<T>(samples(i, j) * factors[j]);
+    }
+    const std::vector<double> gradient = gradient_of(X, labels, job);
+    // Rprop: a step grows while its slope keeps its sign, and halves when that turns.
+    for (std::size_t j = 0; j < gradient.size(); ++j) {
+      constexpr double kFlat = 1e-3;  // Keeps the sign of a rounding error from deciding a step.
+      const double slope = gradient[j] - kPrior * 2 * std::log(factors[j]);
+      if (std::abs(slope) < kFlat) continue;
+      steps[j] = slope * last[j] < 0 ? steps[j] / 2 : std::min(1.2 * steps[j], 1.0);
+      factors[j] *= std::exp(std::copysign(steps[j], slope) / 2);
+      last[j] = slope;
+    }
+  }
+  return factors;
+}
+
+template std::vector<double> relevance_of(MatrixView<const float>, const std::int32_t*, Job&);
+template std::vector<double> relevance_of(MatrixView<const double>, const std::int32_t*, Job&);
+
+}  // namespace fewatoms::detail::bidirectional
