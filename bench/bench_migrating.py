@@ -18,6 +18,7 @@ N_FEATURES = len(X)
 B = np.random.default_rng(0).permuted(np.tile(np.arange(N_FEATURES) < 12, (X.shape[1], 1)), axis=1)
 B = np.asfortranarray(B.T)
 NAMES = {"spams": spams, "X": X, "D": D, "B": B, "k": 6, "e": 3.0, "a": 0.8, "b": 0.1, "p": False}
+NAMES |= {"t": 1.5, "W": np.random.default_rng(0).uniform(0.5, 2, (X.shape[1], D.shape[1])).T}
 # These rows have tests of their own. Any other row must give equal codes.
 UNEQUAL = ("ompMask", "return_reg_path", "trainDL")
 EQUAL_ROWS = [pair for pair in page.calls("SPAMS") if not any(word in pair[0] for word in UNEQUAL)]
@@ -74,10 +75,7 @@ def test_omp_mask_takes_the_known_parts_for_unit_atoms():
 
 def test_lasso_mask_scales_alpha_for_each_signal():
     known = np.asfortranarray(np.random.default_rng(0).random(X.shape) < 0.7)
-    theirs, ours = row("lassoMask", B=known)
-    assert not np.allclose(theirs, ours, atol=1e-3)
-    apart = [row("lassoMask", X=X[:, i : i + 1], B=known[:, i : i + 1])[1] for i in range(X.shape[1])]
-    assert_allclose(np.hstack(apart), theirs, atol=1e-6)
+    assert_allclose(*row("lassoMask", B=known), atol=1e-6)
 
 
 def test_spams_pads_a_path():

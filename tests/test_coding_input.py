@@ -139,7 +139,7 @@ def test_bad_input_is_named(code, arguments, message):
         (fa.omp, "n_nonzero", [0, -1, 2.5, True, 2**70]),
         (fa.omp, "max_squared_error", [-1, np.nan, np.inf, "1"]),
         (fa.omp, "select", ["best", None]),
-        (fa.lasso, "alpha", [-1, np.nan, np.inf, None]),
+        (fa.lasso, "alpha", [-1, np.nan, np.inf]),
         (fa.lasso, "l2", [-1, np.nan]),
         (fa.lasso_path, "alpha_min", [-1, np.nan]),
     ],

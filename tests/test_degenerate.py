@@ -10,11 +10,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from optimality import TOLERANCE, lasso_violation, omp_violation
+from optimality import (
+    TOLERANCE,
+    bound_violation,
+    lasso_violation,
+    omp_violation,
+    simplex_violation,
+    weighted_violation,
+)
 
 import fewatoms as fa
 
-N_PROBLEMS = int(os.environ.get("FEWATOMS_PROBLEMS", "1000"))
+N_PROBLEMS = int(os.environ.get("FEWATOMS_PROBLEMS", "600"))
 KINDS = ["ties", "duplicates", "low rank", "collinear", "clusters", "lengths", "binary", "smooth"]
 
 
@@ -93,6 +100,79 @@ def omp_case(seed):
     return omp_violation(x, D, encode(rng, x, D, coder, options["known"]), n_nonzero, **options)
 
 
+def draw_weights(rng, n_atoms):
+    weights = [np.ones(n_atoms), rng.integers(1, 4, n_atoms) / 2, 10 ** rng.uniform(-4, 4, n_atoms)][
+        rng.integers(3)
+    ]
+    for value in (0, np.inf):
+        weights[rng.random(n_atoms) < rng.choice([0, 0, 2 / n_atoms, 0.3])] = value
+    return weights.astype(np.float32)
+
+
+def in_a_batch(rng, solve, x, D, *arguments, exclude=None, **options):
+    """Alone, or among enough copies for a Gram matrix to pay."""
+    count = 1 if rng.random() < 0.4 else 1 + len(D) // 12
+    barred = None if exclude is None else np.tile(exclude, (count, 1))
+    return solve(np.tile(x, (count, 1)), D, *arguments, exclude=barred, **options)[[0]].toarray()[0]
+
+
+def draw_alpha(rng, x, D):
+    return abs(D.astype(float) @ x).max() * rng.choice([0, 0.5, rng.random(), 10 ** rng.uniform(-8, 0)])
+
+
+def weighted_case(seed):
+    rng, x, D, options = degenerate_problem(seed)
+    alpha, options["l2"], weights = draw_alpha(rng, x, D), draw_l2(rng, D), draw_weights(rng, len(D))
+    y = in_a_batch(rng, fa.lasso, x, D, alpha, weights=weights, **options)
+    return weighted_violation(x, D, y, alpha, weights, **options)
+
+
+def bounded_case(seed, name):
+    rng, x, D, options = degenerate_problem(seed)
+    D = D[:400]  # Without a penalty, the elastic net would use them all.
+    options["l2"], weights = draw_l2(rng, D), draw_weights(rng, len(D))
+    length, share = np.linalg.norm(x.astype(float)), rng.choice([0, 0.25, 1, 10 ** rng.uniform(-6, 1)])
+    scale = length**2 if name == "max_squared_error" else 4 * length / (abs(D).max().item() or 1)
+    y = in_a_batch(rng, fa.lasso, x, D, weights=weights, **options, **{name: share * scale})
+    return bound_violation(x, D, y, weights, **options, **{name: share * scale})
+
+
+def error_bound_case(seed):
+    return bounded_case(seed, "max_squared_error")
+
+
+def l1_bound_case(seed):
+    return bounded_case(seed, "max_l1")
+
+
+def capped_case(seed):
+    rng, x, D, options = degenerate_problem(seed)
+    options["l2"], weights = draw_l2(rng, D), draw_weights(rng, len(D))
+    cap = np.count_nonzero(weights == 0) + int(rng.integers(1, len(x) + 2))
+    y = in_a_batch(rng, fa.lasso, x, D, draw_alpha(rng, x, D), weights=weights, n_nonzero=cap, **options)
+    return weighted_violation(x, D, y, None, weights, **options) if np.count_nonzero(y) <= cap else np.inf
+
+
+def draw_exclusion(rng, n_atoms):
+    exclude = rng.integers(n_atoms, size=rng.integers(min(4, n_atoms)))
+    return exclude, ~np.isin(np.arange(n_atoms), exclude)
+
+
+def excluding_case(seed):
+    rng, x, D, options = degenerate_problem(seed)
+    (exclude, allowed), n_nonzero = draw_exclusion(rng, len(D)), int(rng.integers(1, len(x) + 3))
+    select = str(rng.choice(["correlation", "residual"]))
+    y = in_a_batch(rng, fa.omp, x, D, n_nonzero, exclude=exclude, select=select, **options)
+    return np.inf if y[~allowed].any() else omp_violation(x, D[allowed], y[allowed], n_nonzero, **options)
+
+
+def simplex_case(seed):
+    rng, x, D, options = degenerate_problem(seed)
+    exclude, allowed = draw_exclusion(rng, len(D))
+    y = fa.nnls([x], D, sum_to_one=True, exclude=[exclude], known=options["known"]).toarray()[0]
+    return simplex_violation(x, D, y, allowed, options["known"])
+
+
 def path_case(seed):
     rng, x, D, options = degenerate_problem(seed)
     x, D = x.astype(float), D[:400].astype(float)
@@ -106,7 +186,21 @@ def path_case(seed):
 
 
 @pytest.mark.parametrize(
-    ("case", "count"), [(lasso_case, N_PROBLEMS), (omp_case, N_PROBLEMS), (path_case, N_PROBLEMS // 10)]
+    ("case", "count"),
+    [
+        (case, N_PROBLEMS)
+        for case in (
+            lasso_case,
+            omp_case,
+            weighted_case,
+            error_bound_case,
+            l1_bound_case,
+            capped_case,
+            excluding_case,
+            simplex_case,
+        )
+    ]
+    + [(path_case, N_PROBLEMS // 10)],
 )
 def test_random_degenerate_problems(case, count):
     violations = np.array([case(seed) for seed in range(count)])

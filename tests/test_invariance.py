@@ -94,11 +94,15 @@ IMAGE_LAYERS = [fa.Layer((4, 4), 32, contrast_floor=0.1, whiten="zca", pool=2, n
 TABLE = {
     "omp": Row(subjects.coder(lambda X, D, _: fa.omp(X, D, 8, n_threads=1)), CODER),
     "lasso": Row(subjects.coder(functools.partial(fa.lasso, n_threads=1), alpha=2000), CODER),
+    "lasso, bounded": Row(subjects.coder(lambda X, D, _: fa.lasso(X, D, max_l1=1.5, n_threads=1)), CODER),
+    "nnls": Row(subjects.coder(lambda X, D, _: fa.nnls(X, D, n_threads=1)), CODER),
+    "nnls, on the simplex": Row(subjects.coder(lambda X, D, _: fa.nnls(X, D, True, n_threads=1)), CODER),
     "lasso_path": Row(subjects.coder(subjects.ends_of_paths, alpha=2000), CODER | scaling(ROUNDING)),
     "SparseEncoder": Row(
         subjects.coder(lambda X, D, _: fa.SparseEncoder(D, n_threads=1).transform(X)), CODER
     ),
     "OMPCoder": "holds the options of omp",
+    "NNLSCoder": "holds the options of nnls",
     "LassoCoder": "holds the options of lasso",
     # Each call of partial_fit ends a batch, so a short stream gains from being cut into more updates.
     "DictionaryLearner": Row(subjects.learner(fa.DictionaryLearner()), LEARNER | {"cuts": Score(0.2)}),

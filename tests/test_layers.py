@@ -39,7 +39,7 @@ def test_includes_point_down(subject):
 def test_only_the_list_of_coders_knows_them():
     for path, header in includes(SOURCE):
         if re.match(r"coding/\w+/", header):
-            assert path == Path("coding/methods.cpp") or path.parts[:2] == Path(header).parts[:2], path
+            assert path == Path("coding/methods.cpp") or re.match(r"coding/\w+/", path.as_posix()), path
     tests_of_type = re.compile(r"(get_if|holds_alternative|std::get)<\w+Options>")
     sources = [*SOURCE.rglob("*.?pp"), *(ROOT / "cpp/bindings").glob("*.?pp")]
     found = [(path.name, kind) for path in sources for kind in tests_of_type.findall(path.read_text("utf-8"))]

@@ -80,6 +80,15 @@ def test_float32_loses_nothing(coder, kind, masked):
     assert objective(np.float32) <= (1.001 if solve is fa.lasso else 1.03) * objective(np.float64) + floor
 
 
+def test_a_column_in_huge_units_does_not_hide_the_others():
+    rng = np.random.default_rng(0)
+    table = np.column_stack([1.7e9 * rng.uniform(1, 1.001, 240), rng.normal(0, 100, (240, 11))])
+    X, D = np.split(table.astype(np.float32), [200])
+    codes = fa.omp(X, D, 6), fa.omp(X.astype(float), D, 6).astype(np.float32)
+    ours, best = (np.square(X - y.astype(float) @ D).sum() for y in codes)
+    assert ours < 1.1 * best
+
+
 def test_an_error_target_is_met_on_a_pedestal():
     X, D = (A.astype(np.uint16) for A in hard_problem("pedestal"))
     codes = fa.omp(X, D, max_squared_error=36.0)

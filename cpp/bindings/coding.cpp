@@ -3,6 +3,24 @@
 #include "adapter.hpp"
 
 namespace fewatoms::python {
+
+// The dict keeps the arrays alive.
+inline PerSignal per_signal_of(const py::dict& arrays) {
+  if (arrays.empty()) return {};
+  const auto entry = [&](const char* name) {
+    return arrays.contains(name) ? Known(samples_of(py::array(arrays[name]))) : Known();
+  };
+  return {entry("weights"),           entry("exclude"), entry("alpha"),
+          entry("max_squared_error"), entry("max_l1"),  entry("n_nonzero")};
+}
+
+}  // namespace fewatoms::python
+
+template <>
+struct pybind11::detail::type_caster<fewatoms::PerSignal>
+    : fewatoms::python::Argument<fewatoms::PerSignal, dict, fewatoms::python::per_signal_of> {};
+
+namespace fewatoms::python {
 namespace {
 
 template <class T>

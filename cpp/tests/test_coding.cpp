@@ -105,6 +105,43 @@ TEST_CASE_TEMPLATE("no correlation of a lasso residual exceeds alpha", T, float,
   }
 }
 
+TEST_CASE_TEMPLATE("each signal may have its own weights, exclusions and bound", T, float, double) {
+  const T signals[] = {3, -2, 1, 3, -2, 1};
+  const T atoms[] = {1, 0, 0, 0, 1, 0, 0, 0, 1};
+  const double weights[] = {1, 1, 0, 1, 2, 1};
+  const int excluded[] = {1, 0};
+  const double bounds[] = {2, 1};
+  PerSignal each;
+  each.weights = Samples(weights, 2, 3);
+  each.exclude = Samples(excluded, 2, 1);
+  each.max_l1 = Samples(bounds, 2, 1);
+  LassoOptions options;
+  const auto code = [&] { return lasso<T>({signals, 2, 3}, {atoms, 3, 3}, options, {}, {}, each); };
+  CHECK_THROWS_AS(code(), std::invalid_argument);
+  options.max_l1 = 0;
+  const SparseCodes<T> codes = code();
+  REQUIRE(std::vector<int>(codes.atoms.begin(), codes.atoms.end()) == std::vector{0, 2, 1, 2});
+  const double expected[] = {2, 1, -0.4, 0.2};
+  for (Index p = 0; p < 4; ++p) CHECK(codes.values[p] == doctest::Approx(expected[p]));
+}
+
+TEST_CASE_TEMPLATE("capped, bounded and summed codes keep their limits", T, float, double) {
+  const auto sum_of = [](const SparseCodes<T>& codes, Index row) {
+    return std::accumulate(&codes.values[codes.starts[row]], codes.values.data() + codes.starts[row + 1],
+                           0.0);
+  };
+  for_each_code<T>(
+      LassoOptions{0, 0, true, {}, 0.05},
+      [&](const auto& codes, Index row, const auto& /*found*/) { CHECK(sum_of(codes, row) <= 0.05001); });
+  for_each_code<T>(LassoOptions{0, 0.1, false, 2.0, {}, 4},
+                   [&](const auto& codes, Index row, const auto& /*found*/) {
+                     CHECK(codes.starts[row + 1] - codes.starts[row] <= 4);
+                   });
+  for_each_code<T>(NnlsOptions{true}, [&](const auto& codes, Index row, const auto& /*found*/) {
+    CHECK(sum_of(codes, row) == doctest::Approx(1));
+  });
+}
+
 TEST_CASE("nearly collinear atoms are repaired") {
   const double atoms[] = {1, 0, 1, 0x1p-30};
   const double signal[] = {0, 1};

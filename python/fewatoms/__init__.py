@@ -8,9 +8,9 @@ from ._runtime.calls import get_config, show_config
 # The rest loads on first use: scikit-learn takes a second to import, and `fa.omp` does not need it.
 if TYPE_CHECKING:
     from . import datasets, patches, plot, reference
-    from ._coding.coders import LassoCoder, OMPCoder
+    from ._coding.coders import LassoCoder, NNLSCoder, OMPCoder
     from ._coding.encoder import SparseEncoder
-    from ._coding.functions import lasso, lasso_path, omp
+    from ._coding.functions import lasso, lasso_path, nnls, omp
     from ._io.model_file import load, save
     from ._learning.learner import DictionaryLearner
     from ._networks.bidirectional import BidirectionalClassifier, WinnerTakeAllMap
@@ -28,6 +28,7 @@ __all__ = [
     "DictionaryLearner",
     "LassoCoder",
     "Layer",
+    "NNLSCoder",
     "OMPCoder",
     "SparseEncoder",
     "Whitener",
@@ -38,6 +39,7 @@ __all__ = [
     "lasso",
     "lasso_path",
     "load",
+    "nnls",
     "omp",
     "patches",
     "plot",
@@ -49,8 +51,8 @@ __all__ = [
 _SUBMODULES = ("datasets", "patches", "plot", "reference")
 _NAMES_BY_MODULE = {
     "_networks.bidirectional": ("BidirectionalClassifier", "WinnerTakeAllMap"),
-    "_coding.coders": ("LassoCoder", "OMPCoder"),
-    "_coding.functions": ("lasso", "lasso_path", "omp"),
+    "_coding.coders": ("LassoCoder", "NNLSCoder", "OMPCoder"),
+    "_coding.functions": ("lasso", "lasso_path", "nnls", "omp"),
     "_networks.deep": ("DeepSparseClassifier", "DeepSparseEncoder", "DeepSparseRegressor", "Layer"),
     "_restoration.denoise": ("denoise",),
     "_learning.learner": ("DictionaryLearner",),

@@ -29,14 +29,23 @@ struct OmpOptions {
   Selection select = Selection::kCorrelation;
 };
 
-/// The lasso minimizes ½‖x − yD‖² + alpha‖y‖₁ + ½ l2‖y‖².
+/// The lasso minimizes ½‖x − yD‖² + alpha‖y‖₁ + ½ l2‖y‖². The limits stop its path, which starts at an empty
+/// code, sooner. With either bound, alpha is not used: the path goes on to that bound or to its end.
 struct LassoOptions {
   double alpha = 1;
   double l2 = 0;
   bool positive = false;
+  std::optional<double> max_squared_error = {};  ///< The least L1 norm within this error.
+  std::optional<double> max_l1 = {};             ///< The least error within this L1 norm.
+  std::optional<Index> n_nonzero = {};           ///< The path stops where one more atom would enter.
 };
 
-using Coder = std::variant<OmpOptions, LassoOptions>;
+/// Nonnegative least squares.
+struct NnlsOptions {
+  bool sum_to_one = false;
+};
+
+using Coder = std::variant<OmpOptions, LassoOptions, NnlsOptions>;
 
 void validate(const Coder& coder);
 State coder_state(const Coder& coder);
@@ -45,20 +54,39 @@ Coder coder_from_state(const State& state);
 /// Shaped like X: nonzero where a value was observed. Other entries of X are ignored and may be NaN.
 using Known = std::optional<Samples>;
 
+/// What differs from signal to signal. Each has a row for each row of X; with row_bytes zero, they share one.
+struct PerSignal {
+  /// For the lasso, a column per atom: factors of the L1 norm's terms. Zero frees an atom, infinity bars it.
+  std::optional<Samples> weights;
+  /// Any number of columns: atoms that the signal may not use.
+  std::optional<Samples> exclude;
+  /// One column each, in place of the coder's option of that name, which must be set.
+  std::optional<Samples> alpha;
+  std::optional<Samples> max_squared_error;
+  std::optional<Samples> max_l1;
+  std::optional<Samples> n_nonzero;
+};
+
 template <class T>
 SparseCodes<T> encode(const Samples& X, const Samples& D, const Coder& coder, const Known& known = {},
-                      const Execution& execution = {});
+                      const Execution& execution = {}, const PerSignal& each = {});
 
 template <class T>
 SparseCodes<T> omp(const Samples& X, const Samples& D, const OmpOptions& options, const Known& known = {},
-                   const Execution& execution = {}) {
-  return encode<T>(X, D, options, known, execution);
+                   const Execution& execution = {}, const PerSignal& each = {}) {
+  return encode<T>(X, D, options, known, execution, each);
 }
 
 template <class T>
 SparseCodes<T> lasso(const Samples& X, const Samples& D, const LassoOptions& options, const Known& known = {},
-                     const Execution& execution = {}) {
-  return encode<T>(X, D, options, known, execution);
+                     const Execution& execution = {}, const PerSignal& each = {}) {
+  return encode<T>(X, D, options, known, execution, each);
+}
+
+template <class T>
+SparseCodes<T> nnls(const Samples& X, const Samples& D, const NnlsOptions& options, const Known& known = {},
+                    const Execution& execution = {}, const PerSignal& each = {}) {
+  return encode<T>(X, D, options, known, execution, each);
 }
 
 /// Row i of `codes` solves the lasso at alphas[i]. The alphas descend, and the solution is linear between
@@ -68,7 +96,8 @@ struct LassoPath {
   SparseCodes<double> codes;
 };
 
-/// The solutions for the single row `x`, from the alpha that gives an empty code down to options.alpha.
+/// The solutions for the single row `x`, from the alpha that gives an empty code down to options.alpha. It
+/// takes no other limit.
 LassoPath lasso_path(const Samples& x, const Samples& D, const LassoOptions& options, const Known& known = {},
                      const Execution& execution = {});
 
@@ -78,7 +107,8 @@ class SparseEncoder {
  public:
   SparseEncoder(const Samples& D, const Coder& coder, const Execution& execution = {});
 
-  SparseCodes<T> encode(const Samples& X, const Known& known = {}, const Execution& execution = {}) const;
+  SparseCodes<T> encode(const Samples& X, const Known& known = {}, const Execution& execution = {},
+                        const PerSignal& each = {}) const;
 
   Index n_atoms() const;
   Index n_features() const;

@@ -10,14 +10,14 @@ namespace fewatoms {
 
 template <class T>
 SparseCodes<T> encode(const Samples& X, const Samples& D, const Coder& coder, const Known& known,
-                      const Execution& execution) {
+                      const Execution& execution, const PerSignal& each) {
   detail::Job job(execution);
   detail::require_dictionary(D);
   detail::require_signals(X, "X", known, D.cols);
   // Signals with missing values cannot use a Gram matrix.
   const double n_signals = known ? 0 : static_cast<double>(X.rows);
   return detail::Encoder<T>(D, coder, n_signals, job, {/*borrowed=*/true})
-      .encode(X, known, job, /*report=*/true);
+      .encode(X, known, job, /*report=*/true, each);
 }
 
 template <class T>
@@ -36,10 +36,10 @@ SparseEncoder<T>::SparseEncoder(const Samples& D, const Coder& coder, const Exec
 }
 
 template <class T>
-SparseCodes<T> SparseEncoder<T>::encode(const Samples& X, const Known& known,
-                                        const Execution& execution) const {
+SparseCodes<T> SparseEncoder<T>::encode(const Samples& X, const Known& known, const Execution& execution,
+                                        const PerSignal& each) const {
   detail::Job job(execution);
-  return impl_->encoder.encode(X, known, job, /*report=*/true);
+  return impl_->encoder.encode(X, known, job, /*report=*/true, each);
 }
 
 template <class T>
@@ -78,9 +78,9 @@ SparseEncoder<T> SparseEncoder<T>::from_state(const State& state) {
 }
 
 template SparseCodes<float> encode(const Samples&, const Samples&, const Coder&, const Known&,
-                                   const Execution&);
+                                   const Execution&, const PerSignal&);
 template SparseCodes<double> encode(const Samples&, const Samples&, const Coder&, const Known&,
-                                    const Execution&);
+                                    const Execution&, const PerSignal&);
 template class SparseEncoder<float>;
 template class SparseEncoder<double>;
 

@@ -107,6 +107,11 @@ struct Encoder<T>::Impl {
     get_or_make(gram, [&] { return dictionary.make_gram(screened, job); });
   }
 
+  // It is that of the whole atoms, so signals with missing values cannot use it.
+  std::shared_ptr<const Gram<T>> gram_for(const Known& known) const {
+    return known ? nullptr : std::atomic_load(&gram);
+  }
+
   // The one call that takes the count past the break-even point makes the matrix; others go on without it.
   void expect(Index n_signals, Job& job) const {
     if (!gram_deferred || !gram_pays(dictionary.atoms(), *method, static_cast<double>(served += n_signals)))
@@ -120,10 +125,10 @@ struct Encoder<T>::Impl {
     }
   }
 
-  void append(const Gram<T>* products, const Samples& X, const Known& known, Index first, Index count,
-              Workspace& workspace, SparseCodes<T>& codes, Job& job) const {
+  void append(const Gram<T>* products, const Signals& signals, Index first, Index count, Workspace& workspace,
+              SparseCodes<T>& codes, Job& job) const {
     if (!workspace.impl_) workspace.impl_ = std::make_unique<typename Workspace::Impl>();
-    workspace.impl_->coder.append(dictionary, products, *method, X, known, first, count, codes, job);
+    workspace.impl_->coder.append(dictionary, products, *method, signals, first, count, codes, job);
   }
 
   std::unique_ptr<const Method> method;
@@ -162,21 +167,26 @@ Index Encoder<T>::n_features() const {
 }
 
 template <class T>
-void Encoder<T>::append_codes(const Samples& X, Workspace& workspace, SparseCodes<T>& codes, Job& job) const {
-  require_signals(X, "X", {}, n_features());
+void Encoder<T>::append_codes(const Samples& X, Workspace& workspace, SparseCodes<T>& codes, Job& job,
+                              const Known& known) const {
+  static const PerSignal each;
+  require_signals(X, "X", known, n_features());
   codes.n_atoms = n_atoms();
-  const auto gram = std::atomic_load(&impl_->gram);
+  const auto gram = impl_->gram_for(known);
   for (Index first = 0; first < X.rows; first += kTileSignals) {
-    impl_->append(gram.get(), X, {}, first, std::min(kTileSignals, X.rows - first), workspace, codes, job);
+    impl_->append(gram.get(), {X, known, each}, first, std::min(kTileSignals, X.rows - first), workspace,
+                  codes, job);
   }
 }
 
 template <class T>
-SparseCodes<T> Encoder<T>::encode(const Samples& X, const Known& known, Job& job, bool report) const {
+SparseCodes<T> Encoder<T>::encode(const Samples& X, const Known& known, Job& job, bool report,
+                                  const PerSignal& each) const {
+  require_per_signal(each, X.rows, n_atoms(), method());
   require_signals(X, "X", known, n_features());
   require_memory(static_cast<double>(X.rows) * sizeof(std::int64_t), "the codes of X");
   if (!known) impl_->expect(X.rows, job);
-  const auto gram = known ? nullptr : std::atomic_load(&impl_->gram);  // It is that of the whole atoms.
+  const auto gram = impl_->gram_for(known);
   if (report) job.begin("coding", X.rows);
   SparseCodes<T> codes;
   codes.n_atoms = n_atoms();
@@ -207,8 +217,8 @@ SparseCodes<T> Encoder<T>::encode(const Samples& X, const Known& known, Job& job
     job.parallel_blocks(rows, tile, flops_per_signal * static_cast<double>(rows),
                         [&](Index first, Index count, int worker) {
                           pieces[first / tile] = {worker, outputs[worker]->rows(), count, 0};
-                          impl_->append(gram.get(), X, known, start + first, count, workers[worker].workspace,
-                                        *outputs[worker], job);
+                          impl_->append(gram.get(), {X, known, each}, start + first, count,
+                                        workers[worker].workspace, *outputs[worker], job);
                           if (report) job.advance(count);
                         });
     if (threads == 1) continue;

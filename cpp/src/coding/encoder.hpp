@@ -54,10 +54,12 @@ class Encoder {
   Index n_features() const;
 
   /// Codes X in parallel. Progress is left to the caller, who counts in its own units, unless `report`.
-  SparseCodes<T> encode(const Samples& X, const Known& known, Job& job, bool report = false) const;
+  SparseCodes<T> encode(const Samples& X, const Known& known, Job& job, bool report = false,
+                        const PerSignal& each = {}) const;
 
   /// Codes X on this thread and appends the rows to `codes`. A row's code does not depend on the other rows.
-  void append_codes(const Samples& X, Workspace& workspace, SparseCodes<T>& codes, Job& job) const;
+  void append_codes(const Samples& X, Workspace& workspace, SparseCodes<T>& codes, Job& job,
+                    const Known& known = {}) const;
 
  private:
   struct Impl;

@@ -26,8 +26,10 @@ class Method {
   virtual Index max_nonzero(Index n_atoms, Index n_features) const = 0;
   /// Whether codes stop at a given error, so that a better dictionary shows in shorter codes.
   virtual bool has_error_target() const = 0;
-  /// What a coefficient adds to the objective, beside half the squared error.
-  virtual double penalty(double coefficient) const = 0;
+  /// What a coefficient adds to the objective, beside half the squared error, given its signal's `own`
+  /// limits.
+  virtual double penalty(double coefficient, double weight, const Limits& own) const = 0;
+  virtual bool takes_weights() const { return false; }
   virtual Shrinkage shrinkage() const = 0;
   /// The penalty's second derivative on the support, which is all that the gradient through a code needs.
   virtual double curvature() const = 0;

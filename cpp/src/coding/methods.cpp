@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "coding/lasso/lasso.hpp"
+#include "coding/nnls/nnls.hpp"
 #include "coding/omp/omp.hpp"
 #include "runtime/check.hpp"
 
@@ -36,7 +37,7 @@ struct MethodList {
   }
 };
 
-using Methods = MethodList<Omp, Lasso>;
+using Methods = MethodList<Omp, Lasso, Nnls>;
 
 }  // namespace
 

@@ -30,6 +30,8 @@ class Problem {
   /// Features, padded to whole vectors.
   Index width() const { return atoms().unit.stride; }
   Index max_support() const { return atoms().padded_count; }
+  /// False for zero atoms, the padding among them, and for those that this signal excludes.
+  bool may_use(Index atom) const { return signal_->relative_lengths[atom] > 0; }
   bool has_gram() const { return atoms().gram.data != nullptr; }
 
   T tolerance(T mass) const { return signal_->tolerance(tile_->epsilon, mass); }
@@ -64,6 +66,22 @@ class Problem {
     T* values = residual_.reserve(width());
     residual(support, code, count, values);
     return dot(values, values, width());
+  }
+
+  /// After squared_error(): whether that is all rounding. Each feature is judged by its own size too, or one
+  /// in huge units would excuse ignoring all the others.
+  bool is_exact(T error, T mass, const std::int32_t* support, Index count) const {
+    if (!(error <= signal_->error_floor(kEpsilon<T>, mass))) return false;
+    for (Index j = 0; j < width(); j += kLanes<T>) {
+      Vec<T> reach = magnitude(load(signal_->values + j));
+      for (Index i = 0; i < count; ++i) {
+        const T stretch = signal_->mask == nullptr ? 1 : signal_->stretch[support[i]];
+        reach += (signal_->norm + mass) * stretch * magnitude(load(atoms().unit.row(support[i]) + j));
+      }
+      if (lane_bits(magnitude(load(&residual_[j])) > kRoundingAllowance * kEpsilon<T> * reach) != 0)
+        return false;
+    }
+    return true;
   }
 
   /// Turns the products of a masked vector with the whole unit atoms into its correlations.

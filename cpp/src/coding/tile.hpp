@@ -45,19 +45,40 @@ struct Atoms {
   const double* inverse_lengths = nullptr;      ///< Of the atoms as given.
   const T* relative_lengths = nullptr;          ///< Lengths divided by `longest`.
   double longest = 1;
-  T gram_row_length = 0;  ///< The largest, where there is a int16_gram.
+  T gram_row_length = 0;  ///< The largest, where there is an int16_gram.
 };
+
+/// A signal's own values for its coder's options, in the units of the input. Negative where it has none.
+struct Limits {
+  double alpha = -1;
+  double max_squared_error = -1;
+  double max_l1 = -1;
+  double n_nonzero = -1;
+};
+
+template <class Value>
+[[gnu::always_inline]] inline Value own_or(double own, Value shared) {
+  return own < 0 ? shared : static_cast<Value>(own);
+}
 
 /// One normalized signal. If values are missing, it is coded against the observed part of each atom, brought
 /// back to unit length: unit[j] ∘ mask · stretch[j].
 template <class T>
 struct Signal {
-  const T* values = nullptr;            ///< Zero where missing.
-  const T* mask = nullptr;              ///< Ones and zeros; null if nothing is missing.
-  const T* stretch = nullptr;           ///< Null if nothing is missing.
-  const T* relative_lengths = nullptr;  ///< Of the atoms' observed parts.
+  const T* values = nullptr;   ///< Zero where missing.
+  const T* mask = nullptr;     ///< Ones and zeros; null if nothing is missing.
+  const T* stretch = nullptr;  ///< Null if nothing is missing.
+  /// Of the atoms' observed parts, over their weights and over `longest`: zero for an atom that may not be
+  /// used, infinite for one that is free of the penalty, and otherwise at most one.
+  const T* relative_lengths = nullptr;
   T norm = 0;
   double scale = 1;  ///< values · scale is the signal as given.
+  double longest = 1;
+  const T* weights = nullptr;  ///< As given, or null.
+  Index n_free = 0;            ///< Atoms whose weight is zero.
+  const std::int32_t* excluded = nullptr;
+  Index n_excluded = 0;
+  Limits limits = {};
 
   /// One over the length of the observed part of the atom as given.
   [[gnu::always_inline]] double inverse_length(const Atoms<T>& atoms, Index atom) const {
@@ -150,6 +171,9 @@ struct TileKernels {
   /// Turns the squared lengths of the atoms' observed parts into `stretch`, in place, and their relative
   /// lengths.
   static void measure_observed(const Atoms<T>& atoms, T* stretch, T* relative_lengths);
+  /// Divides the signal's relative lengths by its weights, into `weighted`. Returns false for a negative
+  /// weight or NaN.
+  static bool apply_weights(Signal<T>& signal, Index size, T* weighted);
 };
 
 }  // namespace fewatoms::detail

@@ -89,8 +89,9 @@ void TileKernels<Level, T>::normalize_signals(Tile<T>& tile) {
   for (Index i = 0; i < tile.size; ++i) {
     T* row = tile.values.row(i);
     const double scale = bring_to_unit_size(row, size);
-    tile.signals[i] = {row,  nullptr, nullptr, tile.atoms.relative_lengths, square_root(dot(row, row, size)),
-                       scale};
+    tile.signals[i] = {
+        row,   nullptr,           nullptr, tile.atoms.relative_lengths, square_root(dot(row, row, size)),
+        scale, tile.atoms.longest};
   }
 }
 
@@ -102,6 +103,32 @@ void TileKernels<Level, T>::measure_observed(const Atoms<T>& atoms, T* stretch, 
     store(relative_lengths + j, length * load(atoms.relative_lengths + j));
     store(stretch + j, length > 0 ? 1 / length : Vec<T>{});
   }
+}
+
+template <class Level, class T>
+bool TileKernels<Level, T>::apply_weights(Signal<T>& signal, Index size, T* weighted) {
+  constexpr T kLeast = std::numeric_limits<T>::min();
+  Vec<T> largest = broadcast(kLeast);
+  Vec<LaneInt<T>> valid = broadcast<LaneInt<T>>(-1);
+  Vec<LaneInt<T>> n_free = {};
+  for (Index j = 0; j < size; j += kLanes<T>) {
+    const Vec<T> lengths = load(signal.relative_lengths + j);
+    const Vec<T> weights = load(signal.weights + j);
+    const Vec<T> ratios = lengths > 0 ? lengths / magnitude(weights) : Vec<T>{};
+    store(weighted + j, ratios);
+    largest = maximum(largest, ratios < kInfinity<T> ? ratios : Vec<T>{});
+    valid &= weights >= 0;
+    n_free -= ratios == kInfinity<T>;
+  }
+  const T longest = lane_max(largest);
+  for (Index j = 0; j < size; j += kLanes<T>) {
+    const Vec<T> ratios = load(weighted + j);
+    store(weighted + j, ratios > 0 ? maximum(ratios / longest, broadcast(kLeast)) : Vec<T>{});
+  }
+  signal.relative_lengths = weighted;
+  signal.longest *= longest;
+  signal.n_free = lane_sum(n_free);
+  return lane_bits(valid == 0) == 0;
 }
 
 template struct TileKernels<ThisLevel, float>;

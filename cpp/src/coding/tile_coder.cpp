@@ -34,9 +34,8 @@ void append_row(const std::int32_t* atoms, const double* values, Index count, In
 
 template <class T>
 void TileCoder<T>::append(const PreparedDictionary<T>& dictionary, const Gram<T>* gram, const Method& method,
-                          const Samples& X, const Known& known, Index first, Index count,
-                          SparseCodes<T>& codes, Job& job) {
-  Tile<T>& tile = fast_.loader.load(dictionary, X, "X", known, first, count);
+                          const Signals& signals, Index first, Index count, SparseCodes<T>& codes, Job& job) {
+  Tile<T>& tile = fast_.loader.load(dictionary, signals, first, count);
   if (gram != nullptr) tile.atoms = gram->atoms;
   fast_.solve(tile, method, job);
   const Solutions& found = fast_.solutions;
@@ -44,7 +43,7 @@ void TileCoder<T>::append(const PreparedDictionary<T>& dictionary, const Gram<T>
   for (Index i = 0; i < count; ++i) {
     if (found.count[i] == Solutions::kUnsolved) repairs.emplace_back().row = first + i;
   }
-  if (!repairs.empty()) repair(dictionary.widened(), method, X, known, repairs, job);
+  if (!repairs.empty()) repair(dictionary.widened(), method, signals, repairs, job);
   auto next = repairs.begin();
   for (Index i = 0; i < count; ++i) {
     if (found.count[i] == Solutions::kUnsolved) {
@@ -62,12 +61,12 @@ void TileCoder<T>::append(const PreparedDictionary<T>& dictionary, const Gram<T>
 // too large to survive rounding to T. Wider tolerances are tried while that may be so.
 template <class T>
 void TileCoder<T>::repair(const PreparedDictionary<double>& dictionary, const Method& method,
-                          const Samples& X, const Known& known, std::vector<Repair>& repairs, Job& job) {
+                          const Signals& signals, std::vector<Repair>& repairs, Job& job) {
   constexpr double kWidening = 1024;
   constexpr double kWidest = std::numeric_limits<T>::epsilon();
   if (!safe_) safe_ = std::make_unique<Solver<double>>();
   const Index first = repairs.front().row;
-  Tile<double>& tile = safe_->loader.load(dictionary, X, "X", known, first, repairs.back().row + 1 - first);
+  Tile<double>& tile = safe_->loader.load(dictionary, signals, first, repairs.back().row + 1 - first);
   for (Repair& repair : repairs) repair.signal = tile.signals[repair.row - first];
   for (;; tile.epsilon = std::min(kWidest, kWidening * tile.epsilon)) {
     std::vector<Repair*> open;
@@ -110,22 +109,26 @@ bool TileCoder<T>::Repair::offer(const Solutions& found, Index slot, const Atoms
   double penalty = 0;
   for (Index p = 0; p < count; ++p) {
     const double value = static_cast<T>(code[p]) / signal.scale;
-    const double weight = value / dictionary.inverse_lengths[support[p]];
+    const double inverse_length = dictionary.inverse_lengths[support[p]];
+    const double weight = inverse_length > 0 ? value / inverse_length : 0;
     const double* atom = dictionary.unit.row(support[p]);
     for (Index j = 0; j < dictionary.n_features; ++j) residual[j] -= weight * atom[j];
-    const double size = std::abs(weight) / (signal.mask == nullptr ? 1 : signal.stretch[support[p]]);
+    const double observed = signal.inverse_length(dictionary, support[p]);
+    const double size = observed > 0 ? std::abs(value) / observed : 0;
     mass += size;
     least = std::min(least, size);
-    penalty += method.penalty(static_cast<T>(code[p])) / signal.scale / signal.scale;
+    const double factor = signal.weights == nullptr ? 1 : signal.weights[support[p]];
+    penalty += method.penalty(static_cast<T>(code[p]), factor, signal.limits) / signal.scale / signal.scale;
   }
   double error = 0;
   for (Index j = 0; j < dictionary.n_features; ++j) {
     if (signal.mask == nullptr || signal.mask[j] != 0) error += residual[j] * residual[j];
   }
   constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
+  constexpr double kFullFitMass = 64;  // What a fit by as many atoms as features may need, times ‖x‖.
   const double rounding = kEpsilon * (signal.norm + mass);
   settled = rounding * rounding <= kNegligibleLoss * error ||
-            (mass < kModestMass * signal.norm && least > rounding);
+            (mass < kFullFitMass * signal.norm && least > rounding);
   // Of two codes that only rounding tells apart, the shorter is better.
   const double allowance = count < static_cast<Index>(atoms.size()) ? signal.error_floor(kEpsilon, mass) : 0;
   if (solved && !(error + 2 * penalty < objective + allowance)) return true;

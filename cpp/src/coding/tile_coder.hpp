@@ -18,8 +18,7 @@ class TileCoder {
  public:
   /// Appends the codes of `count` rows of X from `first`, at most kTileSignals. `gram` may be null.
   void append(const PreparedDictionary<T>& dictionary, const Gram<T>* gram, const Method& method,
-              const Samples& X, const Known& known, Index first, Index count, SparseCodes<T>& codes,
-              Job& job);
+              const Signals& signals, Index first, Index count, SparseCodes<T>& codes, Job& job);
 
  private:
   template <class Precision>
@@ -48,8 +47,8 @@ class TileCoder {
     std::vector<double> values;
   };
 
-  void repair(const PreparedDictionary<double>& dictionary, const Method& method, const Samples& X,
-              const Known& known, std::vector<Repair>& repairs, Job& job);
+  void repair(const PreparedDictionary<double>& dictionary, const Method& method, const Signals& signals,
+              std::vector<Repair>& repairs, Job& job);
 
   Solver<T> fast_;
   std::unique_ptr<Solver<double>> safe_;

@@ -65,7 +65,7 @@ void CodedBatch<T>::measure(Index first, Index count, const Matrix<T>& dictionar
   require(std::isfinite(squares), kTooLargeToSquare);
   CodedTile& tile = tiles_[first / kTileRows];
   tile.objective = squares / 2;
-  for (const double value : tile.codes.values) tile.objective += method.penalty(value);
+  for (const double value : tile.codes.values) tile.objective += method.penalty(value, 1, {});
 }
 
 template <class T>

@@ -44,15 +44,34 @@ class LassoCoder(OptionsValue):
     The parameters are those of :func:`lasso`. A grid search reaches them as ``coder__alpha`` and so on.
     """
 
-    def __init__(self, alpha: float = 1.0, *, l2: float = 0.0, positive: bool = False) -> None:
+    def __init__(
+        self,
+        alpha: float | None = None,
+        *,
+        max_squared_error: float | None = None,
+        max_l1: float | None = None,
+        n_nonzero: int | None = None,
+        l2: float = 0.0,
+        positive: bool = False,
+    ) -> None:
         self.alpha = alpha
+        self.max_squared_error = max_squared_error
+        self.max_l1 = max_l1
+        self.n_nonzero = n_nonzero
         self.l2 = l2
         self.positive = positive
 
 
-Coder: TypeAlias = OMPCoder | LassoCoder
+class NNLSCoder(OptionsValue):
+    """Nonnegative least squares, for estimators that take a ``coder``. See :func:`nnls`."""
+
+    def __init__(self, sum_to_one: bool = False) -> None:
+        self.sum_to_one = sum_to_one
+
+
+Coder: TypeAlias = OMPCoder | LassoCoder | NNLSCoder
 # By the core's name for the method.
-_CODERS: dict[str, type[Coder]] = {"omp": OMPCoder, "lasso": LassoCoder}
+_CODERS: dict[str, type[Coder]] = {"omp": OMPCoder, "lasso": LassoCoder, "nnls": NNLSCoder}
 
 
 def coder_options(coder: Coder) -> Options:

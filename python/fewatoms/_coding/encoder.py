@@ -128,7 +128,7 @@ class SparseEncoder(Transformer):
         """
         signals = checked_rows(self, X, reset=False) if "n_features_in_" in vars(self) else as_rows(X, "X")
         codes = to_csr(
-            self._encoder_for(signals).encode(signals, as_mask(known, signals), run_on(self.n_threads))
+            self._encoder_for(signals).encode(signals, as_mask(known, signals), run_on(self.n_threads), {})
         )
         return codes if as_flag(self.sparse_output, "sparse_output") else codes.toarray()
 

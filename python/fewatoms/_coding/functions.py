@@ -22,17 +22,19 @@ from .._input.validation import (
 )
 from .._runtime.calls import run_on
 from .codes import RawCodes, to_csr
+from .per_signal import per_signal_arrays, split_limit
 
 
 def omp(
     X: ArrayLike,
     D: ArrayLike,
-    n_nonzero: int | None = None,
+    n_nonzero: int | ArrayLike | None = None,
     *,
-    max_squared_error: float | None = None,
+    max_squared_error: float | ArrayLike | None = None,
     positive: bool = False,
     select: Literal["correlation", "residual"] = "correlation",
     known: ArrayLike | None = None,
+    exclude: ArrayLike | None = None,
     n_threads: int | None = None,
 ) -> csr_array:
     """Code signals by orthogonal matching pursuit.
@@ -46,9 +48,9 @@ def omp(
         The signals.
     D : array of shape (n_atoms, n_features)
         The atoms, of any length.
-    n_nonzero : int, optional
+    n_nonzero : int or array of shape (n_samples,), optional
         The most atoms per signal. With neither limit given, a tenth of the features, at least 1.
-    max_squared_error : float, optional
+    max_squared_error : float or array of shape (n_samples,), optional
         Stop once ‖x − yD‖² is at most this.
     positive : bool
         Keep the coefficients positive, by nonnegative least squares on the chosen atoms.
@@ -57,6 +59,8 @@ def omp(
         residual most, as SPAMS does. Of equal atoms the first wins.
     known : bool array of shape (n_samples, n_features) or (n_features,), optional
         True where a value was observed. The other entries of `X` are ignored, and may be NaN, NA or masked.
+    exclude : int array of shape (n_samples,) or (n_samples, k), optional
+        Atoms that each signal may not use. ``np.arange(len(X))`` codes a data set on itself.
     n_threads : int, optional
         By default, all processors that the process may use. The result does not depend on it.
 
@@ -71,17 +75,25 @@ def omp(
     >>> fa.omp([[2, 0, -3]], [[1, 0, 0], [0, 1, 0], [0, 0, 2]], n_nonzero=2).toarray()
     array([[ 2. ,  0. , -1.5]])
     """
-    return to_csr(encode(X, D, omp_options(n_nonzero, max_squared_error, positive, select), known, n_threads))
+    own: dict[str, Array] = {}
+    count = split_limit(n_nonzero, "n_nonzero", own)
+    error = split_limit(max_squared_error, "max_squared_error", own)
+    return to_csr(encode(X, D, omp_options(count, error, positive, select), known, n_threads, own, exclude))
 
 
 def lasso(
     X: ArrayLike,
     D: ArrayLike,
-    alpha: float = 1.0,
+    alpha: float | ArrayLike | None = None,
     *,
+    weights: ArrayLike | None = None,
+    max_squared_error: float | ArrayLike | None = None,
+    max_l1: float | ArrayLike | None = None,
+    n_nonzero: int | ArrayLike | None = None,
     l2: float = 0.0,
     positive: bool = False,
     known: ArrayLike | None = None,
+    exclude: ArrayLike | None = None,
     n_threads: int | None = None,
 ) -> csr_array:
     """Code signals by the lasso, solved by LARS.
@@ -95,14 +107,24 @@ def lasso(
         The signals.
     D : array of shape (n_atoms, n_features)
         The atoms, of any length.
-    alpha : float
-        The weight of the l1 penalty, not scaled by any size.
+    alpha : float or array of shape (n_samples,), optional
+        The weight of the l1 penalty, not scaled by any size. By default 1, or 0 beside `n_nonzero`.
+    weights : array that broadcasts to (n_samples, n_atoms), optional
+        Makes the l1 norm Σ weights[i, j] |yⱼ|. Zero frees an atom of the penalty, and infinity bars it.
+    max_squared_error : float or array of shape (n_samples,), optional
+        In place of `alpha`: the least l1 norm within this ‖x − yD‖², or the least error if none is.
+    max_l1 : float or array of shape (n_samples,), optional
+        In place of `alpha`: the least error within this l1 norm.
+    n_nonzero : int or array of shape (n_samples,), optional
+        Stop sooner, at the larger alpha at which one more atom would enter.
     l2 : float
         The weight of the l2 penalty, which makes this the elastic net.
     positive : bool
         Allow no negative coefficient.
     known : bool array of shape (n_samples, n_features) or (n_features,), optional
         True where a value was observed. The other entries of `X` are ignored, and may be NaN, NA or masked.
+    exclude : int array of shape (n_samples,) or (n_samples, k), optional
+        Atoms that each signal may not use. ``np.arange(len(X))`` codes a data set on itself.
     n_threads : int, optional
         By default, all processors that the process may use. The result does not depend on it.
 
@@ -118,7 +140,51 @@ def lasso(
     array([[0.9, 0.9],
            [1.9, 0. ]])
     """
-    return to_csr(encode(X, D, lasso_options(alpha, l2, positive), known, n_threads))
+    own: dict[str, Array] = {}
+    options = lasso_options(split_limit(alpha, "alpha", own), l2, positive)
+    for name, bound in (("max_squared_error", max_squared_error), ("max_l1", max_l1)):
+        if bound is not None:
+            options[name] = as_number(split_limit(bound, name, own), name)
+    if n_nonzero is not None:
+        options["n_nonzero"] = as_optional_integer(split_limit(n_nonzero, "n_nonzero", own), "n_nonzero")
+    return to_csr(encode(X, D, options, known, n_threads, own, exclude, weights))
+
+
+def nnls(
+    X: ArrayLike,
+    D: ArrayLike,
+    sum_to_one: bool = False,
+    *,
+    known: ArrayLike | None = None,
+    exclude: ArrayLike | None = None,
+    n_threads: int | None = None,
+) -> csr_array:
+    """Code signals by nonnegative least squares.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features)
+        The signals.
+    D : array of shape (n_atoms, n_features)
+        The atoms, of any length.
+    sum_to_one : bool
+        Make each code sum to one, exactly, so that it holds the shares of a mixture.
+    known, exclude, n_threads
+        As in :func:`lasso`.
+
+    Returns
+    -------
+    scipy.sparse.csr_array of shape (n_samples, n_atoms)
+        The codes without a negative coefficient that minimize ‖x − yD‖².
+
+    Examples
+    --------
+    >>> import fewatoms as fa
+    >>> fa.nnls([[3, 1]], [[4, 0], [0, 4], [9, 9]], sum_to_one=True).toarray()
+    array([[0.75, 0.25, 0.  ]])
+    """
+    options: Options = {"method": "nnls", "sum_to_one": as_flag(sum_to_one, "sum_to_one")}
+    return to_csr(encode(X, D, options, known, n_threads, exclude=exclude))
 
 
 def lasso_path(
@@ -186,7 +252,7 @@ def omp_options(n_nonzero: object, max_squared_error: object, positive: object, 
 def lasso_options(alpha: object, l2: object, positive: object) -> Options:
     return {
         "method": "lasso",
-        "alpha": as_number(alpha, "alpha"),
+        "alpha": as_optional_number(alpha, "alpha"),
         "l2": as_number(l2, "l2"),
         "positive": as_flag(positive, "positive"),
     }
@@ -207,8 +273,16 @@ def as_mask(known: ArrayLike | None, signals: Array) -> Array | None:
 
 
 def encode(
-    X: ArrayLike, D: ArrayLike, options: Options, known: ArrayLike | None, n_threads: int | None
+    X: ArrayLike,
+    D: ArrayLike,
+    options: Options,
+    known: ArrayLike | None,
+    n_threads: int | None,
+    limits: dict[str, Array] | None = None,
+    exclude: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
 ) -> RawCodes:
     signals, atoms = as_rows(X if known is None else masked_as_nan(X, "X"), "X"), as_rows(D, "D")
     solve = coding.encode64 if needs_float64(signals, atoms) else coding.encode32
-    return solve(signals, atoms, options, as_mask(known, signals), run_on(n_threads))
+    own = per_signal_arrays(limits or {}, weights, exclude, len(signals), len(atoms))
+    return solve(signals, atoms, options, as_mask(known, signals), run_on(n_threads), own)

@@ -6,6 +6,7 @@ Each module reads like its paper's equations, imports NumPy alone, and trusts it
 from .bidirectional import BidirectionalNetwork as BidirectionalNetwork
 from .coding import lasso as lasso
 from .coding import lasso_path as lasso_path
+from .coding import nnls as nnls
 from .coding import omp as omp
 from .contrastive import ContrastiveLayer as ContrastiveLayer
 from .deep import deep_features as deep_features

@@ -3,7 +3,7 @@
 These assume a problem in general position: ties and dependent atoms get no special care.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,9 +12,20 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 
-def _problems(X: Array, D: Array, known: Array | None) -> Iterator[tuple[Array, Array, float]]:
+def _own(limit: Any, row: int) -> Any:
+    return limit[row] if np.ndim(limit) else limit
+
+
+def _problems(
+    X: Array, D: Array, known: Array | None, exclude: Array | None = None
+) -> Iterator[tuple[Array, Array, float]]:
     """Per signal: the Gram matrix, the correlations and the squared length, over the observed features."""
-    if known is None:
+    if exclude is not None:
+        for (gram, initial, squared_length), barred in zip(_problems(X, D, known), exclude, strict=True):
+            kept = np.ones_like(initial)
+            kept[barred] = 0
+            yield gram * np.outer(kept, kept), initial * kept, squared_length
+    elif known is None:
         gram = D @ D.T
         for correlations, squared_length in zip(X @ D.T, np.square(X).sum(axis=1), strict=True):
             yield gram, correlations, squared_length
@@ -41,24 +52,26 @@ def _nonnegative_fit(gram: Array, initial: Array, support: list[int], y: Array) 
 def omp(
     X: Array,
     D: Array,
-    n_nonzero: int | None = None,
+    n_nonzero: int | Array | None = None,
     *,
-    max_squared_error: float | None = None,
+    max_squared_error: float | Array | None = None,
     positive: bool = False,
     select: str = "correlation",
     known: Array | None = None,
+    exclude: Array | None = None,
 ) -> Array:
     """The twin of :func:`fewatoms.omp`."""
     if n_nonzero is None:
         n_nonzero = max(1, D.shape[1] // 10) if max_squared_error is None else D.shape[1]
     codes = np.zeros((len(X), len(D)), np.result_type(X, D, np.float32))
     eps = np.finfo(codes.dtype).eps
-    for y, (gram, initial, squared_length) in zip(codes, _problems(X, D, known), strict=True):
+    for i, (gram, initial, squared_length) in enumerate(_problems(X, D, known, exclude)):
+        y, most, target = codes[i], _own(n_nonzero, i), _own(max_squared_error, i)
         squared_norms = gram.diagonal()
         support: list[int] = []
-        while len(support) < min(n_nonzero, *D.shape):
+        while len(support) < min(most, *D.shape):
             rows, fit = gram[support], y[support]
-            if max_squared_error is not None and squared_length - fit @ initial[support] <= max_squared_error:
+            if target is not None and squared_length - fit @ initial[support] <= target:
                 break
             correlations = initial - fit @ rows
             sizes = np.square(np.maximum(correlations, 0) if positive else correlations)
@@ -80,7 +93,7 @@ def omp(
 
 
 def _lars(
-    gram: Array, initial: Array, alpha: float, l2: float, positive: bool
+    gram: Array, initial: Array, alpha: float, ridges: Array, positive: bool
 ) -> Iterator[tuple[float, Array]]:
     """The knots (λ, y) of the path down to `alpha`. The same array y is updated in place."""
     y = np.zeros_like(initial)
@@ -92,7 +105,7 @@ def _lars(
     while penalty > alpha:
         active = np.flatnonzero(signs)
         rows = gram[active]
-        direction = np.linalg.solve(rows[:, active] + np.diag(np.full_like(y[active], l2)), signs[active])
+        direction = np.linalg.solve(rows[:, active] + np.diag(ridges[active]), signs[active])
         correlations, slopes = initial - y[active] @ rows, direction @ rows
 
         # How far λ falls before each atom meets the upper bound, meets the lower bound, or reaches zero.
@@ -118,19 +131,94 @@ def _lars(
         yield penalty, y
 
 
+def _end_of_path(
+    knots: Iterator[tuple[float, Array]], n_nonzero: int | None, excess: Callable[[Array], float] | None
+) -> Array:
+    """The code where the path ends, would outgrow `n_nonzero` atoms, or brings `excess` down to zero."""
+    before = next(knots)[1].copy()
+    if excess is not None and excess(before) <= 0:
+        return before
+    for _, y in knots:
+        if n_nonzero is not None and np.count_nonzero((before != 0) | (y != 0)) > n_nonzero:
+            break
+        if excess is not None and excess(y) <= 0:
+            # Along a segment, the excess is a polynomial of at most the second degree.
+            start, middle, end = excess(before), excess((before + y) / 2), excess(y)
+            bend, fall = 2 * (start - 2 * middle + end), 3 * start - 4 * middle + end
+            return np.asarray(
+                before + (y - before) * 2 * start / (fall + np.sqrt(fall**2 - 4 * bend * start))
+            )
+        before = y.copy()
+    return before
+
+
+def _lasso_code(
+    problem: tuple[Array, Array, float],
+    weights: Array | None,
+    l2: float,
+    positive: bool,
+    alpha: float,
+    max_squared_error: float | None,
+    max_l1: float | None,
+    n_nonzero: int | None,
+) -> Array:
+    gram, initial, squared_length = problem
+    ridges = np.full_like(initial, l2)
+    if weights is not None:  # An atom's weight is the same as shortening it.
+        gram, initial, ridges = gram / np.outer(weights, weights), initial / weights, ridges / weights**2
+
+    def excess(y: Array) -> float:
+        if max_l1 is not None:
+            return float(max_l1 - np.abs(y).sum())
+        return float(squared_length - y @ (2 * initial - gram @ y) - max_squared_error)
+
+    bounded = max_l1 is not None or max_squared_error is not None
+    y = _end_of_path(_lars(gram, initial, alpha, ridges, positive), n_nonzero, excess if bounded else None)
+    return y if weights is None else y / weights
+
+
 def lasso(
     X: Array,
     D: Array,
-    alpha: float = 1.0,
+    alpha: float | Array | None = None,
     *,
+    weights: Array | None = None,
+    max_squared_error: float | Array | None = None,
+    max_l1: float | Array | None = None,
+    n_nonzero: int | Array | None = None,
     l2: float = 0.0,
     positive: bool = False,
     known: Array | None = None,
+    exclude: Array | None = None,
 ) -> Array:
-    """The twin of :func:`fewatoms.lasso`."""
+    """The twin of :func:`fewatoms.lasso`, for weights above zero."""
+    if alpha is None:
+        alpha = float(max_squared_error is None and max_l1 is None and n_nonzero is None)
     codes = np.zeros((len(X), len(D)), np.result_type(X, D, np.float32))
-    for code, (gram, initial, _) in zip(codes, _problems(X, D, known), strict=True):
-        *_, (_, code[:]) = _lars(gram, initial, alpha, l2, positive)
+    for i, problem in enumerate(_problems(X, D, known, exclude)):
+        own = None if weights is None else np.broadcast_to(weights, codes.shape)[i].astype(codes.dtype)
+        limits = (_own(limit, i) for limit in (alpha, max_squared_error, max_l1, n_nonzero))
+        codes[i] = _lasso_code(problem, own, l2, positive, *limits)
+    return codes
+
+
+def nnls(
+    X: Array, D: Array, *, sum_to_one: bool = False, known: Array | None = None, exclude: Array | None = None
+) -> Array:
+    """The twin of :func:`fewatoms.nnls`, by Lawson and Hanson's method."""
+    codes = np.zeros((len(X), len(D)), np.result_type(X, D, np.float32))
+    for i, (gram, initial, squared_length) in enumerate(_problems(X.astype(float), D.astype(float), known)):
+        if sum_to_one:  # Fit (0, 1) by the atoms (d − x, 1), whose best mix has the right proportions.
+            gram, initial = gram - initial - initial[:, None] + squared_length + 1, np.ones(len(D))
+        y, support = np.zeros(len(D)), list[int]()
+        while True:
+            correlations = initial - y[support] @ gram[support]
+            correlations[support] = correlations[[] if exclude is None else exclude[i]] = 0
+            if correlations.max() <= 1e-11 * np.abs(initial).max():
+                break
+            support.append(int(correlations.argmax()))
+            _nonnegative_fit(gram, initial, support, y)
+        codes[i] = y / y.sum() if sum_to_one else y
     return codes
 
 
@@ -145,5 +233,6 @@ def lasso_path(
 ) -> tuple[Array, Array]:
     """The twin of :func:`fewatoms.lasso_path`."""
     gram, initial, _ = next(_problems(x[None], D, known))
-    knots = [(penalty, y.copy()) for penalty, y in _lars(gram, initial, alpha_min, l2, positive)]
+    ridges = np.full_like(initial, l2)
+    knots = [(penalty, y.copy()) for penalty, y in _lars(gram, initial, alpha_min, ridges, positive)]
     return np.array([penalty for penalty, _ in knots]), np.array([y for _, y in knots])

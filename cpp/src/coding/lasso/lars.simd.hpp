@@ -6,9 +6,12 @@
 // next round: the inactive atoms' bound restarts at the largest correlation, and all bounds shrink together
 // to the round's target. The solve ends only when fresh correlations meet the optimality conditions, so that
 // check is part of the method.
+//
+// Weights scale each atom's bound. A bound on the error or the L1 norm chooses each round's target. A cap on
+// the atoms needs the true order of events, so there one round lists every atom.
 #pragma once
 
-#include "coding/lasso/lars_round.simd.hpp"
+#include "coding/lasso/loss.simd.hpp"
 
 namespace fewatoms::detail {
 inline namespace FEWATOMS_LEVEL_NAMESPACE {
@@ -24,7 +27,11 @@ class Lars : private LarsRound<T> {
   using LarsRound<T>::support;
 
   void start(const Tile<T>& tile, Index row, const LassoParameters& parameters) {
-    LarsRound<T>::start(tile, row, parameters, kSlots);
+    problem().set(tile, row, parameters);
+    traced_ = !problem().is_capped();
+    this->clear(traced_ ? kSlots : round_up(tile.atoms.count, kSlots));
+    floor_ = problem().alpha();
+    if (!traced_ || problem().is_bounded()) problem().set_alpha(problem().ceiling());
     rounds_ = 0;
     idle_rounds_ = 0;
     last_target_ = kInfinity<T>;
@@ -46,24 +53,34 @@ class Lars : private LarsRound<T> {
       correlations[active[i]] = 0;
     }
     const Scores scores = choose_shortlist(correlations, tolerance);
-    if (balanced && scores.top <= alpha)
-      return !kProvisional<T> || loses_nothing(correlations, mass) ? Outcome::kSolved : Outcome::kStuck;
+    const bool optimal = balanced && scores.top <= alpha;
+    if (optimal && !traced_) return trace_to_cap(correlations, scores.top, tolerance, job);
+    const Goal goal = choose_goal(scores.top, optimal, tolerance);
+    if (optimal && goal.reached) {
+      const bool trusted = !kProvisional<T> || LossCheck<T>(*this).loses_nothing(correlations, mass);
+      return trusted ? Outcome::kSolved : Outcome::kStuck;
+    }
     if (++rounds_ > kMaxRounds + 2 * size() || idle_rounds_ > kMaxIdleRounds) return Outcome::kStuck;
 
-    const T target = last_target_ = next_target(scores.mean);
-    for (Index i = 0; i < size(); ++i)
-      imbalances[i] -= signs[i] * (target - alpha) * problem().weight(active[i]);
-    this->open(correlations, maximum(scores.top, target), target, {tolerance / 2, 0},
-               [&](Index atom, T* products) {
-                 problem().inner_products(atom, this->shortlist(), kSlots, products);
-               });
-    Index steps = 0;
-    while (this->step()) {
-      if (++steps >= kStepsPerAtom * (kSlots + size())) return Outcome::kStuck;
-      if (size() * (kSlots + size()) > (1 << 16)) job.checkpoint();
+    std::int32_t* const shortlist = this->shortlist();
+    for (Index s = kSlots; s < this->slots(); ++s) shortlist[s] = kNoAtom;
+    T start = 0;
+    T target = 0;
+    if (scores.top == kInfinity<T>) {
+      // No penalty keeps a free atom out, so those enter first, by themselves, while the path waits.
+      for (Index s = 0; s < kSlots; ++s) {
+        if (shortlist[s] != kNoAtom && problem().weight(shortlist[s]) > 0) shortlist[s] = kNoAtom;
+      }
+      start = target = last_target_ < kInfinity<T> ? last_target_ : alpha;
+    } else {
+      target = last_target_ = next_target(goal.alpha, scores.mean);
+      start = maximum(scores.top, target);
     }
-    idle_rounds_ = steps == 0 ? idle_rounds_ + 1 : 0;
-    return Outcome::kRunning;
+    open_round(correlations, start, target, target == goal.alpha ? goal.fall : alpha - target, tolerance);
+    if (goal.alpha != alpha) problem().set_alpha(target);
+    const Index steps = follow(INT32_MAX, job, [] { return false; });
+    idle_rounds_ = steps == 0 && !(goal.alpha < alpha / 2) ? idle_rounds_ + 1 : 0;
+    return steps < 0 ? Outcome::kStuck : Outcome::kRunning;
   }
 
  private:
@@ -71,56 +88,82 @@ class Lars : private LarsRound<T> {
   static constexpr Index kSlots = 2 * padded<T>(1);
   static constexpr Index kMaxRounds = 64;
   static constexpr Index kMaxIdleRounds = 3;
+  static_assert(kSlots % (4 * kLanes<T>) == 0 && kAtomPadding % kSlots == 0,
+                "the shortlist is scanned four vectors at a time");
 
   struct Scores {
     T top;
     T mean;
   };
 
-  // Conditions that hold within a tolerance leave a duality gap of about tolerance · mass. That is compared
-  // with the squared error, not the objective, in which a large penalty could hide a bad fit.
-  bool loses_nothing(const T* correlations, T mass) {
-    const T tolerance = problem().tolerance(mass);
-    const auto gap_is_negligible = [&](T error) {
-      return tolerance <= kNegligibleLoss * problem().alpha() && tolerance * mass <= kNegligibleLoss * error;
-    };
-    const T norm = problem().signal().norm;
-    if (norm == 0) return true;
-    // The penalty is the residual's inner product with the fit, which is no longer than the signal.
-    const T penalty = problem().alpha() * mass;
-    if (gap_is_negligible(penalty * penalty / (norm * norm))) return true;
-    const T error = problem().squared_error(support(), code(), size());
-    if (error + 2 * penalty <= problem().signal().error_floor(kEpsilon<T>, mass)) return true;
-    return error <= 2 * norm * norm &&
-           (gap_is_negligible(error) ||
-            curvature_bounds_loss(correlations, tolerance, kNegligibleLoss * error));
+  // Where the path should end, as far as can be told now. `fall` leads there, in finer steps than alpha has.
+  struct Goal {
+    T alpha;
+    T fall;
+    bool reached;
+  };
+
+  Goal choose_goal(T top, bool optimal, T tolerance) {
+    const T alpha = problem().alpha();
+    if (size() > problem().cap()) {
+      // Mending the code at the cap has let in the atom that was about to enter.
+      floor_ = alpha + tolerance * static_cast<T>(1 << minimum<Index>(rounds_, 20));
+      return {floor_, alpha - floor_, false};
+    }
+    if (!traced_ || !problem().is_bounded() || top == kInfinity<T>) return {alpha, 0, true};
+    // Correcting imbalances that are mere rounding would only move the code off the bound again.
+    const typename BoundSeeker<T>::Aim aim = seeker_.aim(*this, /*as_balanced=*/optimal);
+    // Far from the present support the aim is too low, and at no penalty at all any exact fit would pass.
+    const T stage = (aim.at_start ? minimum(alpha, top) : alpha) / 4;
+    const T lowest = maximum(floor_, stage > tolerance ? stage : 0);
+    const T wanted = alpha - aim.fall;
+    const T goal = minimum(maximum(wanted, lowest), problem().ceiling());
+    const bool reached = aim.met || (alpha <= floor_ && aim.fall >= 0);
+    for (Index i = 0; optimal && !reached && i < size(); ++i) this->imbalances()[i] = 0;
+    return {goal, goal == wanted ? aim.fall : alpha - goal, reached};
   }
 
-  // The sharper test: an atom gains no more than its squared excess over its squared distance from the rest.
-  [[gnu::noinline]] bool curvature_bounds_loss(const T* correlations, T tolerance, T allowed) {
-    const T per_atom = T{1} / static_cast<T>(maximum<Index>(size(), 1));
-    const T imbalance = square_root(dot(this->imbalances(), this->imbalances(), size()) * per_atom);
-    const T noise = maximum(imbalance, problem().noise(code(), size()));
-    T loss = noise * noise * this->amplification();
-    // Balancing the active atoms would move the residual, and with it the other correlations.
-    const T margin = tolerance + square_root(loss * per_atom);
-    const T* lengths = problem().signal().relative_lengths;
-    for (std::int32_t atom = 0; atom < problem().atoms().count && loss <= allowed; ++atom) {
-      if (problem().excess(atom, correlations[atom], margin) == 0 || is_active(atom)) continue;
-      // With either sign open to them, two such atoms could cancel and gain far more than each alone.
-      if (!problem().positive() && margin * lengths[atom] > problem().alpha() / 2) return false;
-      const T distance = this->squared_distance(atom);
-      if (!(distance > 128 * kEpsilon<T>)) return false;
-      loss += margin * margin / distance;
-    }
-    return loss <= allowed;
+  // Follows the true path from its start until one atom too many would enter, or it is clearly past a bound.
+  Outcome trace_to_cap(const T* correlations, T top, T tolerance, Job& job) {
+    traced_ = true;
+    std::int32_t* const shortlist = this->shortlist();
+    for (std::int32_t atom = 0; atom < this->slots(); ++atom)
+      shortlist[atom] = problem().may_use(atom) ? atom : kNoAtom;
+    for (Index i = 0; i < size(); ++i) shortlist[support()[i]] = kNoAtom;
+    T lambda = maximum(top, floor_);
+    open_round(correlations, lambda, floor_, 0, tolerance);
+    T error = problem().is_bounded() ? problem().squared_error(support(), code(), size()) : 0;
+    T l1 = 0;
+    const Index steps = follow(problem().cap(), job, [&] {
+      if (!problem().is_bounded()) return false;
+      const T before = std::exchange(l1, weighted_l1<T>(*this));
+      error -= (std::exchange(lambda, this->lambda()) + this->lambda()) * (l1 - before);
+      const T doubt = 16 * problem().tolerance(l1) * (problem().signal().norm + l1);
+      return error + doubt < problem().max_squared_error() ||
+             (problem().max_l1() >= 0 && l1 > problem().max_l1());
+    });
+    problem().set_alpha(floor_ = last_target_ = this->lambda());
+    return steps < 0 ? Outcome::kStuck : Outcome::kRunning;
   }
 
-  bool is_active(std::int32_t atom) {
-    for (Index i = 0; i < size(); ++i) {
-      if (support()[i] == atom) return true;
+  void open_round(const T* correlations, T start, T target, T fall, T tolerance) {
+    for (Index i = 0; i < size(); ++i)
+      this->imbalances()[i] += this->signs()[i] * fall * problem().weight(support()[i]);
+    this->open(correlations, start, target, {tolerance / 2, 0}, [&](Index atom, T* products) {
+      problem().inner_products(atom, this->shortlist(), this->slots(), products);
+    });
+  }
+
+  // Returns the number of events, or −1 if LARS cycles.
+  template <class HasGoneFarEnough>
+  Index follow(Index cap, Job& job, const HasGoneFarEnough& has_gone_far_enough) {
+    Index steps = 0;
+    while (this->step(cap)) {
+      if (++steps >= kStepsPerAtom * (this->slots() + size())) return -1;
+      if (has_gone_far_enough()) break;
+      if (size() * (this->slots() + size()) > (1 << 16)) job.checkpoint();
     }
-    return false;
+    return steps;
   }
 
   // Slot s takes the best of atoms s, s + slots, s + 2 · slots, ...: nearly the best overall, with no branch.
@@ -153,13 +196,15 @@ class Lars : private LarsRound<T> {
   }
 
   // Far past the shortlist's typical score, atoms outside it would be entering and the steps would be wasted.
-  T next_target(T mean_score) {
-    const T alpha = problem().alpha();
+  T next_target(T alpha, T mean_score) {
     const T reach = minimum(last_target_, T{0.7} * mean_score);
     const bool go_on = idle_rounds_ > 0 || problem().atoms().count <= kSlots;
     return go_on || reach < T{1.2} * alpha ? alpha : reach;
   }
 
+  BoundSeeker<T> seeker_;
+  bool traced_ = true;  // Any cap has been found.
+  T floor_ = 0;         // The path goes no lower.
   T last_target_ = 0;
   Index rounds_ = 0;
   Index idle_rounds_ = 0;

@@ -25,9 +25,9 @@ class LarsRound {
     T coefficient;
   };
 
-  /// Empties the support. `slots`, the length of the shortlist, is a multiple of two cache lines.
-  void start(const Tile<T>& tile, Index row, const LassoParameters& parameters, Index slots) {
-    problem_.set(tile, row, parameters);
+  /// Empties the support, for the problem() that has been set. `slots`, the length of the shortlist, is a
+  /// multiple of two cache lines.
+  void clear(Index slots) {
     // Only what the last solve left nonzero needs clearing.
     const Index dirty = slots_ + size();
     const Index room = slots + problem_.max_support() + kAtomPadding;
@@ -60,8 +60,10 @@ class LarsRound {
     slack_ = slack;
     lambda_ = lambda;
     target_ = target;
+    in_order_ = slots_ >= problem_.atoms().count;
     for (Index s = 0; s < slots_; ++s) {
       const bool open = shortlist_[s] != kNoAtom;
+      in_order_ &= !open || shortlist_[s] == s;
       shortlist_[s] = maximum(shortlist_[s], 0);
       now_[s] = correlations[shortlist_[s]];
       weights_[s] = problem_.signal().relative_lengths[shortlist_[s]];
@@ -88,8 +90,9 @@ class LarsRound {
     for (Index i = 0; i < slots_ + size(); i += kLanes<T>) store(&end_[i], load(&now_[i]) + load(move + i));
   }
 
-  /// Goes to the next event, and lets that atom enter or leave. Returns false on reaching the target instead.
-  bool step() {
+  /// Goes to the next event, and lets that atom enter or leave. Returns false on reaching the target instead,
+  /// or where the support would outgrow `cap`.
+  bool step(Index cap = INT32_MAX) {
     const Best<T> event = next_event();
     if (!(event.value >= -1)) {
       std::memcpy(code(), &end_[slots_], size() * sizeof(T));
@@ -98,6 +101,7 @@ class LarsRound {
     }
     move_by(-event.value);
     if (event.index < slots_) {
+      if (size() >= cap) return false;
       enter(event.index);
     } else {
       leave(event.index - slots_);
@@ -124,10 +128,13 @@ class LarsRound {
     return true;
   }
 
+  /// Entry i of L⁻¹ · vector, for a vector over the active atoms.
+  T component(Index i, const T* vector) { return dot(factor_.row(i) + slots_, vector, i + 1); }
+
   /// The trace of the active atoms' inverse Gram matrix: what noise in their correlations is multiplied by.
   T amplification() {
     T sum = 0;
-    for (Index i = 0; i < size(); ++i) sum += dot(factor_.row(i) + slots_, factor_.row(i) + slots_, i + 1);
+    for (Index i = 0; i < size(); ++i) sum += component(i, factor_.row(i) + slots_);
     return sum;
   }
 
@@ -199,13 +206,18 @@ class LarsRound {
     }
     limits_[slot] = kInfinity<T>;
     support_[size()] = atom;
-    signs_[size()] = sign;
+    // A coefficient without a penalty may pass through zero.
+    signs_[size()] = weights_[slot] == 0 && !problem_.positive() ? 0 : sign;
     factor_.append(inverse_pivot, (end_[slot] - sign * limit) * inverse_pivot, end_.data());
   }
 
   // Leaves the atom's inner products with the shortlist in work_, and minus its projection in the spare row.
   bool is_independent(Index slot) {
-    problem_.inner_products(shortlist_[slot], shortlist_.data(), slots_, work_.data());
+    if (in_order_ && problem_.has_gram()) {
+      std::memcpy(work_.data(), problem_.atoms().gram.row(slot), slots_ * sizeof(T));
+    } else {
+      problem_.inner_products(shortlist_[slot], shortlist_.data(), slots_, work_.data());
+    }
     const T* expansion = factor_.combine(factor_.row(0) + slot, factor_.stride()) + slots_;
     Vec<T> squares = {};
     for (Index i = 0; i < size(); i += kLanes<T>) squares += load(expansion + i) * load(expansion + i);
@@ -245,7 +257,7 @@ class LarsRound {
     }
 
     // It may have to return within this round, so it takes a free slot if there is one.
-    Index slot = 0;
+    Index slot = in_order_ ? atom : 0;
     while (slot < slots_ && limits_[slot] != kInfinity<T>) ++slot;
     if (slot == slots_) return;
     shortlist_[slot] = atom;
@@ -297,6 +309,7 @@ class LarsRound {
 
   // Per slot of the shortlist.
   Index slots_ = 0;
+  bool in_order_ = false;  // Every atom has the slot of its own number.
   Buffer<std::int32_t> shortlist_;
   Buffer<T> weights_;
   Buffer<T> limits_;  // The bound at the round's target; infinite for a free slot.

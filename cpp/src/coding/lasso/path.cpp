@@ -24,12 +24,11 @@ struct Point {
 class PathBuilder {
  public:
   PathBuilder(const Samples& x, const Samples& D, const LassoOptions& options, const Known& known, Job& job)
-      : x_(x),
-        known_(known),
+      : signals_{x, known, each_, "x"},
         job_(job),
         parameters_(Lasso(options).parameters()),
         dictionary_(D, /*borrowed=*/true),
-        tile_(loader_.load(dictionary_, x, "x", known, 0, 1)) {
+        tile_(loader_.load(dictionary_, signals_, 0, 1)) {
     path_.codes.n_atoms = D.rows;
   }
 
@@ -84,14 +83,14 @@ class PathBuilder {
 
   Point solve_at(double alpha) {
     SparseCodes<double> row;
-    coder_.append(dictionary_, nullptr, Lasso({alpha, parameters_.l2, parameters_.positive}), x_, known_, 0,
-                  1, row, job_);
+    coder_.append(dictionary_, nullptr, Lasso({alpha, parameters_.l2, parameters_.positive}), signals_, 0, 1,
+                  row, job_);
     ++path_.codes.n_repaired;
     return {alpha, {row.atoms.begin(), row.atoms.end()}, {row.values.begin(), row.values.end()}};
   }
 
-  const Samples& x_;
-  const Known& known_;
+  PerSignal each_;
+  Signals signals_;
   Job& job_;
   LassoParameters parameters_;
   PreparedDictionary<double> dictionary_;
@@ -109,6 +108,8 @@ LassoPath lasso_path(const Samples& x, const Samples& D, const LassoOptions& opt
                      const Execution& execution) {
   detail::Job job(execution);
   detail::require_dictionary(D);
+  detail::require(!options.max_squared_error && !options.max_l1 && !options.n_nonzero,
+                  "the path ends at alpha, and takes no other limit");
   detail::require(x.rows == 1, "x must be a single signal, got ", x.rows, " rows");
   detail::require_signals(x, "x", known, D.cols);
   return detail::PathBuilder(x, D, options, known, job).build();

@@ -87,8 +87,8 @@ class PathTracer {
   bool is_complete() const { return round_.slots() >= problem_.atoms().count; }
 
   void use_slots(Index slots) {
-    round_.start(problem_.tile(), 0, parameters_,
-                 minimum(slots, round_up(problem_.atoms().count, kSlotStep)));
+    round_.problem().set(problem_.tile(), 0, parameters_);
+    round_.clear(minimum(slots, round_up(problem_.atoms().count, kSlotStep)));
   }
 
   // Makes LARS's present state point i, apart from its correlations.

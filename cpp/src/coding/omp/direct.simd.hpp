@@ -46,6 +46,8 @@ class DirectSpace : public Support<T> {
     correlations_ = correlator.products(request_);
     problem_->finish_correlations(correlations_);
     for (Index i = 0; i < this->size(); ++i) correlations_[this->atoms()[i]] = 0;
+    for (Index i = 0; i < problem_->signal().n_excluded; ++i)
+      correlations_[problem_->signal().excluded[i]] = 0;
     for (Index next = request_ + 1; by_residual_ && measured_ < this->size(); ++measured_, ++next) {
       T* projections = correlator.products(next);
       problem_->finish_correlations(projections);

@@ -46,7 +46,9 @@ class Omp final : public Method {
     return std::min({options_.n_nonzero.value_or(otherwise), n_atoms, n_features});
   }
   bool has_error_target() const override { return options_.max_squared_error.has_value(); }
-  double penalty(double /*coefficient*/) const override { return 0; }
+  double penalty(double /*coefficient*/, double /*weight*/, const Limits& /*own*/) const override {
+    return 0;
+  }
   Shrinkage shrinkage() const override { return {0, 1, positive()}; }
   double curvature() const override { return 0; }
 

@@ -20,11 +20,14 @@ class Pursuit {
   bool start(const Tile<T>& tile, Index row, const OmpParameters& parameters, Solutions& solutions,
              SpaceArguments... more) {
     problem_.set(tile, row);
-    parameters_ = &parameters;
-    solutions_ = &solutions;
-    space_.start(problem_, parameters, more...);
     const Signal<T>& signal = problem_.signal();
-    target_ = static_cast<T>(minimum<double>(parameters.max_squared_error / signal.scale / signal.scale,
+    parameters_ = parameters;
+    parameters_.max_atoms =
+        minimum(own_or(signal.limits.n_nonzero, parameters.max_atoms), tile.atoms.n_features);
+    parameters_.max_squared_error = own_or(signal.limits.max_squared_error, parameters.max_squared_error);
+    solutions_ = &solutions;
+    space_.start(problem_, parameters_, more...);
+    target_ = static_cast<T>(minimum<double>(parameters_.max_squared_error / signal.scale / signal.scale,
                                              2 * signal.norm * signal.norm));
     steps_ = 0;
     amplification_ = 0;
@@ -51,7 +54,7 @@ class Pursuit {
         return give_up();
       }
     }
-    if (parameters_->positive) previous_.grow(parameters_->max_atoms);
+    if (parameters_.positive) previous_.grow(parameters_.max_atoms);
     space_.accept(atom, candidate);
     if constexpr (kProvisional<T>) amplification_ += 1 / candidate.squared_pivot;
     if constexpr (Space::kResolvesAnyAngle) {
@@ -60,10 +63,10 @@ class Pursuit {
         return finish();
       }
     }
-    if (parameters_->positive && !keep_positive()) return give_up();
+    if (parameters_.positive && !keep_positive()) return give_up();
     // Atoms that leave make room for others, but each exchange lowers the error, so few are ever needed.
-    if (++steps_ > 64 * parameters_->max_atoms) return give_up();
-    return (space_.size() < parameters_->max_atoms && !meets_target()) || finish();
+    if (++steps_ > 64 * parameters_.max_atoms) return give_up();
+    return (space_.size() < parameters_.max_atoms && !meets_target()) || finish();
   }
 
   Space& space() { return space_; }
@@ -75,32 +78,31 @@ class Pursuit {
 
   template <class U>
   U largest(const U* correlations) const {
-    return Sides<U>(parameters_->positive).largest(correlations, problem_.atoms().padded_count);
+    return Sides<U>(parameters_.positive).largest(correlations, problem_.atoms().padded_count);
   }
 
   // The atoms, chosen ones included, whose correlation could be above zero but for rounding.
   Index count_near(T tolerance) const {
     Index count = 0;
     for (Index j = 0; kProvisional<T> && j < problem_.atoms().count; ++j) {
-      count +=
-          size_of(space_.correlations()[j]) > -2 * tolerance && problem_.signal().relative_lengths[j] > 0;
+      count += size_of(space_.correlations()[j]) > -2 * tolerance && problem_.may_use(j);
     }
     return count;
   }
 
   // An error target below the noise is met, if at all, by nearly dependent atoms with huge coefficients.
   bool cancels_toward_target(T mass) const {
-    return parameters_->max_squared_error >= 0 && !parameters_->positive &&
+    return parameters_.max_squared_error >= 0 && !parameters_.positive &&
            mass > kMostCancellation * problem_.signal().norm;
   }
 
   // Of the atom just accepted. One that removes most of the error has found a part of the signal.
   bool fits_noise(Candidate<T> added) {
-    return parameters_->max_squared_error >= 0 && cancels_toward_target(space_.solve()) &&
+    return parameters_.max_squared_error >= 0 && cancels_toward_target(space_.solve()) &&
            added.correlation * added.correlation < added.squared_pivot * space_.squared_error();
   }
 
-  T size_of(T correlation) const { return parameters_->positive ? correlation : absolute(correlation); }
+  T size_of(T correlation) const { return parameters_.positive ? correlation : absolute(correlation); }
 
   // Below √eps, half the digits of a pivot are rounding error.
   bool is_independent(Candidate<T> candidate) const {
@@ -108,11 +110,11 @@ class Pursuit {
   }
 
   Candidate<T> examine(Index atom) {
-    return atom < problem_.atoms().count ? space_.examine(atom) : Candidate<T>{0, 0};
+    return problem_.may_use(atom) ? space_.examine(atom) : Candidate<T>{0, 0};
   }
 
   bool meets_target() {
-    if (parameters_->max_squared_error < 0) return false;
+    if (parameters_.max_squared_error < 0) return false;
     const T norm = problem_.signal().norm;
     const T estimate = space_.squared_error();
     if (estimate > target_ + 64 * problem_.tolerance(0) * norm) return false;
@@ -162,7 +164,7 @@ class Pursuit {
     if (is_negligible(tolerance, space_.squared_error() - tolerance * (norm + mass))) return true;
     const T error = problem_.squared_error(space_.atoms(), space_.code(), size());
     return is_negligible(problem_.noise(space_.code(), size()), minimum(error, norm * norm)) ||
-           error <= problem_.signal().error_floor(kEpsilon<T>, mass);
+           problem_.is_exact(error, mass, space_.atoms(), size());
   }
 
   bool finish(bool hidden = false) {
@@ -170,7 +172,7 @@ class Pursuit {
     if (!Space::kResolvesAnyAngle && cancels_toward_target(mass)) return give_up();
     if (kProvisional<T> && !loses_nothing(mass, hidden)) return give_up();
     // The last correction can take a coefficient of rounding size below zero.
-    for (Index i = 0; parameters_->positive && i < size(); ++i)
+    for (Index i = 0; parameters_.positive && i < size(); ++i)
       space_.code()[i] = maximum<T>(space_.code()[i], 0);
     problem_.record(space_.atoms(), space_.code(), space_.size(), *solutions_);
     return false;
@@ -183,7 +185,7 @@ class Pursuit {
 
   Problem<T> problem_;
   Space space_;
-  const OmpParameters* parameters_ = nullptr;
+  OmpParameters parameters_;
   Solutions* solutions_ = nullptr;
   T target_ = 0;
   Index steps_ = 0;

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "coding/omp/int16_rows.simd.hpp"
-#include "coding/omp/kernels.hpp"
+#include "coding/omp/support.simd.hpp"
 
 namespace fewatoms::detail {
 inline namespace FEWATOMS_LEVEL_NAMESPACE {
@@ -68,6 +68,22 @@ class Screen {
     if (renewing) renew(support, code);
     if (ByResidual && added) distances_[support[size - 1]] = kInfinity<float>;
     top_ = passing ? bound_all<true>(support) : bound_all<false>(support);
+  }
+
+  /// After update(): takes the signal's excluded atoms out of the ranking.
+  void drop_excluded(const Signal<T>& signal) {
+    if (signal.n_excluded == 0) return;
+    const Sides<float> sides(positive_);
+    const float* const ranks = ByResidual ? bounds_.data() : correlations_.data();
+    for (Index i = 0; i < signal.n_excluded; ++i) {
+      const Index atom = signal.excluded[i];
+      correlations_[atom] = bounds_[atom] = 0;
+      Floats top = {};
+      unroll<kPanelVectors>(
+          [&](auto v) { top = maximum(top, sides.size(load(ranks + atom / kPanel * kPanel + v * kWidth))); });
+      store(&panel_tops_[atom / kPanel * kWidth], top);
+    }
+    top_ = lane_max(largest_lanes(panel_tops_.data(), n_atoms_ / kPanelVectors));
   }
 
   /// The floor that lets through the atom with the highest bound or, for correlations, all that could be the

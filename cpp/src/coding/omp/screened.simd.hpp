@@ -117,11 +117,13 @@ class ScreenedSpace {
 
   void update_screen() {
     screen_.update(atoms(), code(), size(), size() > 0 ? components_[size() - 1] : 0);
+    screen_.drop_excluded(problem_->signal());
     screened_ = true;
   }
 
   // Makes the atom the best so far if its exact score says so.
   void check(Index atom) {
+    if (problem_->signal().n_excluded > 0 && !problem_->may_use(atom)) return;
     const T value = correlation(atom, trial_.data());
     T score = positive_ ? value : absolute(value);
     if constexpr (ByResidual) {

@@ -90,6 +90,14 @@ class Support {
   Index capacity_ = 0;
 };
 
+/// Lane by lane, over whole vectors, and at least zero.
+template <class T>
+Vec<T> largest_lanes(const T* values, Index count) {
+  Vec<T> top = {};
+  for (Index j = 0; j < count; j += kLanes<T>) top = maximum(top, load(values + j));
+  return top;
+}
+
 /// Ranks the atoms, given their correlations with the residual.
 template <class T>
 struct Scorer {

@@ -59,6 +59,7 @@ class TableSpace : public Support<T> {
       store(&cells_[block / kBlockVectors], top);
       top_ = maximum(top_, top);
     }
+    drop_excluded();
   }
 
   Index best() {
@@ -164,6 +165,22 @@ class TableSpace : public Support<T> {
       top = maximum(top, maximum(tops[0], tops[1]));
     }
     top_ = top;
+    drop_excluded();
+  }
+
+  // Mending a few blocks afterwards keeps the test out of the pass.
+  void drop_excluded() {
+    const Signal<T>& signal = problem_->signal();
+    if (signal.n_excluded == 0) return;
+    for (Index i = 0; i < signal.n_excluded; ++i) {
+      const Index atom = signal.excluded[i];
+      correlations_[atom] = scores_[atom] = 0;
+      Vec<T> top = {};
+      unroll<kBlockVectors>(
+          [&](auto v) { top = maximum(top, score_at(atom / kBlock * kBlock + v * kLanes<T>)); });
+      store(&cells_[atom / kBlock * kLanes<T>], top);
+    }
+    top_ = largest_lanes(cells_.data(), n_atoms_ / kBlockVectors);
   }
 
   Vec<T> top_ = {};  // The best score in each lane.
