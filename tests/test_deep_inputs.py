@@ -44,6 +44,7 @@ def walks(*shape, axes):
         (walks(20, 12, axes=[1]), "time_first"),
         (walks(20, 12, axes=[1]) * np.logspace(-6, 6, 12), "time_first"),
         (walks(10, 30, axes=[1]), "time_first"),
+        (walks(20, 20, axes=[1]), "time_first"),
         (walks(12, 20, axes=[2]), "time_last"),
         (walks(40, 3, axes=[]), "time_first"),
         (walks(3, 40, axes=[]), "time_last"),

@@ -59,10 +59,10 @@ Index learnable(Index wanted, Index n_windows, Index per_atom) {
   return detail::round_up(std::min(wanted, ceil_div(n_windows, per_atom)), 8);
 }
 
-// As fine a grid as gives a few hundred means.
+// Cells blur an image little, but would hide the narrow peaks of a spectrum.
 Extent level_grid(const MapShape& input) {
-  constexpr Index kMaxMeans = 256;
-  const Index cells = std::max<Index>(kMaxMeans / input.channels, 1);
+  const Index most_means = input.height == 1 ? 2048 : 256;
+  const Index cells = std::max<Index>(most_means / input.channels, 1);
   const Index down = std::min(input.height, static_cast<Index>(std::sqrt(static_cast<double>(cells))));
   return {down, std::min(input.width, cells / down)};
 }

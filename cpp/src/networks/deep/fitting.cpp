@@ -42,7 +42,7 @@ Head plan_head(const Stack<T>& stack, const Examples& examples) {
   return plan;
 }
 
-// Raises the emphasis on each group of levels for as long as the first examples clearly gain from it.
+// Raises the emphasis on each group of levels for as long as the first examples gain a standard error.
 void emphasize_levels(Head& plan, MatrixView<const float> features, const Examples& examples,
                       std::optional<double> ridge, Job& job) {
   if (plan.emphasis.empty()) return;
@@ -52,11 +52,11 @@ void emphasize_levels(Head& plan, MatrixView<const float> features, const Exampl
   };
   Trial best = trial(plan);
   for (std::size_t group = 0; group < plan.emphasis.size(); ++group) {
-    for (const double emphasis : {1.0, 64.0}) {
+    for (const double emphasis : {0.125, 1.0, 8.0, 64.0}) {
       Head tried = plan;
       tried.emphasis[group] = emphasis;
       Trial result = trial(tried);
-      if (!result.beats(best, 2)) break;
+      if (!result.beats(best, 1)) break;
       best = std::move(result);
       plan = std::move(tried);
     }

@@ -17,6 +17,7 @@ struct WeightedRows : MatrixView<const double> {
   WeightedRows(MatrixView<const double> values, const double* weights)
       : MatrixView(values), weights(weights) {}
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the same rows, with their weights
   WeightedRows middle_rows(Index first, Index count) const {
     return {MatrixView::middle_rows(first, count), weights + first};
   }

@@ -65,7 +65,7 @@ DistinctRows distinct_rows(const Inputs& X, const Matrix<double>& labels, const 
     right.insert(right.end(), labels.row(b), labels.row(b) + labels.cols);
     return left.size() != right.size() ? left.size() < right.size() : left < right;
   };
-  std::stable_sort(sorted.begin(), sorted.end(), precedes);
+  std::sort(sorted.begin(), sorted.end(), precedes);
 
   DistinctRows merged;
   for (const Index row : sorted) {

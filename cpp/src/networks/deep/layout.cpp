@@ -37,9 +37,9 @@ struct Axis {
   Index step;
 };
 
-// Whether most lines along an axis resemble a neighbour more than any other line, as moments in time and
-// rows of pixels do, and channels do not.
-bool is_ordered(const Matrix<double>& samples, Axis along, Axis across) {
+// The share of the lines along an axis that resemble a neighbour more than any other line, as moments in time
+// and rows of pixels do, and channels do not.
+double order_along(const Matrix<double>& samples, Axis along, Axis across) {
   Index n_varying = 0;
   Index n_ordered = 0;
   for (Index line = 0; line < along.size; ++line) {
@@ -58,7 +58,7 @@ bool is_ordered(const Matrix<double>& samples, Axis along, Axis across) {
     n_varying += 1;
     n_ordered += Index{std::abs(closest - line) == 1};
   }
-  return 3 * n_ordered > 2 * n_varying;
+  return static_cast<double>(n_ordered) / static_cast<double>(std::max<Index>(n_varying, 1));
 }
 
 }  // namespace
@@ -70,15 +70,18 @@ Layout guess_layout(const Samples& X, Extent shape) {
   const auto [shorter, longer] = std::minmax(shape.height, shape.width);
   const Layout along_longer = shape.height >= shape.width ? Layout::kTimeFirst : Layout::kTimeLast;
   const Layout by_shape = longer > 2 * shorter || shorter == 1 ? along_longer : Layout::kImage;
-  if (shorter < kLeastLines || shorter == longer) return by_shape;
+  if (shorter < kLeastLines) return by_shape;
 
   constexpr Index kMaxLines = 32;
   const Extent middle{std::min(shape.height, kMaxLines), std::min(shape.width, kMaxLines)};
   const Matrix<double> samples = standardized_middles(X, shape, middle);
   const Axis down{middle.height, middle.width};
   const Axis across{middle.width, 1};
-  const bool has_ordered_rows = is_ordered(samples, down, across);
-  const bool has_ordered_columns = is_ordered(samples, across, down);
+  const double column_order = order_along(samples, across, down);
+  const bool has_ordered_rows = order_along(samples, down, across) > 2.0 / 3;
+  const bool has_ordered_columns = column_order > 2.0 / 3;
+  // Square samples are nearly always images, so it takes many lines with hardly any order to say otherwise.
+  if (shorter == longer && (shorter < 2 * kLeastLines || column_order > 1.0 / 3)) return Layout::kImage;
   if (has_ordered_rows && has_ordered_columns) {
     // Neighbouring sensors are alike too, but their records are far longer than any picture.
     return longer > 4 * shorter ? along_longer : Layout::kImage;

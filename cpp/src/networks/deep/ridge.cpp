@@ -136,8 +136,7 @@ std::vector<double> votes_of(const WeightedRows& targets, bool has_classes) {
     }
     if (members.size() < 2) continue;
     const double* weights = targets.weights;
-    std::stable_sort(members.begin(), members.end(),
-                     [&](Index a, Index b) { return weights[a] > weights[b]; });
+    std::sort(members.begin(), members.end(), [&](Index a, Index b) { return weights[a] > weights[b]; });
     const double largest = weights[members[static_cast<std::size_t>(std::sqrt(members.size()))]];
     double total = 0;
     double capped = 0;
