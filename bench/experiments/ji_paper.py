@@ -29,8 +29,8 @@ def table(mnist, n_seeds, n_threads):
             fa.BidirectionalClassifier.paper("mnist", top_down=0),
             PUBLISHED_ERROR + PUBLISHED_IMPROVEMENT,
         ),
-        "default": (fa.BidirectionalClassifier([(50, 50)]), None),
-        "default, α = 0": (fa.BidirectionalClassifier([(50, 50)], top_down=0, n_epochs=3), None),
+        "default": (fa.BidirectionalClassifier([(50, 50)], local=False), None),
+        "default, α = 0": (fa.BidirectionalClassifier([(50, 50)], local=False, top_down=0, n_epochs=3), None),
     }
     print("| | test error, % | each seed | published | neighbours alike, % | mean entropy | processor s |")
     print("|---" * 7 + "|")

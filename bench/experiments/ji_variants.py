@@ -25,7 +25,7 @@ READINGS = {
 
 
 def classifier(*args, **options):
-    return fa.BidirectionalClassifier(*args, random_state=0, n_threads=1, **options)
+    return fa.BidirectionalClassifier(*args, local=False, random_state=0, n_threads=1, **options)
 
 
 def error(model, X, y):

@@ -1,34 +1,18 @@
 #include "fewatoms/bidirectional.hpp"
 
-#include "adapter.hpp"
-#include "streaming.hpp"
+#include "network.hpp"
 
 namespace fewatoms::python {
 namespace {
-
-using LabelArray = std::optional<py::array_t<std::int32_t, py::array::c_style>>;
-using WeightArray = std::optional<py::array_t<double, py::array::c_style>>;
-
-Labels labels_of(const LabelArray& y, Index n_classes, const WeightArray& weights = {}) {
-  if (weights && (!y || weights->size() != y->size())) throw py::value_error("each label needs one weight");
-  return y ? Labels{y->data(), y->size(), n_classes, weights ? weights->data() : nullptr} : Labels{};
-}
-
-double count_weights(Index n_features, const std::vector<Grid>& grids) {
-  double weights = 0;
-  auto width = static_cast<double>(n_features);
-  for (const Grid grid : grids) {
-    weights += static_cast<double>(grid.cells()) * width;
-    width = static_cast<double>(grid.cells());
-  }
-  return weights;
-}
 
 template <class T>
 void bind_precision(py::module_& module) {
   using Model = BidirectionalNetwork<T>;
   using Self = Shared<Model>;
-  bind_model<T, Model>(module, "BidirectionalNetwork")
+  const auto is_quick = [](const Model& model, const Samples& X) {
+    return is_brief(X, count_weights(X.cols, model.grids()));
+  };
+  bind_network<T, Model>(module, "BidirectionalNetwork", is_quick)
       .def(py::init([](Index n_features, const py::dict& options) {
         return Self(Model(n_features, options_of<BidirectionalOptions>(options)));
       }))
@@ -38,42 +22,7 @@ void bind_precision(py::module_& module) {
                     const auto options = options_of<BidirectionalOptions>(entries);
                     return Self(calling(&Model::fit)(X, labels_of(y, n_classes, weights), options, how));
                   })
-      .def("partial_fit",
-           [](Self& self, const Samples& X, const LabelArray& y, Index n_classes, const WeightArray& weights,
-              const py::tuple& run) {
-             const auto learn = [&, labels = labels_of(y, n_classes, weights)](Model& model,
-                                                                               const Execution& how) {
-               model.partial_fit(X, labels, how);
-             };
-             const bool brief = is_brief(X, count_weights(X.cols, self.model().grids()));
-             brief ? self.change_briefly(run, learn) : self.change(run, learn);
-           })
-      .def("predict",
-           [](const Self& self, const Samples& X, const LabelArray& ranks, const Execution& how) {
-             const Labels given = labels_of(ranks, 0);
-             return reading(&Model::predict)(self, X, how, {given.values, given.values + given.size});
-           })
-      .def("predict_proba", reading(&Model::predict_proba))
-      .def("encode", reading(&Model::encode))
-      .def("errors", reading(&Model::errors, &MapErrors::quantization, &MapErrors::topographic))
-      .def("winners", reading(&Model::winners, &Winners<T>::cells, &Winners<T>::cosines))
-      .def("imagine",
-           [](const Self& self, const LabelArray& y, std::uint64_t seed, const Execution& how) {
-             return reading(&Model::imagine)(self, labels_of(y, 0), seed, how);
-           })
-      .def("weights", reading(&Model::weights))
-      .def("top_down_weights", reading(&Model::top_down_weights))
-      .def("summary", reading(&Model::summary, &CellSummary::updates, &CellSummary::classes,
-                              &CellSummary::class_probabilities, &CellSummary::entropies))
-      .def("grids",
-           [](const Self& self) {
-             py::list grids;
-             for (const Grid grid : self.model().grids()) grids.append(py::make_tuple(grid.rows, grid.cols));
-             return grids;
-           })
-      .def("options", [](const Self& self) { return to_dict(self.model().options().state()); })
-      .def("n_classes", [](const Self& self) { return self.model().n_classes(); })
-      .def("n_samples_seen", [](const Self& self) { return self.model().n_samples_seen(); });
+      .def("encode", reading(&Model::encode));
 }
 
 void bind(py::module_& module) {

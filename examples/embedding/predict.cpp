@@ -6,8 +6,8 @@
 #include <iterator>
 #include <stdexcept>
 
-#include "fewatoms/bidirectional.hpp"
 #include "fewatoms/deep.hpp"
+#include "fewatoms/local_network.hpp"
 #include "fewatoms/model_file.hpp"
 
 namespace fa = fewatoms;
@@ -22,8 +22,9 @@ fa::Samples as_rows(const std::vector<std::uint8_t>& pixels, fa::Index width) {
 
 template <class T>
 std::vector<std::int32_t> classify(const fa::State& state, const std::vector<std::uint8_t>& pixels) {
-  if (state.text("model") == "BidirectionalNetwork") {
-    const auto network = fa::BidirectionalNetwork<T>::from_state(state);
+  if (state.text("model") != "DeepSparseNetwork") {
+    // This opens a bidirectional network with a local layer or without.
+    const auto network = fa::LocalNetwork<T>::from_state(state);
     return network.predict(as_rows(pixels, network.n_features()));
   }
   const auto network = fa::DeepSparseNetwork<T>::from_state(state);
@@ -44,7 +45,7 @@ int main(int argc, char** argv) try {
   if (!file) throw std::invalid_argument(std::string("cannot open ") + argv[2]);
   const std::vector<std::uint8_t> pixels(std::istreambuf_iterator<char>(file), {});
 
-  // A program that knows its model writes fa::load<fa::BidirectionalNetwork<float>>(path) instead.
+  // A program that knows its model writes fa::load<fa::LocalNetwork<float>>(path) instead.
   const fa::State state = fa::read_state(argv[1]);
   const std::vector<std::string> labels = fa::class_labels(state);
   const bool single = state.text("precision") == "float32";

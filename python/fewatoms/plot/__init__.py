@@ -3,7 +3,7 @@
 from ._deep import finetuning_curve, layer_atoms
 from ._dictionary import atoms, learning_curve
 from ._map import hits, u_matrix
-from ._network import cells, class_map, entropy_map, imagined
+from ._network import cells, class_map, entropy_map, imagined, local_filters
 
 __all__ = [
     "atoms",
@@ -15,5 +15,6 @@ __all__ = [
     "imagined",
     "layer_atoms",
     "learning_curve",
+    "local_filters",
     "u_matrix",
 ]

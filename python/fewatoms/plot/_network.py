@@ -1,6 +1,7 @@
 """The cells of a winner-take-all map or a bidirectional classifier."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -22,12 +23,15 @@ def _require(model: Any, method: str, kind: str = "BidirectionalClassifier") -> 
         raise TypeError(f"model must be a fitted {kind}, got {type(model).__name__}")
 
 
+def _as_picture(shape: Sequence[int]) -> tuple[int, ...]:
+    """Planes that are not colours are stacked."""
+    *leading, last = shape
+    return tuple(shape) if len(leading) == 2 and last in (1, 3) else (math.prod(leading), last)
+
+
 def _tile_shape(model: Any, shape: tuple[int, ...] | None) -> tuple[int, ...] | None:
-    """`shape`, else that of the training images. Planes that are not colours are stacked."""
-    if shape is not None or len(model.input_shape_) == 1:
-        return shape
-    *leading, last = model.input_shape_
-    return model.input_shape_ if len(leading) == 2 and last in (1, 3) else (math.prod(leading), last)
+    """`shape`, else that of the training images."""
+    return shape if shape is not None or len(model.input_shape_) == 1 else _as_picture(model.input_shape_)
 
 
 def cells(
@@ -38,7 +42,7 @@ def cells(
     order: Literal["grid", "updates"] = "grid",
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Draw each cell's bottom-up weights.
+    """Draw each cell's bottom-up weights or, above a local layer, the image that it stands for.
 
     Parameters
     ----------
@@ -61,6 +65,23 @@ def cells(
         weights = weights[np.argsort(-model.update_counts(layer).ravel(), kind="stable")]
     tile = _tile_shape(model, shape) if layer == 0 else shape or model.grids_[layer - 1]
     return atoms(weights, tile, n_columns=model.grids_[layer][1], ax=ax)
+
+
+def local_filters(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw the filters of a classifier's local layer, as they lie on their grid.
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).normal(size=(8, 16, 16))
+    >>> model = fa.BidirectionalClassifier(local=True).fit(images, [0, 1] * 4)
+    >>> local_filters(model).images[0].get_array().shape
+    (47, 47)
+    """
+    _require(model, "local_features")
+    if (filters := model.local_filters_) is None:
+        raise ValueError("model has no local layer: it takes whole inputs")
+    rows, columns, *window = filters.shape
+    return atoms(filters.reshape(rows * columns, -1), _as_picture(window), n_columns=columns, ax=ax)
 
 
 def class_map(model: Any, *, layer: int = 0, ax: "Axes | None" = None) -> "Axes":

@@ -17,5 +17,6 @@ from .deep_tuning import deep_gradient as deep_gradient
 from .deep_tuning import deep_putback as deep_putback
 from .dictionary_learning import ksvd_dictionary as ksvd_dictionary
 from .dictionary_learning import online_dictionary as online_dictionary
+from .local import LocalLayer as LocalLayer
 from .map import SelfOrganizingMap as SelfOrganizingMap
 from .whitening import whitening as whitening

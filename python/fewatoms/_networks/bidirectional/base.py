@@ -1,7 +1,7 @@
 """What the map and the classifier share: their inputs, their options and their core network."""
 
 import math
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,7 +42,7 @@ class NetworkEstimator(Estimator):
 
     value_range_: tuple[float, float]
     _model: "_Network"
-    _cores = BidirectionalNetwork32, BidirectionalNetwork64
+    _cores: ClassVar[tuple[Any, ...]] = BidirectionalNetwork32, BidirectionalNetwork64
 
     @blockwise
     def winners(self, X: ArrayLike, *, layer: int = 0) -> Array:
@@ -121,14 +121,17 @@ class NetworkEstimator(Estimator):
             raise ValueError(f"n_epochs must be at least 1, got {options['n_epochs']}")
         return options | {"n_epochs": options["n_epochs"] or 0, "seed": seed_from(self.random_state)}
 
+    def _new_core(self, rows: Array) -> "tuple[type[_Network], Options]":
+        """The compiled class that is to learn rows like these, and its options."""
+        return self._cores[needs_float64(rows)], self._options()
+
     def _fit(
         self, rows: Array, labels: Array | None = None, n_classes: int = 0, weights: Array | None = None
     ) -> None:
         record_values(self, rows, afresh=True)
         with run_with_progress(self.n_threads, self.verbose) as run:
-            self._model = self._cores[needs_float64(rows)].fit(
-                rows, labels, n_classes, weights, self._options(), run
-            )
+            core, options = self._new_core(rows)
+            self._model = core.fit(rows, labels, n_classes, weights, options, run)
 
     def _partial_fit(
         self, rows: Array, labels: Array | None = None, n_classes: int = 0, weights: Array | None = None
@@ -136,7 +139,8 @@ class NetworkEstimator(Estimator):
         started = self.__sklearn_is_fitted__()
         record_values(self, rows, afresh=not started)
         if not started:
-            self._model = self._cores[needs_float64(rows)](rows.shape[1], self._options())
+            core, options = self._new_core(rows)
+            self._model = core(rows.shape[1], options)
         with run_with_progress(self.n_threads, self.verbose, publisher(self)) as run:
             self._model.partial_fit(rows, labels, n_classes, weights, run)
 

@@ -16,8 +16,9 @@ from ..._input.validation import Array, as_choice, as_integer, as_number
 from ..._input.weights import ClassWeight, sample_weights, with_class_weights
 from ..._runtime.calls import run_on
 from ..._runtime.seeds import RandomState, seed_from
-from .base import Grid, NetworkEstimator, checked_grids, describe_network, is_map
+from .base import Grid, checked_grids, describe_network, is_map
 from .labels import numbered
+from .local import LocalLayerMixin, describe_local
 
 _PUBLISHED: dict[str, dict[str, Any]] = {
     "mnist": {
@@ -42,7 +43,7 @@ def _is_balanced(class_weight: ClassWeight) -> bool:
 
 
 @reads_snapshots
-class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
+class BidirectionalClassifier(ClassifierMixin, LocalLayerMixin):
     """Grids of cells that compete for each sample, driven by the input from below and the label from above.
 
     X has the shape (n_samples, n_features), or holds images of shape (height, width[, channels]). The default
@@ -53,6 +54,9 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
     grids : sequence of (rows, columns), optional
         One per hidden layer. By default `fit` sizes one from the data, up to 50×50; a stream gets 50×50.
         Under the default rule, such a grid grows with the samples and classes that `partial_fit` brings.
+    local : "auto", True or False
+        Whether a layer of local receptive fields comes before the grids. By default it does for images of at
+        least 16×16 pixels under the default rule, unless the training images do better whole.
     top_down : float from 0 to 1, or one per layer
         The label's influence, the paper's α. At 0, cells are only named after what they win.
     class_weight : dict or "balanced", optional
@@ -79,6 +83,9 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         The first layer, in the grid's order: in the units of X, or at unit length under the paper's rule.
     grids_ : list of (rows, columns)
     input_shape_ : tuple
+    local_filters_ : array of shape (rows, columns, height, width[, channels]), or None
+        The local layer's grid of filters, if there is one. ``components_`` then holds the images that the
+        first grid's cells stand for.
     n_samples_seen_ : int
     value_range_ : (low, high)
         Of the training values, or of an even sample of many. The default rule refuses another scale.
@@ -102,6 +109,7 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         self,
         grids: Sequence[Grid] | None = None,
         *,
+        local: Literal["auto"] | bool = "auto",
         top_down: float | Sequence[float] = 0.4,
         class_weight: ClassWeight = None,
         rule: Literal["contrastive", "paper"] = "contrastive",
@@ -118,6 +126,7 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
         verbose: bool = False,
     ) -> None:
         self.grids = grids
+        self.local = local
         self.top_down = top_down
         self.class_weight = class_weight
         self.rule = rule
@@ -261,5 +270,5 @@ class BidirectionalClassifier(ClassifierMixin, NetworkEstimator):
 
     @classmethod
     def _describe_core(cls, core: Any, state: dict[str, Any]) -> Description | None:
-        params, fields = describe_network(state)
+        params, fields = describe_local(state) if "local.image" in state else describe_network(state)
         return None if is_map(core, params) else (params, fields | {"classes": np.arange(core.n_classes())})

@@ -1,0 +1,16 @@
+from typing import type_check_only
+
+from .._input.options import Options
+from .._input.validation import Array
+from .._runtime.calls import Run
+from .bidirectional import _Network
+
+@type_check_only
+class _LocalNetwork(_Network):
+    def features(self, X: Array, run: Run, /) -> Array: ...
+    def filters(self) -> Array | None: ...
+
+class LocalNetwork32(_LocalNetwork): ...
+class LocalNetwork64(_LocalNetwork): ...
+
+def allows_layer(local: Options, /) -> bool: ...
