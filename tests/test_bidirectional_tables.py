@@ -57,7 +57,8 @@ def test_a_rare_pixel_counts_no_more_than_a_common_one():
     rng = np.random.default_rng(0)
     X = 255.0 * (rng.random((600, 30)) < np.geomspace(0.005, 0.5, 30))
     gains = trained("fit", X, np.zeros(600, int))._model.state()["gains"]
-    assert_allclose(gains, 2 / 255)
+    assert gains.max() < 2 / 255
+    assert_allclose(gains[-8:], 2 / 255, rtol=0.2)
 
 
 @METHODS

@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <functional>
 #include <limits>
 #include <numeric>
@@ -63,6 +64,20 @@ TEST_CASE("every kind of bidirectional network learns, imagines and resumes") {
     CHECK(restored.weights(0).values == network.weights(0).values);
     CHECK(restored.summary(0).class_probabilities.cols == 4);
   }
+}
+
+TEST_CASE("weights leave samples out of a bidirectional network, and bad ones are named") {
+  const Stripes data;
+  std::vector<double> weights(data.X.rows, 2);
+  for (Index i = 0; i < data.X.rows; i += 3) weights[i] = 0;
+  Labels y = data.y();
+  y.weights = weights.data();
+  Network network = Network::fit(data.X, y, options_for(LearningRule::kContrastive, {{4, 4}}));
+  const std::vector<std::int32_t> predicted = network.predict(data.X);
+  CHECK(std::count(predicted.begin(), predicted.end(), 0) == 0);
+  CHECK(predicted[2] == 2);
+  weights[5] = -1;
+  CHECK_THROWS_WITH(network.partial_fit(data.X, y), doctest::Contains("row 5"));
 }
 
 TEST_CASE("a map learns without labels") {

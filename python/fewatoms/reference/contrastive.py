@@ -165,7 +165,8 @@ def _extent(values: Array) -> tuple[float, float]:
         return median, 0
     limit = 4 * _quantile(np.abs(values[values != 0]), 0.95)
     values = values.clip(-limit, limit)
-    return median + values.mean(), values.var() / np.abs(values - values.mean()).mean()
+    caution = 1 + 12 / np.count_nonzero(values)
+    return median + values.mean(), caution * values.var() / np.abs(values - values.mean()).mean()
 
 
 def _relevance(samples: Array, labels: Array) -> Array:

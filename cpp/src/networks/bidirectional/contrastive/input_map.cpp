@@ -60,7 +60,10 @@ Extent extent_of(std::vector<double>& values) {
     squares += (value - mean) * (value - mean);
     sum += std::abs(value - mean);
   }
-  return {2 * (median / 2 + mean * unit), saturated<double>(unit * (2 * squares / sum))};
+  // A few deviations may all be small by chance, and too small a scale does more harm than too large a one.
+  constexpr double kFew = 12;
+  const double caution = 1 + kFew / static_cast<double>(sizes.size());
+  return {2 * (median / 2 + mean * unit), saturated<double>(unit * (2 * caution * squares / sum))};
 }
 
 // The first of each set of equal rows. Otherwise many blank rows would decide what is usual.
