@@ -2,6 +2,7 @@
 // this.
 #pragma once
 
+#include "coding/ratio_test.hpp"
 #include "coding/tile.hpp"
 #include "simd/scans.simd.hpp"
 

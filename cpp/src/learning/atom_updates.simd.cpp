@@ -43,17 +43,7 @@ T AtomKernels<Level, T>::squared_spread(const T* values, Index size) {
 template <class Level, class T>
 bool AtomKernels<Level, T>::project(T* atom, Index size, bool positive) {
   for (Index j = 0; positive && j < size; ++j) atom[j] = maximum(T{0}, atom[j]);
-  T square = dot(atom, atom, size);
-  if (!(square > T(1e-30) && square < T(1e30))) {
-    T largest = 0;
-    for (Index j = 0; j < size; ++j) largest = maximum(largest, maximum(atom[j], -atom[j]));
-    for (Index j = 0; j < size; ++j) atom[j] /= largest;
-    square = dot(atom, atom, size);
-    if (!(square > 0)) return false;  // Zero and infinity have both become NaN.
-  }
-  const auto scale = static_cast<T>(1 / __builtin_sqrt(square));
-  for (Index j = 0; j < size; ++j) atom[j] *= scale;
-  return true;
+  return make_unit(atom, size, dot(atom, atom, size)) > 0;
 }
 
 template <class Level, class T>

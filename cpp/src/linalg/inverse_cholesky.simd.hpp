@@ -172,7 +172,7 @@ class InverseCholesky {
 
  private:
   static constexpr int kGroup = 4;
-  static constexpr int kBlockVectors = 8;
+  static constexpr int kBlockVectors = kVectorsPerBlock<T>;
   static constexpr Index kBlock = kBlockVectors * kLanes<T>;
 
   void make_room() {

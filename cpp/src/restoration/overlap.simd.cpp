@@ -53,6 +53,7 @@ void OverlapKernels<Level>::gather(MatrixView<const float> window, float* patch)
 template <class Level>
 [[gnu::flatten]] void OverlapKernels<Level>::compare(MatrixView<const float> patch, const float* start,
                                                      float* distances) {
+  static_assert(kSearchWidth % kLanes<float> == 0);
   constexpr int kVectors = kSearchWidth / kLanes<float>;
   Vec<float> totals[kVectors] = {};
   for (Index i = 0; i < patch.rows; ++i, start += patch.stride) {

@@ -53,26 +53,7 @@ void WinnerKernels<Level, T>::dots(MatrixView<const T> rows, const Cell* cells, 
 template <class Level, class T>
 void WinnerKernels<Level, T>::combine(MatrixView<const T> rows, const Cell* cells, const T* factors,
                                       Index count, T* sum) {
-  Index at = 0;
-  const auto combine_runs = [&](auto vectors) {
-    constexpr int kVectors = decltype(vectors)::value;
-    for (; at + kVectors * kLanes<T> <= rows.cols; at += kVectors * kLanes<T>) {
-      Vec<T> sums[kVectors];
-      unroll<kVectors>([&](auto v) { sums[v] = Vec<T>{}; });
-      for (Index i = 0; i < count; ++i) {
-        const T* part = rows.row(cells[i]) + at;
-        unroll<kVectors>([&](auto v) { sums[v] += factors[i] * load(part + v * kLanes<T>); });
-      }
-      unroll<kVectors>([&](auto v) { store(sum + at + v * kLanes<T>, sums[v]); });
-    }
-  };
-  combine_runs(std::integral_constant<int, 8>{});
-  combine_runs(std::integral_constant<int, 1>{});
-  for (; at < rows.cols; ++at) {
-    T total = 0;
-    for (Index i = 0; i < count; ++i) total += factors[i] * rows(cells[i], at);
-    sum[at] = total;
-  }
+  sum_rows(rows, cells, factors, count, sum, [](Index /*col*/, auto total) { return total; });
 }
 
 template <class Level, class T>
@@ -113,24 +94,10 @@ void WinnerKernels<Level, T>::scale(T* w, T factor, Index size) {
 
 template <class Level, class T>
 [[gnu::flatten]] void WinnerKernels<Level, T>::normalize(MatrixView<T> rows, double* lengths) {
-  constexpr T kSafeSquare = 1e20F;
   // In two passes, so that no row waits for its own sum.
   for (Index i = 0; i < rows.rows; ++i) lengths[i] = dot(rows.row(i), rows.row(i), rows.cols);
-  for (Index i = 0; i < rows.rows; ++i) {
-    T* values = rows.row(i);
-    auto squares = static_cast<T>(lengths[i]);
-    T largest = 1;
-    if (!(squares > 1 / kSafeSquare && squares < kSafeSquare)) {  // Squares may have overflowed or vanished.
-      largest = 0;
-      for (Index j = 0; j < rows.cols; ++j) largest = maximum(largest, absolute(values[j]));
-      if (largest == 0) continue;
-      for (Index j = 0; j < rows.cols; ++j) values[j] /= largest;
-      squares = dot(values, values, rows.cols);
-    }
-    const T length = square_root(squares);
-    scale(values, 1 / length, rows.cols);
-    lengths[i] = static_cast<double>(largest) * length;
-  }
+  for (Index i = 0; i < rows.rows; ++i)
+    lengths[i] = make_unit(rows.row(i), rows.cols, static_cast<T>(lengths[i]));
 }
 
 template <class Level, class T>

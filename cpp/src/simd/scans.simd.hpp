@@ -88,6 +88,25 @@ T absolute_sum(const T* values, Index count) {
   return lane_sum(sums);
 }
 
+/// Scales `values`, whose squares sum to `squares`, to unit length unless they are zero. Returns their
+/// length.
+template <class T>
+[[gnu::always_inline]] inline double make_unit(T* values, Index size, T squares) {
+  constexpr T kSafeSquare = 1e20F;
+  T largest = 1;
+  if (!(squares > 1 / kSafeSquare && squares < kSafeSquare)) {  // Squares may have overflowed or vanished.
+    largest = 0;
+    for (Index j = 0; j < size; ++j) largest = maximum(largest, absolute(values[j]));
+    if (largest == 0) return 0;
+    for (Index j = 0; j < size; ++j) values[j] /= largest;
+    squares = dot(values, values, size);
+  }
+  const T length = square_root(squares);
+  const T factor = 1 / length;
+  for (Index j = 0; j < size; ++j) values[j] *= factor;
+  return static_cast<double>(largest) * length;
+}
+
 /// target[col] = finish(col, Σ weights[i] · rows(picks[i], col)), where the sum is a vector of columns or, in
 /// rows shorter than that, one value. `finish` may read the target's old values there.
 template <class T, class Finish>

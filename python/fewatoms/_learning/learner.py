@@ -26,8 +26,8 @@ class DictionaryLearner(StreamingTransformer):
 
     The objective is the mean of ½‖x − yD‖², plus the penalties if the coder is the lasso.
 
-    Training leaves out blank rows, in any share: constant ones, a crowd of faint ones that stands apart from
-    the others, and the copies of a row that outnumber all others.
+    Training leaves out blank rows, in any share: constant ones, a crowd of faint white noise that stands
+    apart from the others, and most or all copies of a row that outnumber all others.
 
     Parameters
     ----------

@@ -4,6 +4,8 @@
 #include <Eigen/Jacobi>
 #include <algorithm>
 
+#include "coding/ratio_test.hpp"
+
 namespace fewatoms::detail {
 namespace {
 
@@ -74,12 +76,6 @@ class ActiveSet::Descent {
   double squared_error() const { return residual_.head(problem_.n_features()).squaredNorm(); }
 
  private:
-  // How far to go along a direction, and the position of the atom that reaches zero there, if any.
-  struct Stop {
-    double length;
-    Index leaving = -1;
-  };
-
   Index size() const { return code_.size(); }
   auto factor() const { return r_.topLeftCorner(size(), size()); }
   auto triangle() const { return factor().triangularView<Eigen::Upper>(); }
@@ -121,7 +117,8 @@ class ActiveSet::Descent {
       const double squared_pivot = remainder.squaredNorm();
       const double noise =
           kRoundingAllowance * std::numeric_limits<double>::epsilon() * (1 + direction.lpNorm<1>());
-      Stop stop = first_zero(direction, squared_pivot > noise * noise ? excess / squared_pivot : kInfinity);
+      Stop<double> stop =
+          first_zero(direction, squared_pivot > noise * noise ? excess / squared_pivot : kInfinity);
       if (stop.length == kInfinity) return coefficient > 0;
       const double rate = weights_[atom] + weighted_sum(direction);
       const double room = budget_ - weights_[atom] * coefficient - weighted_sum(code_);
@@ -166,17 +163,13 @@ class ActiveSet::Descent {
     return sum;
   }
 
-  Stop first_zero(const Vector& direction, double limit) const {
-    Stop first{limit};
-    for (Index i = 0; i < size(); ++i) {
-      const double rate = -direction[i] * signs_[i];
-      const double reach = std::max(0.0, code_[i] * signs_[i]) / rate;
-      if (rate > 0 && reach < first.length) first = {reach, i};
-    }
-    return first;
+  Stop<double> first_zero(const Vector& direction, double limit) const {
+    return detail::first_zero(
+        size(), limit, 0.0, [&](Index i) { return code_[i] * signs_[i]; },
+        [&](Index i) { return -direction[i] * signs_[i]; });
   }
 
-  void move(const Vector& direction, Stop stop) {
+  void move(const Vector& direction, Stop<double> stop) {
     for (Index i = 0; i < size(); ++i)
       code_[i] = signs_[i] * std::max(0.0, signs_[i] * (code_[i] + stop.length * direction[i]));
     if (stop.leaving < 0) return;

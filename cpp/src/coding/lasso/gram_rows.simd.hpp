@@ -14,7 +14,7 @@ class GramRows {
       : problem_(problem),
         job_(job),
         width_(problem.atoms().padded_count),
-        stride_(width_ + padded<T>(1)),
+        stride_(odd_stride<T>(width_)),
         capacity_(minimum(problem.atoms().count, 2 * problem.atoms().n_features) + 1),
         places_(width_) {
     rows_.reserve(capacity_ * stride_);

@@ -231,16 +231,13 @@ class LarsRound {
   // happens.
   [[gnu::noinline]] T make_way(T sign) {
     const T* change = factor_.spare() + slots_;
-    Best<T> first{kInfinity<T>, -1};
-    for (Index i = 0; i < size(); ++i) {
-      const T rate = -sign * change[i] * signs_[i];
-      const T reach = maximum<T>(code()[i] * signs_[i], 0) / rate;
-      if (rate > square_root(kEpsilon<T>) && reach < first.value) first = {reach, i};
-    }
-    if (first.index < 0) return -1;
-    add_scaled(code(), sign * first.value, change, size());
-    leave(first.index);
-    return first.value;
+    const Stop<T> first = first_zero(
+        size(), kInfinity<T>, square_root(kEpsilon<T>), [&](Index i) { return code()[i] * signs_[i]; },
+        [&](Index i) { return -sign * change[i] * signs_[i]; });
+    if (first.leaving < 0) return -1;
+    add_scaled(code(), sign * first.length, change, size());
+    leave(first.leaving);
+    return first.length;
   }
 
   void leave(Index position) {

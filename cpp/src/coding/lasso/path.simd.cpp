@@ -27,7 +27,7 @@ class PathTracer {
         listener_(listener),
         job_(job),
         width_(problem.atoms().padded_count),
-        stride_(width_ + padded<double>(1)),
+        stride_(odd_stride<double>(width_)),
         gram_(problem, job),
         check_(problem) {
     for (Buffer<double>* table : {&codes_, &signs_, &correlations_}) table->reserve((kStretch + 2) * stride_);

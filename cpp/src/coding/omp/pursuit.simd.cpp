@@ -131,19 +131,17 @@ class Pursuit {
       space_.fit();
       const Index size = space_.size();
       const T* fit = space_.code();
-      Best<T> first{kInfinity<T>, -1};
-      for (Index i = 0; i < size; ++i) {
-        if (fit[i] > 0) continue;
-        const T fraction = previous_[i] > 0 ? previous_[i] / (previous_[i] - fit[i]) : 0;
-        if (fraction < first.value) first = {fraction, i};
-      }
-      if (first.index < 0) {
+      // A coefficient that the fit leaves at zero or below must go, even if it has nowhere to fall.
+      const Stop<T> first = first_zero(
+          size, kInfinity<T>, T{-1}, [&](Index i) { return previous_[i]; },
+          [&](Index i) { return fit[i] > 0 ? -1 : previous_[i] - fit[i]; });
+      if (first.leaving < 0) {
         std::memcpy(previous_.data(), fit, size * sizeof(T));
         return true;
       }
-      for (Index i = 0; i < size; ++i) previous_[i] += first.value * (fit[i] - previous_[i]);
-      space_.truncate(first.index);
-      for (Index i = first.index + 1; i < size; ++i) {
+      for (Index i = 0; i < size; ++i) previous_[i] += first.length * (fit[i] - previous_[i]);
+      space_.truncate(first.leaving);
+      for (Index i = first.leaving + 1; i < size; ++i) {
         previous_[i - 1] = previous_[i];
         const Index atom = space_.atoms()[i];
         const Candidate<T> candidate = space_.examine(atom);
