@@ -114,9 +114,9 @@ struct Encoder<T>::Impl {
 
   // The one call that takes the count past the break-even point makes the matrix; others go on without it.
   void expect(Index n_signals, Job& job) const {
-    if (!gram_deferred || !gram_pays(dictionary.atoms(), *method, static_cast<double>(served += n_signals)))
-      return;
-    if (!gram_deferred.exchange(false)) return;
+    if (!gram_deferred) return;
+    const auto so_far = static_cast<double>(served += n_signals);
+    if (!gram_pays(dictionary.atoms(), *method, so_far) || !gram_deferred.exchange(false)) return;
     try {
       make_gram(Strategy::kAutomatic, job);
     } catch (...) {

@@ -19,8 +19,8 @@ struct Stretch {
 template <class T>
 class Training {
  public:
-  /// Starts from `initial` if it has rows, or else from rows of X.
-  Training(const LearnerOptions& options, const Matrix<T>& initial, const KeptRows& X, Job& job);
+  /// Starts from `initial` if it has rows, or else from some of the rows.
+  Training(const LearnerOptions& options, const Matrix<T>& initial, const KeptRows& rows, Job& job);
   /// Refuses a learner that does not fit X or the memory.
   static Index count_atoms(const LearnerOptions& options, const Matrix<T>& initial, const Samples& X);
 
