@@ -34,10 +34,7 @@ def grouping(model):
 @pytest.mark.parametrize("estimator", [Classifier(), fa.WinnerTakeAllMap()], ids=repr)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learn_s_checks(estimator):
-    reason = "a weight and as many copies of a sample give the same model only on average"
-    check_estimator(
-        estimator, expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": reason}
-    )
+    check_estimator(estimator)
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits"])

@@ -364,7 +364,7 @@ def places(value):
 
 
 @quick
-@given(st.sampled_from(NAMES), st.data())
+@given(st.sampled_from(VERSION_1_NAMES), st.data())
 def test_a_changed_description_loads_or_is_refused(shared_path, name, data):
     original = VERSION_1 / f"{name}.safetensors"
     fa.save(fa.load(original), shared_path)

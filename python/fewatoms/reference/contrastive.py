@@ -5,8 +5,6 @@ lack them, and rehearses absent ones.
 """
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.special import softmax
 
 from .bidirectional import Array, unit
 
@@ -15,6 +13,11 @@ SHARPNESS, MARGIN, SHIFT, SAFE_LEAD = 7, 0.5, 0.2, 2
 STEP, MATURITY, LEAST_SLOPE = 2.5, 25, 0.02
 HEIGHT = 0.5
 LEAST_SAY = np.array([0.01, 0])
+
+
+def softmax(scores: Array | list[Array]) -> Array:
+    powers = np.exp(scores - np.max(scores, axis=-1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
 
 
 class ContrastiveLayer:
@@ -81,7 +84,7 @@ class ContrastiveLayer:
     def predict_proba(self, X: Array) -> Array:
         rows = self.lifted(X)
         pairs = zip(rows, rows @ self.weights[: self.used].T, strict=True)
-        return np.asarray(softmax([self._evidence(x, cosines) @ self.say for x, cosines in pairs], axis=1))
+        return np.asarray(softmax([self._evidence(x, cosines) @ self.say for x, cosines in pairs]))
 
     def predict(self, X: Array) -> Array:
         return np.asarray(np.flatnonzero(self.met)[self.predict_proba(X).argmax(axis=1)])
@@ -175,11 +178,12 @@ def _relevance(samples: Array, labels: Array) -> Array:
     steps = np.full_like(logs, 0.3)
     for _ in range(10):
         X = samples * np.exp(logs / 2)
-        distances = cdist(X, X, "sqeuclidean")
+        squares = np.square(X).sum(axis=1)
+        distances = np.maximum(squares + squares[:, None] - 2 * X @ X.T, 0)
         distances[distances == 0] = np.inf
         gaps = (X - X[distances.argmin(axis=1)]) ** 2
         sharpness = 3 * len(X) / gaps.sum()
-        votes = softmax(-sharpness * distances, axis=1)
+        votes = softmax(-sharpness * distances)
         own = votes * (labels[:, None] == labels)
         right = own.sum(axis=1, keepdims=True)
         pulls = sharpness * (votes * right - own) / (right + 0.05)

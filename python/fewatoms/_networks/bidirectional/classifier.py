@@ -38,6 +38,23 @@ _PUBLISHED: dict[str, dict[str, Any]] = {
 }
 
 
+# Among more, the random rounding of weights averages out.
+_FEW_SAMPLES = 256
+
+
+def _with_copies_as_weights(
+    rows: Array, numbers: Array, weights: Array | None
+) -> tuple[Array, Array, Array | None]:
+    """One form for weighted and for repeated samples: each that counts once, in sorted order."""
+    _, first, groups = np.unique(
+        np.column_stack([rows, numbers]), axis=0, return_index=True, return_inverse=True
+    )
+    totals = np.bincount(groups.ravel(), weights).astype(np.float64)
+    if (len(first) == len(rows) and (totals == 1).all()) or not totals.any() or not np.isfinite(rows).all():
+        return rows, numbers, weights
+    return rows[first[totals > 0]], numbers[first[totals > 0]], totals[totals > 0]
+
+
 def _is_balanced(class_weight: ClassWeight) -> bool:
     return isinstance(class_weight, str) and class_weight == "balanced"
 
@@ -160,6 +177,8 @@ class BidirectionalClassifier(ClassifierMixin, LocalLayerMixin):
         rows = self._rows(X, reset=True)
         self._arrivals, numbers = np.unique(checked_labels(y), return_inverse=True)
         weights = self._weights(numbers, sample_weight, self.class_weight)
+        if self.rule == "contrastive" and len(rows) == len(numbers) <= _FEW_SAMPLES:
+            rows, numbers, weights = _with_copies_as_weights(rows, numbers, weights)
         self._fit(rows, numbers.astype(np.int32), len(self._arrivals), weights)
         return self
 
