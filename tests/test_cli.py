@@ -144,9 +144,9 @@ def test_image_files_are_put_on_the_scale_of_the_training_arrays(run, white):
     expected = model.transform(rows[:1] * (white / 255)).toarray()
     np.testing.assert_allclose(np.load("codes.npy"), expected, atol=1e-4 * abs(expected).max())
 
-    fa.save(model.fit(rows), "model")
-    run("predict", "model", "one.png", "-o", "codes.npy")
-    np.testing.assert_allclose(np.load("codes.npy"), model.transform(rows[:1]).toarray())
+    # A new fit forgets what the command had recorded about the old samples.
+    assert not hasattr(model.fit(rows), "input_shape_")
+    assert model.value_range_ == (rows.min(), rows.max())
 
 
 @pytest.mark.parametrize(("white", "in_file"), [(1, 255), (255, 255), (16, 16), (1, 1)])

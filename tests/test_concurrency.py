@@ -33,6 +33,8 @@ def train_for_long(model):
         model.finetune(ROWS, targets(model), n_epochs=10**6)
     elif isinstance(model, fa.BidirectionalClassifier):
         model.partial_fit(ENDLESS, np.broadcast_to("new", len(ENDLESS)))
+    elif isinstance(model, fa.WinnerTakeAllMap):
+        model.partial_fit(ENDLESS)
     else:
         model.partial_fit(np.broadcast_to(ROWS[0], (10**10, 36)))
 

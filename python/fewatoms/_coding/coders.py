@@ -17,6 +17,10 @@ class OptionsValue(BaseEstimator):
         # set_params changes them in place, so only their type can be hashed.
         return hash(type(self))
 
+    def _depends_on_scale(self) -> bool:
+        """For a coder: whether a scaled row gets anything but the same code, scaled."""
+        return True
+
 
 class OMPCoder(OptionsValue):
     """Orthogonal matching pursuit, for estimators that take a ``coder``.
@@ -36,6 +40,9 @@ class OMPCoder(OptionsValue):
         self.max_squared_error = max_squared_error
         self.positive = positive
         self.select = select
+
+    def _depends_on_scale(self) -> bool:
+        return self.max_squared_error is not None
 
 
 class LassoCoder(OptionsValue):
@@ -67,6 +74,9 @@ class NNLSCoder(OptionsValue):
 
     def __init__(self, sum_to_one: bool = False) -> None:
         self.sum_to_one = sum_to_one
+
+    def _depends_on_scale(self) -> bool:
+        return self.sum_to_one
 
 
 Coder: TypeAlias = OMPCoder | LassoCoder | NNLSCoder

@@ -232,9 +232,7 @@ class DictionaryLearner(StreamingTransformer):
         return super().__sklearn_is_fitted__() and self._model.is_started()
 
     def _depends_on_scale(self) -> bool:
-        """OMP without an error target gives a scaled row the same code, scaled."""
-        plain_omp = self.coder is None or getattr(self.coder, "max_squared_error", 0) is None
-        return not plain_omp and super()._depends_on_scale()
+        return self.coder is not None and self.coder._depends_on_scale() and super()._depends_on_scale()
 
     def _new_model(self, rows: Array) -> "_Learner":
         options = checked_options(DictionaryLearner.__init__, vars(self))

@@ -178,8 +178,7 @@ def _relevance(samples: Array, labels: Array) -> Array:
     steps = np.full_like(logs, 0.3)
     for _ in range(10):
         X = samples * np.exp(logs / 2)
-        squares = np.square(X).sum(axis=1)
-        distances = np.maximum(squares + squares[:, None] - 2 * X @ X.T, 0)
+        distances = np.array([np.square(X - x).sum(axis=1) for x in X])
         distances[distances == 0] = np.inf
         gaps = (X - X[distances.argmin(axis=1)]) ** 2
         sharpness = 3 * len(X) / gaps.sum()
