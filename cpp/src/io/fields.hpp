@@ -68,6 +68,7 @@ struct Fields {
 };
 
 template <class Options>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): `list` needs a copy that it may change.
 State write_fields(Options options, void (*list)(Fields&, Options&)) {
   Fields fields;
   list(fields, options);
