@@ -43,7 +43,7 @@ def omp_violation(x, D, y, n_nonzero, positive=False, known=None):
 def weighted_violation(x, D, y, alpha, weights, l2=0.0, positive=False, known=None):
     """`lasso_violation` with weights. With alpha None, at the penalty that suits `y` best."""
     correlations, y, unit = _prepare(x, D, y, known)
-    barred, weights = np.isinf(weights), np.where(np.isinf(weights), 0, weights)
+    barred, weights = np.isinf(weights), np.where(np.isinf(weights), 0, weights).astype(np.longdouble)
     if (positive and (y < 0).any()) or y[barred].any():
         return np.inf
     used = y != 0
