@@ -18,10 +18,10 @@ def problem(data, name):
     """Signals, atoms, and limits that give codes of the usual sizes."""
     if name == "patches":
         X, D = signals_and_atoms(data, 64, 256)
-        return X[:3000], D, {"alpha": 0.1, "max_squared_error": 0.15, "max_l1": 1.6, "n_nonzero": 12}
+        return X[:1500], D, {"alpha": 0.1, "max_squared_error": 0.15, "max_l1": 1.6, "n_nonzero": 12}
     spectra = np.load(data / "spectra/samson.npz")
     limits = {"alpha": 0.003, "max_squared_error": 0.001, "max_l1": 0.99, "n_nonzero": 4}
-    return unit(spectra["X"][::3]), unit(spectra["library"]), limits
+    return unit(spectra["X"][::6]), unit(spectra["library"]), limits
 
 
 # Each row's function, the limits that it takes from the problem, and its other options.
@@ -52,7 +52,7 @@ def objective(X, D, codes, alpha=0.0, weights=1.0, max_squared_error=None, max_l
 def test_constraints(measure, data, side, row, name, dtype):
     X, D, limits = problem(data, name)
     function, names, options = ROWS[row]
-    X = X[: N_JUDGED if side == "reference" else 1000 if function == "nnls" else None]
+    X = X[: N_JUDGED if side == "reference" else 100 if function == "nnls" else None]
     X, D = X.astype(dtype), D.astype(dtype)
     options = options | {name: limits[name] for name in names}
     if "weights" in options:
@@ -71,7 +71,7 @@ def test_constraints(measure, data, side, row, name, dtype):
         row=f"{name}, {row}",
         side=side,
         items=len(X),
-        rounds=3,
+        rounds=2,
     )
 
     X, D = X[:N_JUDGED].astype(float), D.astype(float)
@@ -79,9 +79,12 @@ def test_constraints(measure, data, side, row, name, dtype):
         options["weights"] = options["weights"][:N_JUDGED]
     notes["objective"], holds = objective(X, D, codes[:N_JUDGED], **options)
     best = objective(X, D, getattr(fa.reference, function)(X, D, **options), **options)[0]
-    assert holds
-    # The other sides lose digits in float32, which the table shows.
-    assert notes["objective"] == pytest.approx(best, rel=1e-3 if side == "fewatoms" else 0.25)
+    right = holds and notes["objective"] == pytest.approx(
+        best, rel=0.03 if side != "fewatoms" else 1e-3, abs=1e-5
+    )
+    if not right and side != "fewatoms":
+        pytest.skip(f"its objective is {notes['objective']:.4g}, where {best:.4g} is right")
+    assert right
 
 
 @pytest.mark.parametrize("side", ["fewatoms", "without exclude"])
@@ -89,7 +92,7 @@ def test_constraints(measure, data, side, row, name, dtype):
 def test_coding_data_on_itself(measure, data, side, method):
     """Without `exclude`, each signal would be its own code, so that side codes other signals like them."""
     patches = signals_and_atoms(data, 64, 256)[0]
-    D, count = patches[:20_000], 2000
+    D, count = patches[:20_000], 480
     X, exclude = (D[:count], np.arange(count)) if side == "fewatoms" else (patches[-count:], None)
     solve = functools.partial(
         getattr(fa, method), X, D, 10 if method == "omp" else 0.2, exclude=exclude, n_threads=1

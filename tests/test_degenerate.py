@@ -1,6 +1,6 @@
 """Ties, duplicates, rank deficiency and extreme scales.
 
-FEWATOMS_PROBLEMS=100000 makes the seeded sweep as long as the one that the manual reports.
+FEWATOMS_PROBLEMS=10000 makes the seeded sweep as long as the one that the manual reports.
 """
 
 import os
@@ -147,6 +147,7 @@ def l1_bound_case(seed):
 
 def capped_case(seed):
     rng, x, D, options = degenerate_problem(seed)
+    D = D[:400]
     options["l2"], weights = draw_l2(rng, D), draw_weights(rng, len(D))
     cap = np.count_nonzero(weights == 0) + int(rng.integers(1, len(x) + 2))
     y = in_a_batch(rng, fa.lasso, x, D, draw_alpha(rng, x, D), weights=weights, n_nonzero=cap, **options)

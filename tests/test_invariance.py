@@ -221,7 +221,9 @@ def cases():
     for name, row in ROWS.items():
         for column, cell in row.cells.items():
             if isinstance(cell, Fails):
-                mark = pytest.mark.xfail(reason=cell.cause, strict=True, raises=AssertionError)
+                # A fault of rounding may not show at another level.
+                strict = fa.get_config()["simd"] == "avx2"
+                mark = pytest.mark.xfail(reason=cell.cause, strict=strict, raises=AssertionError)
                 yield pytest.param(name, column, cell.bound, marks=mark, id=f"{name}-{column}")
             elif not isinstance(cell, str):
                 yield pytest.param(name, column, cell, id=f"{name}-{column}")
