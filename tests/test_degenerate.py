@@ -21,7 +21,7 @@ from optimality import (
 
 import fewatoms as fa
 
-N_PROBLEMS = int(os.environ.get("FEWATOMS_PROBLEMS", "600"))
+N_PROBLEMS = int(os.environ.get("FEWATOMS_PROBLEMS", "1000"))
 KINDS = ["ties", "duplicates", "low rank", "collinear", "clusters", "lengths", "binary", "smooth"]
 
 
