@@ -1,4 +1,4 @@
-"""Each SPAMS row of docs/migrating.md, and each difference that it states. Nothing here is timed."""
+"""Each SPAMS row of docs/guide/migrating.md, and each difference that it states. Nothing here is timed."""
 
 import runpy
 from pathlib import Path

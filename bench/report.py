@@ -1,7 +1,7 @@
 """Benchmark results as Markdown tables and a chart.
 
-`python bench/report.py RESULTS.json...` writes them into docs/benchmarks.md. A later file's rows replace an
-earlier one's.
+`python bench/report.py RESULTS.json...` writes them into docs/reference/benchmarks.md. A later file's rows
+replace an earlier one's.
 """
 
 import argparse
@@ -101,7 +101,7 @@ def draw_chart(results, path):
 
 
 def write_docs(results):
-    page = DOCS / "benchmarks.md"
+    page = DOCS / "reference" / "benchmarks.md"
     method = page.read_text(encoding="utf-8").partition(MARK)[0]
     page.write_text(f"{method}{MARK}\n{tables(results)}", encoding="utf-8")
     draw_chart(results, DOCS / "images" / "coding-speed.svg")

@@ -1,6 +1,6 @@
 """Every default beside its plain baselines, as a Markdown table with the worst row first.
 
-docs/scorecard.md gives the method. The cases are in the package `scoring`.
+docs/reference/scorecard.md gives the method. The cases are in the package `scoring`.
 """
 
 import argparse
@@ -10,19 +10,19 @@ from pathlib import Path
 
 from scoring import CASES, runner, table
 
-PAGE = Path(__file__).parent.parent / "docs" / "scorecard.md"
+PAGE = Path(__file__).parent.parent / "docs" / "reference" / "scorecard.md"
 MARK = "<!-- bench/scorecard.py writes everything below -->\n"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder that docs/scorecard.md describes")
+    parser.add_argument("data", type=Path, help="the folder that docs/reference/scorecard.md describes")
     parser.add_argument("words", nargs="*", help="run only the cases whose name has all of these")
     parser.add_argument("--list", action="store_true", help="print the cases' names, and run nothing")
     parser.add_argument("--alone", action="store_true", help="skip the baselines")
     parser.add_argument("--cache", type=Path, help="keep other libraries' results in this folder")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="cases at a time, on a thread each")
-    parser.add_argument("--write", action="store_true", help="also put the table into docs/scorecard.md")
+    parser.add_argument("--write", action="store_true", help="also put the table into the manual")
     options = parser.parse_intermixed_args()
 
     cases = [case for case in CASES if all(word.lower() in case.name.lower() for word in options.words)]

@@ -1,4 +1,4 @@
-"""The calls of docs/migrating.md, read from the page so that what is checked is what is printed."""
+"""The calls of docs/guide/migrating.md, read from the page so that what is checked is what is printed."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ import scipy.sparse
 
 import fewatoms as fa
 
-PAGE = Path(__file__).parent.parent / "docs" / "migrating.md"
+PAGE = Path(__file__).parent.parent / "docs" / "guide" / "migrating.md"
 
 
 def calls(peer):

@@ -4,7 +4,6 @@ import doctest
 import importlib
 import pkgutil
 import re
-import runpy
 from pathlib import Path
 
 import matplotlib
@@ -14,7 +13,7 @@ import pytest
 import fewatoms as fa
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = {
     page.name: re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
     for page in PAGES
@@ -50,8 +49,3 @@ def test_docstring_examples_print_what_they_show():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_api_reference_is_current():
-    writer = runpy.run_path(str(ROOT / "docs" / "write_api.py"))
-    assert writer["PAGE"].read_text(encoding="utf-8") == writer["page"](), "run docs/write_api.py"

@@ -1,4 +1,4 @@
-"""Each scikit-learn row of docs/migrating.md, and each difference that it states."""
+"""Each scikit-learn row of docs/guide/migrating.md, and each difference that it states."""
 
 from functools import partial
 

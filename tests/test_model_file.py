@@ -51,7 +51,7 @@ def split(content):
 
 
 def joined(header, data):
-    """A file as docs/model-format.md describes it."""
+    """A file as docs/reference/model-format.md describes it."""
     text = json.dumps(header).encode()
     body = struct.pack("<Q", len(text)) + text + data
     return body + struct.pack("<I", zlib.crc32(body))

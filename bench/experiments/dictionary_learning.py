@@ -1,4 +1,4 @@
-"""The figures of docs/dictionary-learning.md: `python bench/experiments/dictionary_learning.py NAME DATA`.
+"""The figures of docs/guide/dictionary-learning.md: run this file with the arguments NAME DATA.
 
 Everything runs on one thread, and times are processor seconds. The memory experiments need Linux.
 """

@@ -1,6 +1,6 @@
 // A bidirectional network for images, with a layer of local receptive fields before its grids.
-// docs/local-layers.md describes the layer. An image is one row of height · width · channels values, in that
-// order. Bad input throws std::invalid_argument, which names the argument.
+// docs/guide/local-layers.md describes the layer. An image is one row of height · width · channels values, in
+// that order. Bad input throws std::invalid_argument, which names the argument.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
-// A self-organizing map: a grid of cells in which neighbours stand for similar samples. docs/map.md has the
-// rule. Cells are numbered row by row. Bad input throws std::invalid_argument, which names the argument.
+// A self-organizing map: a grid of cells in which neighbours stand for similar samples. docs/guide/map.md has
+// the rule. Cells are numbered row by row. Bad input throws std::invalid_argument, which names the argument.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Model files: a State in a safetensors container with a checksum. docs/model-format.md has the layout.
+// Model files: a State in a safetensors container with a checksum. See docs/reference/model-format.md.
 #pragma once
 
 #include <filesystem>

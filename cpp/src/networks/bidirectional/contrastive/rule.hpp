@@ -1,6 +1,6 @@
 // The default rule. Each cell belongs to a class. A sample draws in the best cells of its class and pushes
 // off their best rivals, as far as the rivals would outvote them: what the layer does with the label, less
-// what it does without. docs/bidirectional.md has the equations.
+// what it does without. docs/guide/bidirectional.md has the equations.
 #pragma once
 
 #include <optional>
