@@ -14,13 +14,16 @@ from .._runtime.extras import import_extra
 from ._output import note, require_output, visible
 
 
-def _draw(figures: Any, cells: Any, deep: Any, output: Path) -> None:
-    figure = figures.Figure(figsize=(11, 6), layout="constrained")
-    left, right = figure.subplots(1, 2)
-    fa.plot.cells(cells, ax=left)
-    left.set_title("Bidirectional network: its grid of cells")
-    fa.plot.layer_atoms(deep, ax=right)
-    right.set_title("Deep network: the atoms of its first layer")
+def _draw(figures: Any, cells: Any, deep: Any, images: Any, output: Path) -> None:
+    figure = figures.Figure(figsize=(12, 4.2), layout="constrained")
+    left, middle, right = figure.subplots(1, 3, gridspec_kw={"wspace": 0.06})
+    fa.plot.cells(cells, ax=left).set_title("Bidirectional network\nits grid of cells")
+    fa.plot.layer_atoms(deep, n_atoms=36, ax=middle).set_title("Deep network, layer 1\nits atoms")
+    fa.plot.layer_examples(deep, images, 1, n_atoms=8, n_examples=8, ax=right).set_title(
+        "Deep network, layer 2\npieces of digits that excite an atom"
+    )
+    for ax in figure.axes:
+        ax.set(aspect="auto", box_aspect=1)
     with replacing(output) as path:
         figure.savefig(path, dpi=120)
 
@@ -53,5 +56,5 @@ def demo(*, output: Path, threads: int | None) -> None:
     except ModuleNotFoundError as error:
         note(f"fewatoms: warning: no picture was drawn. {error}")
         return
-    _draw(figures, cells, deep, output)
+    _draw(figures, cells, deep, X_test, output)
     print("\nWhat they learned is drawn in", visible(output))

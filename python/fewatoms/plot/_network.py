@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from .._input.validation import as_choice, as_integer
+from .._input.validation import Array, as_choice
 from .._runtime.extras import import_extra
 from .._runtime.seeds import RandomState
-from ._axes import axis_or_new
-from ._dictionary import atoms
+from ._axes import as_count, axis_or_new
+from ._dictionary import atom_shape, atoms, common_shades, draw_tiles, own_shades
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,9 +29,18 @@ def _as_picture(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(shape) if len(leading) == 2 and last in (1, 3) else (math.prod(leading), last)
 
 
-def _tile_shape(model: Any, shape: tuple[int, ...] | None) -> tuple[int, ...] | None:
-    """`shape`, else that of the training images."""
-    return shape if shape is not None or len(model.input_shape_) == 1 else _as_picture(model.input_shape_)
+def _as_tiles(model: Any, rows: Array, shape: tuple[int, ...] | None) -> Array:
+    """Cells or imagined inputs, for `draw_tiles`. The default `shape` is that of the training images."""
+    if shape is None and len(model.input_shape_) > 1:
+        shape = _as_picture(model.input_shape_)
+    sizes = atom_shape(shape, rows.shape[1])
+    lengths = np.linalg.norm(rows, axis=1)
+    if np.allclose(lengths[lengths > 0], 1, atol=1e-3):  # They hold only directions.
+        shades = own_shades(rows)
+    else:
+        # Cells that rivals have pushed away overshoot the data, and would leave all others grey.
+        shades = common_shades(rows.clip(*getattr(model, "value_range_", (-np.inf, np.inf))))
+    return rows[..., None] if len(sizes) == 1 else shades.reshape(-1, *sizes)
 
 
 def cells(
@@ -43,6 +52,8 @@ def cells(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw each cell's bottom-up weights or, above a local layer, the image that it stands for.
+
+    Cells in the units of the input share one scale, within the range of the training values.
 
     Parameters
     ----------
@@ -63,8 +74,10 @@ def cells(
     weights = model.weights(layer)
     if as_choice(order, "order", ("grid", "updates")) == "updates":
         weights = weights[np.argsort(-model.update_counts(layer).ravel(), kind="stable")]
-    tile = _tile_shape(model, shape) if layer == 0 else shape or model.grids_[layer - 1]
-    return atoms(weights, tile, n_columns=model.grids_[layer][1], ax=ax)
+    columns = model.grids_[layer][1]
+    if layer > 0:
+        return atoms(weights, shape or model.grids_[layer - 1], n_columns=columns, ax=ax)
+    return draw_tiles(_as_tiles(model, weights, shape), columns, ax)
 
 
 def local_filters(model: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -143,7 +156,6 @@ def imagined(
     (5, 8)
     """
     _require(model, "imagine")
-    if as_integer(n_per_class, "n_per_class") < 1:
-        raise ValueError(f"n_per_class must be at least 1, got {n_per_class}")
-    samples = model.imagine(np.repeat(model.classes_, n_per_class), random_state=random_state)
-    return atoms(samples.reshape(len(samples), -1), _tile_shape(model, shape), n_columns=n_per_class, ax=ax)
+    labels = np.repeat(model.classes_, as_count(n_per_class, "n_per_class"))
+    rows = model.imagine(labels, random_state=random_state).reshape(len(labels), -1)
+    return draw_tiles(_as_tiles(model, rows, shape), n_per_class, ax, list(model.classes_))
