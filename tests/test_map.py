@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, pdist
-from sklearn.datasets import load_digits, load_iris, load_wine
+from sklearn.datasets import load_digits, load_iris, load_wine, make_blobs
 from sklearn.preprocessing import normalize, scale
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -56,6 +56,13 @@ def test_a_sorted_stream_fits_about_as_well_as_fit():
     assert streamed.topographic_error(DIGITS) < 0.06
 
 
+def test_order_to_spare_is_spent_on_keeping_clusters_apart():
+    X, _ = make_blobs(3000, 20, centers=40, random_state=0)
+    chosen, wide = som().fit(X[:2000]), som(radius=1).fit(X[:2000])
+    assert chosen.quantization_error(X[2000:]) < 0.75 * wide.quantization_error(X[2000:])
+    assert chosen.topographic_error(X[2000:]) <= 0.05
+
+
 def test_the_radius_trades_fit_for_smoothness():
     errors = [som(radius=radius).fit(SQUARE).quantization_error(SQUARE) for radius in (0, 0.7, 1, 2)]
     assert (np.diff(errors) > 0).all()
@@ -64,7 +71,13 @@ def test_the_radius_trades_fit_for_smoothness():
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(
     ("name", "grid", "radius"),
-    [("pixels", (5, 7), 1), ("raw wine", (8, 6), 1), ("iris", (1, 9), 0.6), ("many", (6, 6), 1.5)],
+    [
+        ("pixels", (5, 7), None),
+        ("raw wine", (8, 6), 1),
+        ("many", (5, 4), None),
+        ("iris", (1, 9), 0.6),
+        ("many", (6, 6), 1.5),
+    ],
 )
 def test_the_core_follows_the_reference(name, grid, radius, metric):
     X = DATA[name].astype(float)

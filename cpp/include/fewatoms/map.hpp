@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "fewatoms/bidirectional.hpp"
@@ -25,7 +26,8 @@ struct MapOptions {
   Grid grid{16, 16};
   Metric metric = Metric::kCosine;
   /// The deviation of the final Gaussian neighbourhood, in cells. Less fits closer, and more is smoother.
-  double radius = 1;
+  /// By default it is about 1, and less where the map stays in order.
+  std::optional<double> radius;
   /// The passes that fit makes over all samples, after it has ordered the map on some of them.
   Index n_epochs = 1;
   std::uint64_t seed = 0;

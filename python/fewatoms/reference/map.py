@@ -87,8 +87,11 @@ def _inliers(points: Array, masses: Array) -> Array:
 class SelfOrganizingMap:
     """`sheet` holds the cells, as (rows, columns, n_features)."""
 
-    def __init__(self, grid: Grid, n_features: int, *, metric: str = "cosine", radius: float = 1.0) -> None:
-        self.grid, self.cosine, self.radius = grid, metric == "cosine", radius
+    def __init__(
+        self, grid: Grid, n_features: int, *, metric: str = "cosine", radius: float | None = None
+    ) -> None:
+        self.grid, self.cosine = grid, metric == "cosine"
+        self.radius, self.may_sharpen = 1 if radius is None else radius, radius is None
         self.tall, self.enough = grid[0] >= grid[1], max(4096, 4 * math.prod(grid))
         self.sheet, self.radii = np.zeros((*grid, n_features)), np.ones(2)
         self.points = self.waiting = np.zeros((0, n_features))
@@ -181,10 +184,21 @@ class SelfOrganizingMap:
                 2, max(self.radius * (max(grid) / max(self.grid)), min((spacing - 1) / 2, 16), 1)
             )
             self.sheet = self._settled(sheet, self.radii, *first(count), passes)
-        self._untangle(*first(most), points[-4096:], thin=deviations[1] < deviations[0] / 4)
+        if _disorder(judged := points[-4096:], self.sheet) > TOLERABLE_DISORDER:
+            self._untangle(*first(most), judged, thin=deviations[1] < deviations[0] / 4)
+        elif self.may_sharpen and is_sample and len(points) >= min(16 * math.prod(self.grid), most + 1024):
+            self._sharpen(*first(most), judged)
         if self.radius < 1:
             self.radii = self.radii * self.radius
             self.sheet = self._settled(self.sheet, self.radii, *first(most))
+
+    def _sharpen(self, points: Array, masses: Array, judged: Array) -> None:
+        """Spend order that is to spare on a narrower neighbourhood."""
+        factor = max((_disorder(judged, self.sheet) / 0.025) ** (1 / 3), 0.6)
+        if factor <= 0.9:
+            sheet = self._settled(self.sheet, self.radii * factor, points, masses, 2)
+            if _disorder(judged, sheet) <= TOLERABLE_DISORDER:
+                self.sheet, self.radii = sheet, self.radii * factor
 
     def _untangle(self, points: Array, masses: Array, judged: Array, *, thin: bool) -> None:
         """Widen the neighbourhood or, on thin data, stretch it along the shorter side. Keep the best."""

@@ -16,14 +16,14 @@ struct Source {
 
 /// For each cell, the sum of the rows that it wins and then their mass.
 template <class T>
-Matrix<double> tally(const Cells<T>& cells, const Source& source, Job& job);
+Sheet tally(const Cells<T>& cells, const Source& source, Job& job);
 
 /// Where `cells` go, given their tally.
 template <class T>
-Cells<T> moved(const Cells<T>& cells, const Matrix<double>& tally, Radii radii, Metric metric, Job& job);
+Cells<T> moved(const Cells<T>& cells, const Sheet& tally, Radii radii, Metric metric, Job& job);
 
 /// Cells at these places or, under the cosine metric, in their directions.
 template <class T>
-Cells<T> cells_at(Grid grid, Matrix<double> places, Metric metric, Job& job);
+Cells<T> cells_at(Grid grid, Sheet places, Metric metric, Job& job);
 
 }  // namespace fewatoms::detail::map

@@ -48,34 +48,38 @@ Cells<T>::Cells(Grid grid, Matrix<T> weights, Metric metric, Job& job)
   const Index width = weights_.cols;
   AlignedRows<T> lifted(weights_.rows, width + 2, job);
   std::vector<double> lengths(weights_.rows);
-  for (Index cell = 0; cell < weights_.rows; ++cell) {
-    std::transform(weights_.row(cell), weights_.row(cell) + width, center_.begin(), lifted.row(cell),
-                   std::minus<>());
-  }
-  normalize_rows(lifted.view().middle_cols(0, width), lengths.data());
+  for_row_blocks(weights_.rows, width, job, [&](Index first, Index count) {
+    for (Index cell = first; cell < first + count; ++cell) {
+      std::transform(weights_.row(cell), weights_.row(cell) + width, center_.begin(), lifted.row(cell),
+                     std::minus<>());
+    }
+    normalize_rows(lifted.view().middle_rows(first, count).middle_cols(0, width), &lengths[first]);
+  });
   const auto longest = static_cast<T>(*std::max_element(lengths.begin(), lengths.end()));
   if (longest > 0) reach_ = longest;
-  job.checkpoint();
 
   constexpr T kWellSpread = 0.25;
-  if (metric == Metric::kCosine && longest > kWellSpread) {
+  const bool as_they_are = metric == Metric::kCosine && longest > kWellSpread;
+  if (as_they_are) {
     center_.assign(width, 0);
     reach_ = 0;
-    for (Index cell = 0; cell < weights_.rows; ++cell)
-      std::copy_n(weights_.row(cell), width, lifted.row(cell));
-    lifted_ = CellWeights<T>(std::move(lifted), weights_.rows);
-    return;
   }
   const double shrink = 1 / std::sqrt(1.25);  // For the cell at the reach, whose f is 0.
-  for (Index cell = 0; cell < weights_.rows; ++cell) {
-    const double share = lengths[cell] / reach_;
-    const double bias = -share * share / 2;
-    T* row = lifted.row(cell);
-    const auto factor = static_cast<T>(shrink * share);
-    for (Index j = 0; j < width; ++j) row[j] *= factor;
-    row[width] = static_cast<T>(shrink * bias);
-    row[width + 1] = static_cast<T>(shrink * std::sqrt(std::max(0.0, 1.25 - share * share - bias * bias)));
-  }
+  for_row_blocks(weights_.rows, width, job, [&](Index first, Index count) {
+    for (Index cell = first; cell < first + count; ++cell) {
+      T* row = lifted.row(cell);
+      if (as_they_are) {
+        std::copy_n(weights_.row(cell), width, row);
+        continue;
+      }
+      const double share = lengths[cell] / reach_;
+      const double bias = -share * share / 2;
+      const auto factor = static_cast<T>(shrink * share);
+      for (Index j = 0; j < width; ++j) row[j] *= factor;
+      row[width] = static_cast<T>(shrink * bias);
+      row[width + 1] = static_cast<T>(shrink * std::sqrt(std::max(0.0, 1.25 - share * share - bias * bias)));
+    }
+  });
   lifted_ = CellWeights<T>(std::move(lifted), weights_.rows);
 }
 

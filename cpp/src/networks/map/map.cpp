@@ -78,7 +78,7 @@ void MapOptions::validate() const {
   require(grid.rows > 0 && grid.cols > 0 && grid.rows <= kMaxCells / grid.cols,
           "grid must have positive sides, and at most ", kMaxCells, " cells, got ", grid.rows, " x ",
           grid.cols);
-  require(radius >= 0 && radius <= kMaxRadius, "radius must be from 0 to 1e6, got ", radius);
+  if (radius) require(*radius >= 0 && *radius <= kMaxRadius, "radius must be from 0 to 1e6, got ", *radius);
   require(n_epochs >= 1 && n_epochs <= kMaxEpochs, "n_epochs must be from 1 to ", kMaxEpochs, ", got ",
           n_epochs);
 }
@@ -122,18 +122,18 @@ Index SelfOrganizingMap<T>::samples_until_update() const {
 template <class T>
 void SelfOrganizingMap<T>::partial_fit(const Samples& X, const Execution& execution) {
   detail::require_width(X, n_features(), "X");
+  Job job(execution);
   if (X.rows < samples_until_update()) {
-    parts::append_rows(X, 0, nullptr, X.rows, options_.metric, waiting_);
+    parts::append_rows(X, 0, nullptr, X.rows, options_.metric, waiting_, job);
     n_seen_ += X.rows;
     return;
   }
-  Job job(execution);
   job.begin("learning", X.rows);
   SelfOrganizingMap next = *this;
   for (Index first = 0; first < X.rows;) {
     job.checkpoint();
     const Index count = std::min(X.rows - first, next.samples_until_update());
-    parts::append_rows(X, first, nullptr, count, options_.metric, next.waiting_);
+    parts::append_rows(X, first, nullptr, count, options_.metric, next.waiting_, job);
     if (next.samples_until_update() == 0) {
       next.learned_ = parts::learn_block(next.learned_.get(), next.waiting_, options_, job);
       next.waiting_ = Matrix<T>(0, X.cols);

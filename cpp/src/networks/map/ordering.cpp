@@ -15,11 +15,13 @@ constexpr double kGrowth = 1.4;  // Of each side, which doubles the cells.
 constexpr Index kEarlyPasses = 3;
 constexpr Index kFullPasses = 5;
 constexpr Index kRepairPasses = 4;
+constexpr Index kSharpeningPasses = 2;
 constexpr Index kSamplesPerCell = 4;
 constexpr Index kSamplesForPlane = 256;
 constexpr Index kFewSamples = 1024;
 constexpr Index kManySamples = 4096;
 constexpr double kTolerableDisorder = 0.04;
+constexpr double kAimedDisorder = 0.025;
 // Data whose second deviation is under this share of the first is more of a line than a plane.
 constexpr double kThin = 0.25;
 
@@ -131,12 +133,12 @@ Plane principal_plane(const Source& points, Matrix<double> axes, Job& job) {
 }
 
 // The cells of `grid`, out to one deviation, with the first axis down or across.
-Matrix<double> spread_over(const Plane& plane, Grid grid, bool first_down) {
+Sheet spread_over(const Plane& plane, Grid grid, bool first_down) {
   constexpr double kSlant = 1.0 / 64;  // Keeps the cells apart where the data has no second axis.
   const auto position = [](Index i, Index side) {
     return static_cast<double>(2 * i - side + 1) / static_cast<double>(std::max<Index>(side - 1, 1));
   };
-  Matrix<double> places(grid.cells(), plane.axes.cols);
+  Sheet places(grid.cells(), plane.axes.cols);
   for (Index cell = 0; cell < places.rows; ++cell) {
     double first = position(cell / grid.cols, grid.rows);
     double second = position(cell % grid.cols, grid.cols);
@@ -158,18 +160,39 @@ Layout<T> settled(const Cells<T>& start, Radii radii, const Source& points, Metr
   return {std::move(cells), radii};
 }
 
+template <class T>
+double disorder_of(const Layout<T>& layout, const Samples& judged, Job& job) {
+  return errors_of(layout.cells, judged, Metric::kEuclidean, job).topographic;
+}
+
+// Samples that the cells have learned look more ordered than new ones would, unless each cell has many.
+bool shows_spare_order(Index n_samples, Grid grid) {
+  constexpr Index kManyPerCell = 16;
+  return n_samples >= std::min(kManyPerCell * grid.cells(), samples_to_learn(grid) + kFewSamples);
+}
+
+// A map with order to spare, as one of tight clusters has, spends it on a closer fit, which keeps the
+// clusters apart. Disorder grows about as the inverse cube of the radius.
+template <class T>
+Layout<T> sharpened(Layout<T> start, double disorder, const Source& points, const Samples& judged,
+                    Metric metric, Job& job) {
+  constexpr double kNarrowest = 0.6;
+  constexpr double kWorthwhile = 0.9;
+  const double factor = std::max(std::cbrt(disorder / kAimedDisorder), kNarrowest);
+  if (factor > kWorthwhile) return start;
+  Layout<T> sharper = settled(start.cells, start.radii.times(factor), points, metric, job, kSharpeningPasses);
+  return disorder_of(sharper, judged, job) <= kTolerableDisorder ? std::move(sharper) : std::move(start);
+}
+
 // Tries other neighbourhoods until the topographic error on `judged` is tolerable, and returns the best. Data
 // with many directions needs a wider one. On thin data the grid's lines slide in between each other, unless
 // the neighbourhood is stretched: wide along each line, and narrow from one to the next.
 template <class T>
-Layout<T> untangled(const Layout<T>& start, bool thin, const Source& points, const Samples& judged,
-                    Metric metric, Job& job) {
-  const auto disorder = [&](const Layout<T>& layout) {
-    return errors_of(layout.cells, judged, Metric::kEuclidean, job).topographic;
-  };
+Layout<T> untangled(const Layout<T>& start, double disorder, bool thin, const Source& points,
+                    const Samples& judged, Metric metric, Job& job) {
   const Grid grid = start.cells.grid();
   Layout<T> best = start;
-  double least = disorder(start);
+  double least = disorder;
   const auto try_each = [&](const std::vector<double>& factors, bool stretch) {
     std::optional<Layout<T>> layout;
     for (const double factor : factors) {
@@ -177,7 +200,7 @@ Layout<T> untangled(const Layout<T>& start, bool thin, const Source& points, con
       Radii radii = start.radii.times(factor);
       if (stretch) (is_tall(grid) ? radii.down : radii.across) /= factor * factor;
       layout = settled(layout ? layout->cells : start.cells, radii, points, metric, job);
-      if (const double found = disorder(*layout); found < least) {
+      if (const double found = disorder_of(*layout, judged, job); found < least) {
         least = found;
         best = *layout;
       }
@@ -216,26 +239,32 @@ Layout<T> ordered(const Source& points, const MapOptions& options, const Cells<T
                       earlier != nullptr ? axes_of(*earlier) : Matrix<double>(2, points.rows.cols), job);
   const std::vector<Grid> grids = shrinking(whole);
   const Index n_distinct = count_distinct<T>(all.rows, whole.cells());
+  const double radius = options.radius.value_or(1);
   std::optional<Layout<T>> layout;
   for (auto grid = grids.rbegin(); grid != grids.rend(); ++grid) {
-    Matrix<double> places = layout ? enlarged(read_all<double>(layout->cells.weights(), "cells"),
-                                              layout->cells.grid(), *grid, job)
-                                   : spread_over(plane, *grid, is_tall(whole));
+    Sheet places = layout ? enlarged(read_all<double>(layout->cells.weights(), "cells").view(),
+                                     layout->cells.grid(), *grid, job)
+                          : spread_over(plane, *grid, is_tall(whole));
     const double size = static_cast<double>(std::max(grid->rows, grid->cols)) /
                         static_cast<double>(std::max(whole.rows, whole.cols));
     const bool early = grid->cells() < whole.cells();
-    layout =
-        settled(cells_at<T>(*grid, std::move(places), options.metric, job),
-                Radii{}.times(std::max({options.radius * size, radius_for_gaps(*grid, n_distinct), 1.0})),
-                early ? first(std::max(kFewSamples, kSamplesPerCell * grid->cells())) : all, options.metric,
-                job, early ? kEarlyPasses : kFullPasses);
+    layout = settled(cells_at<T>(*grid, std::move(places), options.metric, job),
+                     Radii{}.times(std::max({radius * size, radius_for_gaps(*grid, n_distinct), 1.0})),
+                     early ? first(std::max(kFewSamples, kSamplesPerCell * grid->cells())) : all,
+                     options.metric, job, early ? kEarlyPasses : kFullPasses);
   }
   // The last points are those that the cells have not learned, or the latest of a stream.
   const Index n_judged = std::min(points.rows.rows, kManySamples);
-  layout = untangled(*layout, plane.deviations[1] < kThin * plane.deviations[0], all,
-                     points.rows.middle_rows(points.rows.rows - n_judged, n_judged), options.metric, job);
-  if (options.radius >= 1) return std::move(*layout);
-  return settled(layout->cells, layout->radii.times(options.radius), all, options.metric, job);
+  const Samples judged = points.rows.middle_rows(points.rows.rows - n_judged, n_judged);
+  const double disorder = disorder_of(*layout, judged, job);
+  if (disorder > kTolerableDisorder) {
+    layout = untangled(*layout, disorder, plane.deviations[1] < kThin * plane.deviations[0], all, judged,
+                       options.metric, job);
+  } else if (!options.radius && is_sample && shows_spare_order(points.rows.rows, whole)) {
+    return sharpened(std::move(*layout), disorder, all, judged, options.metric, job);
+  }
+  if (radius >= 1) return std::move(*layout);
+  return settled(layout->cells, layout->radii.times(radius), all, options.metric, job);
 }
 
 template Layout<float> ordered(const Source&, const MapOptions&, const Cells<float>*, Job&);

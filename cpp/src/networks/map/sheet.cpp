@@ -51,15 +51,14 @@ Filter interpolation(Index from, Index to) {
 
 // The rows of `values` come in groups of `side` lines, and each line has `inner` rows. Filters over the
 // lines.
-Matrix<double> filtered(const Matrix<double>& values, Index side, Index inner, const Filter& filter,
-                        Job& job) {
+Sheet filtered(MatrixView<const double> values, Index side, Index inner, const Filter& filter, Job& job) {
   constexpr Index kValuesPerTask = 1 << 15;
   const auto new_side = static_cast<Index>(filter.places.size());
   const Index longest = filter.places[new_side / 2].count + 1;
-  Matrix<double> result(values.rows / side * new_side, values.cols);
+  Sheet result(values.rows / side * new_side, values.cols);
   std::vector<Cell> lines(side);
   std::iota(lines.begin(), lines.end(), 0);
-  const double flops = 8 * static_cast<double>(longest) * static_cast<double>(result.values.size());
+  const double flops = 8 * static_cast<double>(longest) * static_cast<double>(result.rows * result.cols);
   job.parallel_blocks(result.rows, ceil_div(kValuesPerTask, longest * values.cols), flops,
                       [&](Index first, Index count, int /*worker*/) {
                         with_winner_kernels<double>([&](auto kernels) {
@@ -76,18 +75,18 @@ Matrix<double> filtered(const Matrix<double>& values, Index side, Index inner, c
   return result;
 }
 
-Matrix<double> filtered(const Matrix<double>& values, Grid grid, const Filter& down, const Filter& across,
-                        Job& job) {
+Sheet filtered(MatrixView<const double> values, Grid grid, const Filter& down, const Filter& across,
+               Job& job) {
   return filtered(filtered(values, grid.rows, grid.cols, down, job), grid.cols, 1, across, job);
 }
 
 }  // namespace
 
-Matrix<double> blurred(const Matrix<double>& values, Grid grid, Radii radii, Job& job) {
+Sheet blurred(const Sheet& values, Grid grid, Radii radii, Job& job) {
   return filtered(values, grid, gaussian(grid.rows, radii.down), gaussian(grid.cols, radii.across), job);
 }
 
-Matrix<double> enlarged(const Matrix<double>& values, Grid from, Grid to, Job& job) {
+Sheet enlarged(MatrixView<const double> values, Grid from, Grid to, Job& job) {
   return filtered(values, from, interpolation(from.rows, to.rows), interpolation(from.cols, to.cols), job);
 }
 

@@ -23,12 +23,13 @@ Matrix<T> sample_of(const Samples& X, const MapOptions& options, Job& job) {
   const Index wanted = std::min(X.rows, samples_to_order(options.grid));
   Matrix<T> sample(0, X.cols);
   sample.values.reserve(wanted * X.cols);
+  prefer_huge_pages(sample.values.data(), wanted * X.cols * sizeof(T));
   std::vector<Index> listed(kRowsPerRead);
   for (Index left = X.rows, next = Random{options.seed}.below(X.rows); left > 0 && sample.rows < wanted;) {
     job.checkpoint();
     const Index count = std::min({kRowsPerRead, left, wanted - sample.rows});
     for (Index i = 0; i < count; ++i) listed[i] = std::exchange(next, (next + step) % X.rows);
-    append_rows(X, 0, listed.data(), count, options.metric, sample);
+    append_rows(X, 0, listed.data(), count, options.metric, sample, job);
     left -= count;
   }
   return sample;
@@ -37,18 +38,20 @@ Matrix<T> sample_of(const Samples& X, const MapOptions& options, Job& job) {
 // While a grid is small every neighbourhood reaches across it, so one gross outlier would carry off all its
 // cells. Once it has grown, the outlier takes only a corner.
 template <class T>
-void drop_outliers(Matrix<T>& points, std::vector<double>& masses) {
+void drop_outliers(Matrix<T>& points, std::vector<double>& masses, Job& job) {
   constexpr double kRare = 0.01;
   constexpr double kFar = 100;  // Times as far as all but the rare points.
   const std::vector<T> center = center_of(points);
-  std::vector<T> gap(points.cols);
   std::vector<double> distances(points.rows);
-  std::vector<std::pair<double, double>> farthest;
-  for (Index i = 0; i < points.rows; ++i) {
-    std::transform(center.begin(), center.end(), points.row(i), gap.begin(), std::minus<>());
-    distances[i] = normalize(gap.data(), points.cols);
-    farthest.emplace_back(distances[i], masses[i]);
-  }
+  std::vector<std::pair<double, double>> farthest(points.rows);
+  for_row_blocks(points.rows, points.cols, job, [&](Index first, Index count) {
+    std::vector<T> gap(points.cols);
+    for (Index i = first; i < first + count; ++i) {
+      std::transform(center.begin(), center.end(), points.row(i), gap.begin(), std::minus<>());
+      distances[i] = normalize(gap.data(), points.cols);
+      farthest[i] = {distances[i], masses[i]};
+    }
+  });
   std::sort(farthest.rbegin(), farthest.rend());
   double spare = kRare * std::accumulate(masses.begin(), masses.end(), 0.0);
   const auto edge = std::find_if(farthest.begin(), farthest.end(),
@@ -66,7 +69,7 @@ void drop_outliers(Matrix<T>& points, std::vector<double>& masses) {
 template <class T>
 Layout<T> reordered(Matrix<T> points, std::vector<double> masses, const Learned<T>* before,
                     const MapOptions& options, Job& job) {
-  drop_outliers(points, masses);
+  drop_outliers(points, masses, job);
   // The way that a map of a few samples faces is decided by rounding.
   const Cells<T>* earlier = before != nullptr && before->n_ordered > 8 ? &before->layout.cells : nullptr;
   return ordered({points, Metric::kEuclidean, masses.data()}, options, earlier, job);
@@ -74,7 +77,7 @@ Layout<T> reordered(Matrix<T> points, std::vector<double> masses, const Learned<
 
 // Notes what the cells have won in a pass. With `merge`, the means of that become the summary.
 template <class T>
-void record(Learned<T>& learned, const Matrix<double>& sums, bool merge) {
+void record(Learned<T>& learned, const Sheet& sums, bool merge) {
   const Index width = sums.cols - 1;
   learned.wins.resize(sums.rows);
   for (Index cell = 0; cell < sums.rows; ++cell)
@@ -95,15 +98,19 @@ void record(Learned<T>& learned, const Matrix<double>& sums, bool merge) {
 
 template <class T>
 void append_rows(const Samples& X, Index first, const Index* listed, Index count, Metric metric,
-                 Matrix<T>& rows) {
-  Matrix<T> read(count, X.cols);
-  if (listed != nullptr) {
-    gather_rows(X, listed, read.view(), "X");
-  } else {
-    read_rows(X, first, read.view(), "X");
-  }
+                 Matrix<T>& rows, Job& job) {
+  Buffer<T> memory;
+  const MatrixView<T> read(memory.reserve(count * X.cols), count, X.cols);
   std::vector<double> lengths(count);
-  prepare(read.view(), metric, lengths.data());
+  for_row_blocks(count, X.cols, job, [&](Index start, Index size) {
+    const MatrixView<T> block = read.middle_rows(start, size);
+    if (listed != nullptr) {
+      gather_rows(X, listed + start, block, "X");
+    } else {
+      read_rows(X, first + start, block, "X");
+    }
+    prepare(block, metric, &lengths[start]);
+  });
   Index kept = 0;
   for (Index i = 0; i < count; ++i) {
     if (lengths[i] > 0 && kept++ < i) std::copy_n(read.row(i), X.cols, read.row(kept - 1));
@@ -118,7 +125,7 @@ std::shared_ptr<const Learned<T>> learn_all(const Samples& X, const MapOptions& 
   Matrix<T> sample = sample_of<T>(X, options, job);
   require(sample.rows > 0, "X is all zeros: there is nothing to learn");
   std::vector<double> masses(sample.rows, 1);
-  drop_outliers(sample, masses);
+  drop_outliers(sample, masses, job);
   auto learned =
       std::make_shared<Learned<T>>(Learned<T>{ordered<T>({sample}, options, nullptr, job), {}, {}, {}});
   const bool learned_all =
@@ -128,7 +135,7 @@ std::shared_ptr<const Learned<T>> learn_all(const Samples& X, const MapOptions& 
   job.begin("learning", X.rows * options.n_epochs);
   Layout<T>& layout = learned->layout;
   for (Index epoch = 1; epoch <= options.n_epochs; ++epoch) {
-    const Matrix<double> sums = tally(layout.cells, {X, options.metric, nullptr, true}, job);
+    const Sheet sums = tally(layout.cells, {X, options.metric, nullptr, true}, job);
     // On small data, ordering has made the first pass, and has judged its result.
     if (epoch > 1 || !learned_all)
       layout.cells = moved(layout.cells, sums, layout.radii, options.metric, job);
@@ -146,9 +153,12 @@ Index block_size(std::int64_t n_learned, Grid grid) {
 template <class T>
 std::shared_ptr<const Learned<T>> learn_block(const Learned<T>* before, const Matrix<T>& block,
                                               const MapOptions& options, Job& job) {
-  Matrix<T> points = before != nullptr ? before->points : Matrix<T>(0, block.cols);
+  const Index n_kept = before != nullptr ? before->points.rows : 0;
+  Matrix<T> points(0, block.cols);
+  points.rows = n_kept + block.rows;
+  points.values.reserve(points.rows * points.cols);
+  if (before != nullptr) points.values.assign(before->points.values.begin(), before->points.values.end());
   points.values.insert(points.values.end(), block.values.begin(), block.values.end());
-  points.rows += block.rows;
   std::vector<double> masses = before != nullptr ? before->masses : std::vector<double>();
   masses.resize(points.rows, 1);
   const std::int64_t n_recent = (before != nullptr ? before->n_recent : 0) + block.rows;
@@ -160,22 +170,23 @@ std::shared_ptr<const Learned<T>> learn_block(const Learned<T>* before, const Ma
   const bool merge = n_recent >= kBlocksPerMerge * largest_block(options.grid);
   const bool reorder = before == nullptr || (n_learned - before->n_ordered >= before->n_ordered / 2 &&
                                              (merge || n_recent >= n_learned / 3));
-  Learned<T> learned{reorder ? reordered(points, masses, before, options, job) : before->layout,
+  std::optional<Layout<T>> fresh;
+  if (reorder) fresh = reordered(points, masses, before, options, job);
+  const Layout<T>& layout = reorder ? *fresh : before->layout;
+  const Sheet sums = tally(layout.cells, source, job);
+  Learned<T> learned{{moved(layout.cells, sums, layout.radii, options.metric, job), layout.radii},
                      {},
                      std::move(points),
                      std::move(masses),
                      n_recent,
                      n_learned,
                      reorder ? n_learned : before->n_ordered};
-  Layout<T>& layout = learned.layout;
-  const Matrix<double> sums = tally(layout.cells, source, job);
-  layout.cells = moved(layout.cells, sums, layout.radii, options.metric, job);
   record(learned, sums, merge);
   return std::make_shared<const Learned<T>>(std::move(learned));
 }
 
-template void append_rows(const Samples&, Index, const Index*, Index, Metric, Matrix<float>&);
-template void append_rows(const Samples&, Index, const Index*, Index, Metric, Matrix<double>&);
+template void append_rows(const Samples&, Index, const Index*, Index, Metric, Matrix<float>&, Job&);
+template void append_rows(const Samples&, Index, const Index*, Index, Metric, Matrix<double>&, Job&);
 template std::shared_ptr<const Learned<float>> learn_all(const Samples&, const MapOptions&, Job&);
 template std::shared_ptr<const Learned<double>> learn_all(const Samples&, const MapOptions&, Job&);
 template std::shared_ptr<const Learned<float>> learn_block(const Learned<float>*, const Matrix<float>&,

@@ -23,7 +23,7 @@ struct Learned {
 /// Reads and prepares `count` rows of X, from `first` on or as listed, and appends those with a direction.
 template <class T>
 void append_rows(const Samples& X, Index first, const Index* listed, Index count, Metric metric,
-                 Matrix<T>& rows);
+                 Matrix<T>& rows, Job& job);
 
 template <class T>
 std::shared_ptr<const Learned<T>> learn_all(const Samples& X, const MapOptions& options, Job& job);

@@ -23,7 +23,7 @@ from .base import Grid, NetworkEstimator, checked_grids, describe_network, is_ma
 _ORDERED_CORES = SelfOrganizingMap32, SelfOrganizingMap64
 # The parameters that only one rule has, and their defaults.
 _OWN_PARAMS: dict[str, dict[str, Any]] = {
-    "ordered": {"metric": "cosine", "radius": 1},
+    "ordered": {"metric": "cosine", "radius": None},
     "paper": {
         "learning_rate": 1,
         "lateral": 1,
@@ -77,8 +77,9 @@ class WinnerTakeAllMap(Transformer, NetworkEstimator):
         How cells compete. By the cosine only a sample's direction counts, so zero rows teach nothing and get
         empty codes. By the Euclidean metric cells are in the data's own units, and so are the quantization
         error and the distances that `best_cells` gives in place of cosines.
-    radius : float
+    radius : float or None
         The deviation of the final Gaussian neighbourhood, in cells. Less fits closer, and more is smoother.
+        None takes about one cell, and less where the map stays in order.
     rule : "auto", "ordered" or "paper"
         "auto" is "ordered", unless one of the next six parameters, which are the paper's, is changed.
     learning_rate : float
@@ -132,7 +133,7 @@ class WinnerTakeAllMap(Transformer, NetworkEstimator):
         grid: Grid = (16, 16),
         *,
         metric: Literal["cosine", "euclidean"] = "cosine",
-        radius: float = 1.0,
+        radius: float | None = None,
         rule: Literal["auto", "ordered", "paper"] = "auto",
         learning_rate: float = 1.0,
         lateral: float = 1.0,
