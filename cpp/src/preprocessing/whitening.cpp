@@ -6,10 +6,10 @@
 
 #include "input/results.hpp"
 #include "input/samples.hpp"
-#include "io/fields.hpp"
 #include "linalg/decompositions.hpp"
 #include "linalg/product.hpp"
 #include "preprocessing/centering.hpp"
+#include "preprocessing/whitening_options.hpp"
 #include "runtime/check.hpp"
 #include "runtime/lazy.hpp"
 #include "runtime/machine.hpp"
@@ -18,42 +18,13 @@
 namespace fewatoms {
 namespace {
 
+using detail::count_components;
+using detail::is_bounded;
 using detail::Job;
 using detail::PackedMatrix;
 using detail::require;
 
 constexpr const char* kTooSmallToWhiten = "X's variance is too small to whiten";
-
-void validate(const WhiteningOptions& options) {
-  require(options.method <= WhiteningMethod::kPca, "method is not a whitening method");
-  require(options.n_components.value_or(1) > 0, "n_components must be at least 1, got ",
-          options.n_components.value_or(1));
-  require(options.regularization >= 0 && std::isfinite(options.regularization),
-          "regularization must be finite and not negative, got ", options.regularization);
-  require(options.power >= 0 && options.power <= 1, "power must be from 0 to 1, got ", options.power);
-}
-
-void list_fields(detail::Fields& field, WhiteningOptions& options) {
-  field("method", options.method, {"zca", "pca"});
-  field("n_components", options.n_components);
-  field("regularization", options.regularization);
-  field("power", options.power);
-}
-
-Index count_components(const WhiteningOptions& options, Index n_features) {
-  const Index count = options.n_components.value_or(n_features);
-  require(count <= n_features, "n_components is ", count, ", but X has only ", n_features, " feature(s)");
-  return count;
-}
-
-// Regularization bounds the scales, and a rotation has none, so neither can blow rounding up.
-bool is_bounded(const WhiteningOptions& options) { return options.regularization > 0 || options.power == 0; }
-
-Index highest_rank(const Moments& moments) {
-  Index varying = 0;
-  for (Index j = 0; j < moments.scatter.rows; ++j) varying += moments.scatter(j, j) > 0 ? 1 : 0;
-  return std::min<Index>(varying, moments.count - 1);
-}
 
 // The deviation up to which each feature's variation may be rounding: that of its products with the others,
 // and that of its values, which grows with their offset.
@@ -226,7 +197,7 @@ struct Whitening<T>::Impl {
 
 template <class T>
 Whitening<T>::Whitening(const Moments& moments, const WhiteningOptions& options, const Execution& execution) {
-  validate(options);
+  detail::validate(options);
   require(moments.count != 0, "X is empty: whitening needs at least one row");
   const Index n_features = moments.scatter.rows;
   require(n_features > 0 && moments.scatter.cols == n_features &&
@@ -349,84 +320,7 @@ Whitening<T> Whitening<T>::from_state(const State& state) {
   return Whitening(std::move(impl));
 }
 
-State WhiteningOptions::state() const { return detail::write_fields(*this, list_fields); }
-
-WhiteningOptions WhiteningOptions::from_state(const State& state) {
-  return detail::read_fields(state, list_fields);
-}
-
-template <class T>
-Whitener<T>::Whitener(const WhiteningOptions& options) : options_(options) {
-  validate(options);
-}
-
-template <class T>
-void Whitener<T>::fit(const Samples& X, const Execution& execution) {
-  detail::require_rows(X, "X");
-  const Index n_components = count_components(options_, X.cols);
-  Moments moments = Moments::of<T>(X, execution);
-  Whitening<T> whitening(moments, options_, execution);
-  if (!moments.is_precise && whitening.rank() < std::min(n_components, highest_rank(moments))) {
-    moments =
-        measure(X, execution);  // What was dropped may only have drowned in the rounding of the products.
-    whitening = Whitening<T>(moments, options_, execution);
-  }
-  whitening_ = std::make_shared<const Whitening<T>>(std::move(whitening));
-  moments_ = std::move(moments);
-}
-
-template <class T>
-void Whitener<T>::partial_fit(const Samples& X, const Execution& execution) {
-  detail::require_rows(X, "X");
-  update(measure(X, execution));
-}
-
-template <class T>
-Moments Whitener<T>::measure(const Samples& X, const Execution& execution) const {
-  return is_bounded(options_) ? Moments::of<T>(X, execution) : Moments::of<double>(X, execution);
-}
-
-template <class T>
-void Whitener<T>::update(const Moments& moments) {
-  if (moments.count == 0) return;
-  count_components(options_, moments.scatter.rows);
-  moments_.add(moments);
-  whitening_.reset();
-}
-
-template <class T>
-Whitening<T> Whitener<T>::whitening(const Execution& execution) const {
-  return detail::get_or_make(whitening_, [&] { return Whitening<T>(moments_, options_, execution); });
-}
-
-template <class T>
-State Whitener<T>::state() const {
-  State state;
-  state.texts["model"] = "Whitener";
-  state.put_part("options", options_.state());
-  state.put_part("moments", moments_.state());
-  if (const auto ready = std::atomic_load(&whitening_)) state.put_part("whitening", ready->state());
-  return state;
-}
-
-template <class T>
-Whitener<T> Whitener<T>::from_state(const State& state) {
-  const auto options = WhiteningOptions::from_state(state.part("options"));
-  Whitener whitener(options);
-  whitener.moments_ = Moments::from_state(state.part("moments"));
-  const Index n_features = whitener.moments_.scatter.rows;
-  if (n_features > 0) count_components(options, n_features);
-  if (state.has("whitening.mean")) {
-    state.tensor("whitening.mean", element_type_of<T>(), {n_features});  // Checks the width.
-    const auto whitening = Whitening<T>::from_state(state.part("whitening"));
-    whitener.whitening_ = std::make_shared<const Whitening<T>>(whitening);
-  }
-  return whitener;
-}
-
 template class Whitening<float>;
 template class Whitening<double>;
-template class Whitener<float>;
-template class Whitener<double>;
 
 }  // namespace fewatoms
