@@ -4,6 +4,7 @@ import doctest
 import importlib
 import pkgutil
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import matplotlib
@@ -19,7 +20,9 @@ EXAMPLES = {
     for page in PAGES
 }
 MODULES = [
-    found.name for found in pkgutil.walk_packages(fa.__path__, "fewatoms.") if "__main__" not in found.name
+    found.name
+    for found in pkgutil.walk_packages(fa.__path__, "fewatoms.")
+    if "__main__" not in found.name and (found.name != "fewatoms.torch" or find_spec("torch"))
 ]
 
 
@@ -31,6 +34,8 @@ def scratch_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page, blocks in EXAMPLES.items() if blocks])
 def test_examples_run(page):
+    if any("import torch" in block for block in EXAMPLES[page]):
+        pytest.importorskip("torch")
     exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {"__name__": "example"})
 
 

@@ -8,6 +8,7 @@ from ._runtime.calls import get_config, show_config
 # The rest loads on first use: scikit-learn takes a second to import, and `fa.omp` does not need it.
 if TYPE_CHECKING:
     from . import datasets, patches, plot, reference
+    from . import torch as torch
     from ._coding.coders import LassoCoder, NNLSCoder, OMPCoder
     from ._coding.encoder import SparseEncoder
     from ._coding.functions import lasso, lasso_path, nnls, omp
@@ -48,7 +49,8 @@ __all__ = [
     "show_config",
 ]
 
-_SUBMODULES = ("datasets", "patches", "plot", "reference")
+# `torch` is left out of __all__, so that `import *` neither needs PyTorch nor hides it.
+_SUBMODULES = ("datasets", "patches", "plot", "reference", "torch")
 _NAMES_BY_MODULE = {
     "_networks.bidirectional": ("BidirectionalClassifier", "WinnerTakeAllMap"),
     "_coding.coders": ("LassoCoder", "NNLSCoder", "OMPCoder"),

@@ -26,14 +26,31 @@ struct GramDictionary {
   T l2;
 };
 
+/// What every derivative through one code is made of.
+template <class T>
+struct Adjoint {
+  T* solution;         ///< b = (D_A D_Aᵀ + l2·I)⁻¹ g
+  T* residual;         ///< x − yD
+  T* signal_gradient;  ///< b D_A
+};
+
 template <class Level, class T>
 struct CodeGradientKernels {
   static void differentiate(const GramDictionary<T>& dictionary, const CodedSignal<T>& coded,
                             T* signal_gradient, MatrixView<T> atoms_gradient, Buffer<T>& scratch);
+
+  /// From the support's own products, in double: it needs no Gram matrix, and tells similar atoms apart.
+  /// `known` is null, or nonzero at the features that count. False if an atom's squared length is out of
+  /// the range of a double.
+  static bool find_adjoint(MatrixView<const T> atoms, double l2, const CodedSignal<double>& coded,
+                           const double* known, const Adjoint<double>& adjoint, Buffer<double>& scratch,
+                           Buffer<std::int32_t>& places);
+  /// Adds the share of the support's atom number `place`, whose coefficient is `value`.
+  static void add_to_atom(const Adjoint<double>& adjoint, Index place, double value, Index length,
+                          T* atom_gradient);
 };
 
-/// With b = (D_A D_Aᵀ + l2·I)⁻¹ g, sets signal_gradient to b D_A, and adds bᵀ(x − yD) − y_Aᵀ(b D_A) to the
-/// rows A of atoms_gradient.
+/// Sets signal_gradient to b D_A, and adds bᵀ(x − yD) − y_Aᵀ(b D_A) to the rows A of atoms_gradient.
 template <class T>
 void differentiate_code(const GramDictionary<T>& dictionary, const CodedSignal<T>& coded, T* signal_gradient,
                         MatrixView<T> atoms_gradient, Buffer<T>& scratch) {
