@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string>
 #include <thread>
+#include <tuple>
 
 namespace fewatoms::python {
 namespace {
@@ -71,6 +72,40 @@ void put_entry(State& state, const std::string& name, const py::handle& value) {
   }
 }
 
+// NumPy has no bfloat16, so it comes as records of two bytes.
+ElementType sample_type(const py::dtype& dtype) {
+  if (dtype.kind() == 'V' && dtype.itemsize() == 2) return ElementType::kBFloat16;
+  return dtype.kind() == 'b' ? ElementType::kBool : element_type(dtype);
+}
+
+// `rows` keeps it alive.
+py::array vector_in(const py::handle& rows, const char* name) {
+  const py::object part = py::getattr(rows, name, py::none());
+  if (!py::isinstance<py::array>(part)) throw py::type_error("the core takes arrays and sparse rows");
+  auto vector = py::reinterpret_borrow<py::array>(part);
+  if (vector.ndim() != 1 || (vector.size() > 1 && vector.strides(0) != vector.itemsize())) {
+    throw py::value_error(std::string("the sparse matrix is malformed: ") + name + " is not a plain vector");
+  }
+  return vector;
+}
+
+Samples sparse_samples_of(const py::handle& rows) {
+  const py::array values = vector_in(rows, "data");
+  const py::array columns = vector_in(rows, "indices");
+  const py::array starts = vector_in(rows, "indptr");
+  Samples samples;
+  std::tie(samples.rows, samples.cols) = rows.attr("shape").cast<std::pair<Index, Index>>();
+  if (starts.size() != samples.rows + 1 || values.size() != columns.size()) {
+    throw py::value_error("the sparse matrix is malformed: the lengths of its arrays do not fit");
+  }
+  samples.data = starts.data();
+  samples.type = sample_type(values.dtype());
+  samples.row_bytes = starts.itemsize();
+  samples.sparse = {values.data(), columns.data(), values.size(), element_type(columns.dtype()),
+                    element_type(starts.dtype())};
+  return samples;
+}
+
 }  // namespace
 
 ElementType element_type(const py::dtype& dtype) {
@@ -86,11 +121,13 @@ ElementType element_type(const py::dtype& dtype) {
 
 py::dtype numpy_type(ElementType type) { return py::dtype(kTypeCodes[static_cast<std::size_t>(type)]); }
 
-Samples samples_of(const py::array& array) {
+Samples samples_of(const py::handle& rows) {
+  if (!py::isinstance<py::array>(rows)) return sparse_samples_of(rows);
+  const auto array = py::reinterpret_borrow<py::array>(rows);
   if (array.ndim() != 2) throw std::invalid_argument("the core takes 2-D arrays");
   Samples samples;
   samples.data = array.data();
-  samples.type = array.dtype().kind() == 'b' ? ElementType::kBool : element_type(array.dtype());
+  samples.type = sample_type(array.dtype());
   samples.rows = array.shape(0);
   samples.cols = array.shape(1);
   samples.row_bytes = array.strides(0);

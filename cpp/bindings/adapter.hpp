@@ -21,8 +21,9 @@ namespace py = pybind11;
 ElementType element_type(const py::dtype& dtype);
 py::dtype numpy_type(ElementType type);
 
-/// A view of a 2-D array of any real type and strides. It never copies.
-Samples samples_of(const py::array& array);
+/// A view of a 2-D array of any real type and strides, or of a fewatoms._input.sparse.SparseRows. It never
+/// copies.
+Samples samples_of(const py::handle& rows);
 
 /// Hands a container's memory to NumPy without a copy, as a vector unless a shape is given.
 template <class Container>
@@ -236,7 +237,7 @@ namespace pybind11::detail {
 namespace fa = fewatoms;
 
 template <>
-struct type_caster<fa::Samples> : fa::python::Argument<fa::Samples, array, fa::python::samples_of> {};
+struct type_caster<fa::Samples> : fa::python::Argument<fa::Samples, object, fa::python::samples_of> {};
 template <>
 struct type_caster<fa::Execution> : fa::python::Argument<fa::Execution, tuple, fa::python::execution_of> {};
 template <>

@@ -73,7 +73,8 @@ enum class ElementType : std::uint8_t {
   kUint16,
   kUint32,
   kUint64,
-  kBool,  ///< For Samples alone: bytes, of which all but 0 stand for 1, as in NumPy.
+  kBool,      ///< For Samples alone: bytes, of which all but 0 stand for 1, as in NumPy.
+  kBFloat16,  ///< For Samples alone: the upper half of a float32.
 };
 
 template <class T>
@@ -91,15 +92,25 @@ constexpr ElementType element_type_of() {
 /// Bytes in one element.
 Index element_size(ElementType type);
 
+/// The entries of compressed sparse rows (CSR). Within a row they may come in any order; duplicates add up.
+struct SparseEntries {
+  const void* values = nullptr;
+  const void* columns = nullptr;
+  Index count = -1;                               ///< Negative if the samples are dense.
+  ElementType column_type = ElementType::kInt32;  ///< This and the next are kInt32 or kInt64.
+  ElementType start_type = ElementType::kInt32;
+};
+
 /// Read-only input, one sample per row, of any real type and layout. The library converts it a block at a
-/// time, so a memory-mapped file is never loaded whole.
+/// time, so a memory-mapped file is never loaded whole, and a sparse matrix never made dense whole.
 struct Samples {
-  const void* data = nullptr;
+  const void* data = nullptr;  ///< The values; or, if sparse, where the first row's entries start and end.
   ElementType type = ElementType::kFloat32;
   Index rows = 0;
   Index cols = 0;
   Index row_bytes = 0;  ///< From one row to the next.
-  Index col_bytes = 0;  ///< From one column to the next.
+  Index col_bytes = 0;  ///< From one column to the next; 0 if sparse.
+  SparseEntries sparse;
 
   Samples() = default;
   template <class T>
@@ -114,6 +125,21 @@ struct Samples {
   Samples(const Matrix<T>& matrix) : Samples(matrix.view()) {}
   template <class T>
   Samples(const T* data, Index rows, Index cols) : Samples(MatrixView<const T>(data, rows, cols)) {}
+
+  /// Row i has the entries from starts[i] up to starts[i + 1], of `count` in all. Indices are checked as they
+  /// are read. Whatever takes rows takes these; images must be dense.
+  template <class T, class Column, class Start>
+  static Samples csr(const T* values, const Column* columns, Index count, const Start* starts, Index rows,
+                     Index cols) {
+    Samples samples(values, rows, cols);
+    samples.data = starts;
+    samples.row_bytes = sizeof(Start);
+    samples.col_bytes = 0;
+    samples.sparse = {values, columns, count, element_type_of<Column>(), element_type_of<Start>()};
+    return samples;
+  }
+
+  bool is_sparse() const { return sparse.count >= 0; }
 
   Samples middle_rows(Index first, Index count) const {
     Samples part = *this;

@@ -2,16 +2,46 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <vector>
 
+#include "input/sparse_rows.hpp"
 #include "runtime/check.hpp"
 #include "runtime/machine.hpp"
 #include "simd/level.hpp"
 
 namespace fewatoms::detail {
+namespace {
+
+template <class T>
+bool densify(const Samples& source, MatrixView<T> target) {
+  SparseRow<T> row;
+  bool finite = true;
+  for (Index i = 0; i < source.rows; ++i) {
+    finite &= row.convert(source, i);
+    std::fill_n(target.row(i), source.cols, T{0});
+    for (Index k = 0; k < row.size(); ++k) target(i, row.columns[k]) = row.values[k];
+  }
+  return finite;
+}
+
+template <class T>
+void require_finite_entries(const Samples& source, const char* name, Job& job) {
+  constexpr Index kBlockRows = 256;
+  job.parallel_blocks(source.rows, kBlockRows, 32 * static_cast<double>(count_entries(source)),
+                      [&](Index first, Index count, int) {
+                        SparseRow<T> row;
+                        for (Index i = first; i < first + count; ++i) row.read(source, i, name);
+                      });
+}
+
+bool is_index(ElementType type) { return type == ElementType::kInt32 || type == ElementType::kInt64; }
+
+}  // namespace
 
 template <class T>
 bool convert_rows(const Samples& source, MatrixView<T> target) {
+  if (source.is_sparse()) return densify(source, target);
   return dispatch([&](auto level) { return SampleKernels<decltype(level), T>::convert(source, target); });
 }
 
@@ -72,7 +102,12 @@ Matrix<T> read_all(const Samples& source, const char* name) {
 template <class T>
 void require_finite(const Samples& source, const char* name, Job& job) {
   require_valid(source, name);
-  if (source.type > ElementType::kFloat64) return;  // Integers are always finite.
+  if (source.is_sparse()) {
+    require_finite_entries<T>(source, name, job);
+    return;
+  }
+  // Integers are always finite.
+  if (source.type > ElementType::kFloat64 && source.type != ElementType::kBFloat16) return;
   constexpr Index kBlockValues = 16384;
   std::vector<Buffer<T>> scratch(job.threads());
   const double flops = 4 * static_cast<double>(source.rows) * static_cast<double>(source.cols);
@@ -88,6 +123,18 @@ void require_valid(const Samples& source, const char* name) {
   require(source.rows >= 0 && source.cols > 0, name, " must have at least one feature, got shape (",
           source.rows, ", ", source.cols, ")");
   require(source.data != nullptr || source.rows == 0, name, " is a null pointer");
+  if (!source.is_sparse()) return;
+  const SparseEntries& entries = source.sparse;
+  require((entries.values != nullptr && entries.columns != nullptr) || entries.count == 0, name,
+          " is a null pointer");
+  require(is_index(entries.column_type) && is_index(entries.start_type), name,
+          " must have indices of type int32 or int64");
+  require(source.cols <= std::numeric_limits<std::int32_t>::max(), name,
+          " has too many features: ", source.cols);
+}
+
+void require_dense(const Samples& source, const char* name) {
+  require(!source.is_sparse(), name, " is sparse, but dense data is required");
 }
 
 void require_rows(const Samples& source, const char* name) {

@@ -13,7 +13,7 @@ struct SampleKernels {
   static bool all_finite(MatrixView<const T> rows);
 };
 
-/// Converts all of `source` into `target`, and says whether every value is finite as a T.
+/// Converts all of `source`, dense or sparse, into `target`, and says whether every value is finite as a T.
 template <class T>
 bool convert_rows(const Samples& source, MatrixView<T> target);
 
@@ -44,6 +44,9 @@ void require_finite(const Samples& source, const char* name, Job& job);
 
 /// Refuses negative sizes, rows without columns and a null pointer. Having no rows is allowed.
 void require_valid(const Samples& source, const char* name);
+
+/// For code that addresses the values itself.
+void require_dense(const Samples& source, const char* name);
 
 /// require_valid, and at least one row.
 void require_rows(const Samples& source, const char* name);

@@ -9,6 +9,10 @@ struct Half {
   std::uint16_t bits;
 };
 
+struct BFloat {
+  std::uint16_t bits;
+};
+
 struct Flag {
   std::uint8_t byte;
 };
@@ -30,6 +34,8 @@ float widen(Half half) {
   const auto result = static_cast<std::uint32_t>((subnormal & is_subnormal) | (normal & ~is_subnormal));
   return bits_as<float>(result | (std::uint32_t{half.bits} & 0x8000U) << 16U);
 }
+
+float widen(BFloat value) { return bits_as<float>(std::uint32_t{value.bits} << 16U); }
 
 std::uint8_t widen(Flag flag) { return flag.byte != 0 ? 1 : 0; }
 
@@ -94,6 +100,7 @@ bool SampleKernels<Level, T>::convert(const Samples& source, MatrixView<T> targe
       convert_from<std::int8_t, T>,   convert_from<std::int16_t, T>,  convert_from<std::int32_t, T>,
       convert_from<std::int64_t, T>,  convert_from<std::uint8_t, T>,  convert_from<std::uint16_t, T>,
       convert_from<std::uint32_t, T>, convert_from<std::uint64_t, T>, convert_from<Flag, T>,
+      convert_from<BFloat, T>,
   };
   return kConverters[static_cast<int>(source.type)](source, target);
 }

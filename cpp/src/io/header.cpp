@@ -117,6 +117,7 @@ Header header_for(const State& state, int version) {
     for (const auto& [name, tensor] : state.tensors) {
       if (element_size(tensor.type) != width) continue;
       require(tensor.type != ElementType::kBool, "tensor ", shown(name), " must hold its booleans as kUint8");
+      require(tensor.type != ElementType::kBFloat16, "tensor ", shown(name), " cannot be saved as kBFloat16");
       header.tensors.push_back({name, tensor.type, tensor.shape, tensor.bytes.size()});
       require(is_consistent(header.tensors.back()), "tensor ", shown(name), " has more than ", kMaxRank,
               " dimensions, or a size that does not match its shape");

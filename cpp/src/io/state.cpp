@@ -33,7 +33,7 @@ Map entries_under(const Map& entries, const std::string& lead) {
 }  // namespace
 
 Index element_size(ElementType type) {
-  constexpr Index kSizes[] = {2, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 1};
+  constexpr Index kSizes[] = {2, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 1, 2};
   return kSizes[static_cast<int>(type)];
 }
 
