@@ -55,7 +55,7 @@ def omp(
     positive : bool
         Keep the coefficients positive, by nonnegative least squares on the chosen atoms.
     select : {"correlation", "residual"}
-        Take the atom with the largest |⟨r, d⟩| / ‖d‖, as scikit-learn does, or the one that lowers the
+        Take the atom with the largest ``|⟨r, d⟩| / ‖d‖``, as scikit-learn does, or the one that lowers the
         residual most, as SPAMS does. Of equal atoms the first wins.
     known : bool array of shape (n_samples, n_features) or (n_features,), optional
         True where a value was observed. The other entries of `X` are ignored, and may be NaN, NA or masked.
@@ -110,7 +110,7 @@ def lasso(
     alpha : float or array of shape (n_samples,), optional
         The weight of the l1 penalty, not scaled by any size. By default 1, or 0 beside `n_nonzero`.
     weights : array that broadcasts to (n_samples, n_atoms), optional
-        Makes the l1 norm Σ weights[i, j] |yⱼ|. Zero frees an atom of the penalty, and infinity bars it.
+        Makes the l1 norm ``Σ weights[i, j] |yⱼ|``. Zero frees an atom of the penalty, and infinity bars it.
     max_squared_error : float or array of shape (n_samples,), optional
         In place of `alpha`: the least l1 norm within this ‖x − yD‖², or the least error if none is.
     max_l1 : float or array of shape (n_samples,), optional

@@ -228,7 +228,7 @@ class BidirectionalClassifier(ClassifierMixin, LocalLayerMixin):
         return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
     def imagine(self, y: ArrayLike, *, random_state: RandomState = None) -> Array:
-        """Draw one input for each label in y, by descending through the layers: (len(y), *input_shape_)."""
+        """Draw one input for each label in y, by descending the layers: ``(len(y), *input_shape_)``."""
         known = self._core_classes
         numbers, extended = numbered(checked_labels(y), known)
         if len(extended) > len(known):

@@ -43,7 +43,7 @@ class DeepSparseEncoder(Transformer, DeepSparseBase):
     layers_ : tuple of Layer
     dictionaries_ : list of arrays of shape (n_atoms, n_values)
         Each layer's atoms, of unit length, in the space of its preprocessed windows.
-    patterns_ : list of arrays of shape (n_atoms, *window, channels)
+    patterns_ : list of arrays of shape ``(n_atoms, *window, channels)``
         The atoms with the preprocessing's whitening and scaling undone.
     preprocessing_ : list of dict
         For each layer, the ``epsilon`` of its contrast normalization, and the ``mean``, ``matrix`` and
