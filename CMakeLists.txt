@@ -7,6 +7,7 @@ project(fewatoms VERSION ${version} LANGUAGES CXX)
 option(FEWATOMS_PYTHON "Build the Python module" OFF)
 option(FEWATOMS_TESTS "Build the C++ tests" OFF)
 option(FEWATOMS_OPENMP "Use OpenMP where the compiler has it" ON)
+option(FEWATOMS_EMULATE_AVX512 "For tests: compile the AVX-512 level for AVX2, with SIMDe" OFF)
 option(FEWATOMS_INSTALL "Install the C++ library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

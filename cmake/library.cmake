@@ -6,12 +6,9 @@ file(GLOB_RECURSE portable_sources CONFIGURE_DEPENDS ${source_root}/*.cpp)
 file(GLOB_RECURSE vector_sources CONFIGURE_DEPENDS ${source_root}/*.simd.cpp)
 list(REMOVE_ITEM portable_sources ${vector_sources})
 
-include(CheckCXXSourceCompiles)
-check_cxx_source_compiles("
-  #ifndef __x86_64__
-  #error
-  #endif
-  int main() {}" FEWATOMS_X86_64)
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" FEWATOMS_X86_64)
+check_cxx_symbol_exists(__aarch64__ "" FEWATOMS_AARCH64)
 
 # clang-cl takes GCC-style options behind a prefix.
 if(MSVC)
@@ -35,14 +32,17 @@ function(fewatoms_configure target)
     VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
-function(fewatoms_add_level level)
-  set(target fewatoms_${level})
-  add_library(${target} OBJECT ${vector_sources})
+# fewatoms_add_level(NAME LEVEL tag SOURCES files... OPTIONS flags...)
+function(fewatoms_add_level name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" LEVEL "SOURCES;OPTIONS")
+  set(target fewatoms_${name})
+  add_library(${target} OBJECT ${arg_SOURCES})
   fewatoms_configure(${target})
-  target_compile_definitions(${target} PRIVATE FEWATOMS_LEVEL=${level} FEWATOMS_LEVEL_NAMESPACE=for${level})
+  target_compile_definitions(${target} PRIVATE FEWATOMS_LEVEL=${arg_LEVEL} FEWATOMS_LEVEL_NAMESPACE=for${name})
   # Always optimized: a helper that is not inlined would be shared between levels by the linker.
   # Only the sanitizers' build, which runs where it is made and takes far longer, is exempt.
-  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Sanitize>>:${gnu}-O3> ${gnu}-ffp-contract=fast ${ARGN})
+  target_compile_options(${target} PRIVATE
+    $<$<NOT:$<CONFIG:Sanitize>>:${gnu}-O3> ${gnu}-ffp-contract=fast ${arg_OPTIONS})
   target_sources(fewatoms PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
@@ -62,7 +62,29 @@ if(FEWATOMS_OPENMP AND OpenMP_CXX_FOUND)
 endif()
 
 # The levels of cpp/src/simd/level.hpp that have code of their own.
-fewatoms_add_level(Baseline)
+fewatoms_add_level(Baseline LEVEL Baseline SOURCES ${vector_sources})
 if(FEWATOMS_X86_64)
-  fewatoms_add_level(Avx2 -mavx2 -mfma -mf16c)
+  set(avx2 -mavx2 -mfma -mf16c)
+  fewatoms_add_level(Avx2 LEVEL Avx2 SOURCES ${vector_sources} OPTIONS ${avx2})
+
+  # At the AVX-512 level, wide files have vectors of 64 bytes. They work on padded arrays, which fill those. The
+  # others work on rows as short as a line of a patch, and keep AVX2. Files that share a layout must share a width.
+  set(wide_sources ${vector_sources})
+  list(FILTER wide_sources INCLUDE REGEX
+    "/cpp/src/(coding/(lasso/[^/]*|omp/[^/]*|tile)|linalg/product|search/[^/]*_product)\\.simd\\.cpp$")
+  set(narrow_sources ${vector_sources})
+  list(REMOVE_ITEM narrow_sources ${wide_sources})
+  fewatoms_add_level(Avx512Narrow LEVEL Avx512 SOURCES ${narrow_sources} OPTIONS ${avx2})
+  if(FEWATOMS_EMULATE_AVX512)
+    fewatoms_add_level(EmulatedAvx512 LEVEL Avx512 SOURCES ${wide_sources}
+      OPTIONS ${avx2} -DFEWATOMS_WIDE -Wno-psabi -include ${PROJECT_SOURCE_DIR}/cpp/tests/emulated_avx512.hpp)
+    set_source_files_properties(${source_root}/simd/level.cpp PROPERTIES COMPILE_DEFINITIONS FEWATOMS_EMULATE_AVX512)
+  else()
+    fewatoms_add_level(Avx512 LEVEL Avx512 SOURCES ${wide_sources}
+      OPTIONS ${avx2} -DFEWATOMS_WIDE -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512vnni)
+  endif()
+elseif(FEWATOMS_AARCH64)
+  # GCC's early scheduling would hoist so many loads that the sums spill.
+  fewatoms_add_level(DotProd LEVEL DotProd SOURCES ${source_root}/search/int8_product.simd.cpp
+    OPTIONS ${gnu}-march=armv8.2-a+dotprod $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()

@@ -38,6 +38,6 @@ TEST_CASE("dispatch follows the active level, and compiles no level that a kerne
   using fewatoms::detail::dispatch;
   const std::string active = fewatoms::configuration().simd;
   const std::string chosen = dispatch([](auto level) { return decltype(level)::kName; });
-  CHECK(chosen == (active == "neon" ? "baseline" : active));
+  CHECK(chosen == (active == "neon" || active == "dotprod" ? "baseline" : active));
   dispatch<Baseline>([](auto level) { static_assert(std::is_same_v<decltype(level), Baseline>); });
 }

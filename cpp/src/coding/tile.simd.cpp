@@ -20,7 +20,7 @@ T bring_to_unit_size(T* row, Index size) {
 
 template <class T>
 Vec<double> widened(const T* values) {
-#ifdef __AVX2__
+#if defined(__AVX2__) && !defined(FEWATOMS_WIDE)
   if constexpr (std::is_same_v<T, float>) return _mm256_cvtps_pd(_mm_loadu_ps(values));  // GCC splits it up.
 #endif
   return generate<double>([&](int lane) { return values[lane]; });
@@ -45,9 +45,10 @@ void TileKernels<Level, T>::normalize_atoms(MatrixView<T> atoms, double* lengths
   for (Index i = 0; i < atoms.rows; ++i) {
     T* atom = atoms.row(i);
     powers[i] = std::is_same_v<T, double> ? bring_to_unit_size(atom, size) : 1;
+    constexpr int kVectors = minimum<int>(2, padded<T>(1) / kLanes<double>);  // Rows end on cache lines.
     Vec<double> sums[2] = {};
-    for (Index j = 0; j < size; j += 2 * kLanes<double>) {
-      unroll<2>([&](auto v) {
+    for (Index j = 0; j < size; j += kVectors * kLanes<double>) {
+      unroll<kVectors>([&](auto v) {
         sums[v] += widened(atom + j + v * kLanes<double>) * widened(atom + j + v * kLanes<double>);
       });
     }

@@ -10,6 +10,9 @@
 namespace fewatoms::detail {
 inline namespace FEWATOMS_LEVEL_NAMESPACE {
 
+/// Four vectors, unless those are more than two cache lines.
+constexpr int kVectorsPerRun = minimum<int>(4, 2 * kCacheLine / kVectorBytes);
+
 template <class T>
 class InverseCholesky {
  public:
@@ -141,10 +144,9 @@ class InverseCholesky {
     return total;
   }
 
-  /// Replaces the carried columns M by R · M, and `vector` by R · vector. Their number is a multiple of four
-  /// vectors.
+  /// Replaces the carried columns M by R · M, and `vector` by R · vector. They are a whole number of runs.
   [[gnu::flatten]] void transform(T* vector) {
-    constexpr int kVectors = 4;
+    constexpr int kVectors = kVectorsPerRun;
     // Two rows at a time, from the bottom, because each needs only those above it.
     for (Index lower = size_ - 1; lower >= 0; lower -= 2) {
       const Index pair[2] = {lower, maximum<Index>(lower - 1, 0)};
@@ -172,7 +174,7 @@ class InverseCholesky {
 
  private:
   static constexpr int kGroup = 4;
-  static constexpr int kBlockVectors = kVectorsPerBlock<T>;
+  static constexpr int kBlockVectors = 2 * kVectorsPerRun;
   static constexpr Index kBlock = kBlockVectors * kLanes<T>;
 
   void make_room() {

@@ -15,10 +15,11 @@ constexpr int kTileRows = minimum(kTileLines, 6);
 constexpr Index kDepth = 256;
 constexpr Index kRowsPerPass = 96;
 
-// Adds `Rows` rows of a times `Panels` panels to c, with all sums in registers.
+// Adds `Rows` rows of a times `Panels` panels to c, with all sums in registers. Meanwhile fetches the panel
+// that is `next` values further on.
 template <int Rows, int Panels, class T>
 [[gnu::flatten, gnu::noinline]] void multiply_tile(const Operand<T>& a, const T* panels, Index panel_step,
-                                                   const MatrixView<T>& c, Update update) {
+                                                   Index next, const MatrixView<T>& c, Update update) {
   constexpr int kVectors = Panels * kPanelVectors;
   Vec<T> sums[Rows][kVectors];
   unroll<Rows * kVectors>([&](auto n) { sums[n / kVectors][n % kVectors] = Vec<T>{}; });
@@ -30,7 +31,7 @@ template <int Rows, int Panels, class T>
     const auto right = [&](int v) {
       return load(panels + v / kPanelVectors * panel_step + v % kPanelVectors * kLanes<T>);
     };
-    if constexpr (Rows == kTileRows) __builtin_prefetch(panels + panel_step, 0, 2);  // The next panel.
+    if constexpr (Rows == kTileRows) __builtin_prefetch(panels + next, 0, 2);
     // The right factor stays in registers where there are enough of them.
     constexpr bool kHeld = Rows > 1 && (Rows + 1) * kVectors < kVectorRegisters;
     Vec<T> held[kVectors];
@@ -83,7 +84,8 @@ void multiply_rows(const Operand<T>& a, const T* panels, Index panel_step, const
     });
     for (Index row = 0; row < whole; row += Rows) {
       if (ahead.next != ahead.end) fetch_some(ahead, a.cols);
-      tile(a.block(row, Rows, 0, a.cols), panels + col / kWidth * panel_step, panel_step,
+      const Index next = (kPanels + row / Rows % kPanels) * panel_step;  // The coming panels, in turn.
+      tile(a.block(row, Rows, 0, a.cols), panels + col / kWidth * panel_step, panel_step, next,
            c.middle_rows(row, Rows).middle_cols(col, cols), update);
     }
     col += cols;

@@ -17,7 +17,7 @@ constexpr Index kInt16Cells = 80;
 constexpr float kInt16Scale = 30000;
 
 /// The words that Int16Kernels::pack writes for rows of `width` values, two to a word.
-constexpr Index int16_pairs(Index width) { return (width + 15) / 16 * 8 * kInt16Inputs; }
+constexpr Index int16_pairs(Index width) { return (width + 31) / 32 * 16 * kInt16Inputs; }
 
 /// Cells first, first + 1, ..., or those in `list` if it is not null.
 struct CellRange {

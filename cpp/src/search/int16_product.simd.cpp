@@ -6,7 +6,10 @@ namespace fewatoms::detail {
 namespace {
 
 constexpr Index kStep = kLanes<float>;
-constexpr Index kPanel = 2 * kStep;  // Inputs in a register tile.
+// Inputs come in panels, and a register tile takes one or more. The smallest block of inputs is 16.
+constexpr int kPanelVectors = minimum<int>(2, 16 / kStep);
+constexpr Index kPanel = kPanelVectors * kStep;
+constexpr int kTilePanels = 3 / kPanelVectors;
 constexpr int kTileCells = 5;
 constexpr Index kSlice = 256;            // Columns at a time, so that the operands stay in cache.
 constexpr Index kCachedValues = 100000;  // Larger matrices are prefetched.
@@ -33,22 +36,23 @@ template <class T>
   store(words + j / 2, round_pairs(rest));
 }
 
+template <int Vectors>
 [[gnu::flatten]] void multiply_tile(const std::int32_t* cells, const std::int32_t* inputs, Index n_words,
                                     bool first_slice, float* cosines) {
-  Int32s tile[kTileCells][2] = {};
+  Int32s tile[kTileCells][Vectors];
+  unroll<Vectors * kTileCells>([&](auto n) { tile[n / Vectors][n % Vectors] = Int32s{}; });
   for (Index k = 0; k < n_words; ++k, inputs += kInt16Inputs) {
-    const Int32s left = load(inputs);
-    const Int32s right = load(inputs + kStep);
+    Int32s held[Vectors];
+    unroll<Vectors>([&](auto v) { held[v] = load(inputs + v * kStep); });
     unroll<kTileCells>([&](auto i) {
       const Int32s pair = broadcast(cells[i * (kSlice / 2) + k]);
-      tile[i][0] += multiply_pairs(pair, left);
-      tile[i][1] += multiply_pairs(pair, right);
+      unroll<Vectors>([&](auto v) { tile[i][v] = add_pair_products(tile[i][v], pair, held[v]); });
     });
   }
-  unroll<2 * kTileCells>([&](auto n) {
+  unroll<Vectors * kTileCells>([&](auto n) {
     constexpr float kUnit = 1 / (kInt16Scale * kInt16Scale);
-    float* target = cosines + n / 2 * kInt16Inputs + n % 2 * kStep;
-    const Vec<float> part = kUnit * __builtin_convertvector(tile[n / 2][n % 2], Vec<float>);
+    float* target = cosines + n / Vectors * kInt16Inputs + n % Vectors * kStep;
+    const Vec<float> part = kUnit * __builtin_convertvector(tile[n / Vectors][n % Vectors], Vec<float>);
     store(target, first_slice ? part : load(target) + part);
   });
 }
@@ -88,9 +92,12 @@ void Int16Kernels<Level, T>::multiply(MatrixView<const T> rows, CellRange cells,
         const T* row = rows.row(cell_at(next)) + col;
         for (Index j = 0; j < count; j += 64 / sizeof(T)) __builtin_prefetch(row + j);
       }
-      for (Index input = first_input / kPanel * kPanel; input < table.rows; input += kPanel) {
-        multiply_tile(words, packed + input, words_for(count), col == 0,
-                      cosines + first * kInt16Inputs + input);
+      for (Index input = first_input / kPanel * kPanel; input < table.rows; input += kTilePanels * kPanel) {
+        auto* tile = &multiply_tile<kPanelVectors>;
+        unroll<kTilePanels>([&](auto n) {
+          if (input + n * kPanel < table.rows) tile = &multiply_tile<(n + 1) * kPanelVectors>;
+        });
+        tile(words, packed + input, words_for(count), col == 0, cosines + first * kInt16Inputs + input);
       }
     }
   }

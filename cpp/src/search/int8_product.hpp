@@ -19,16 +19,14 @@ constexpr Index kBytePanel = 16;
 constexpr Index kByteTile = 6;
 /// Rounding rows of up to this many values takes longer than it saves.
 constexpr Index kNarrowRow = 32;
-/// Sums run in 16 bits over this many words of four values.
-constexpr Index kByteSliceWords = 32;
+/// The error of a product stays the same as rows grow wider, while chance cosines draw closer together.
+constexpr Index kWidestByteRow = 2048;
 
-constexpr Index byte_words(Index width) { return ceil_div(width, 32) * 8; }
-
-/// A panel has a line of kBytePanel words for each word of its rows, one to start each slice, and three to
-/// end.
-constexpr Index byte_panel_words(Index width) {
-  return (byte_words(width) + ceil_div(byte_words(width), kByteSliceWords) + 3) * kBytePanel;
-}
+/// How many words of four values a level's kernels take.
+struct ByteLayout {
+  Index row_words;
+  Index panel_words;
+};
 
 /// How a row was rounded.
 struct Rounding {
@@ -41,6 +39,7 @@ struct Rounding {
 /// The mean is padded with zeros to four values for each word.
 template <class Level, class T>
 struct Int8Kernels {
+  static ByteLayout layout(Index width);
   /// Packs up to kBytePanel rows, with `words` as scratch for one. Returns their largest reach.
   static float pack_panel(MatrixView<const T> cells, const float* mean, std::int32_t* words,
                           std::int32_t* panel);
@@ -73,6 +72,7 @@ class ByteCells {
   }
 
  private:
+  ByteLayout layout_;
   Buffer<std::int32_t> panels_;
   Buffer<float> mean_;
   float mean_squared_ = 0;

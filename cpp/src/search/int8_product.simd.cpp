@@ -1,6 +1,6 @@
-// The processor multiplies unsigned bytes by signed ones, and adds neighbouring products into 16 bits. So
-// inputs carry an offset, which a sum takes back by starting below zero. Sums wrap around, and are right
-// whenever their final value fits. Each half of a word sums 64 products in a slice.
+// Most processors multiply unsigned bytes by signed ones. So inputs carry an offset, which a sum takes back
+// by starting below zero. Where sums have only 16 bits, they run over a slice of the row at a time, in which
+// each half of a word sums 64 products. They wrap around, and are right whenever their final value fits.
 #include "search/int8_product.hpp"
 
 #include "simd/integers.simd.hpp"
@@ -8,29 +8,27 @@
 namespace fewatoms::detail {
 namespace {
 
-using Uint16s = Vec<std::uint16_t>;
-
 constexpr Index kStep = kLanes<float>;
 constexpr Index kGroup = 4 * kStep;  // The values in one vector of words.
-constexpr Index kSlice = 4 * kByteSliceWords;
-static_assert(kBytePanel % (2 * kStep) == 0 && byte_words(1) % kStep == 0, "tiles and groups must be whole");
+constexpr int kPanelVectors = kBytePanel / kStep;
+constexpr bool kShortSums = sizeof(LaneOf<ByteSums>) == 2;
+constexpr Index kSliceWords = (kShortSums ? 128 : kWidestByteRow) / 4;
+constexpr Index kSlice = 4 * kSliceWords;
+// A tile's sums take three quarters of the registers.
+constexpr int kTileVectors = kShortSums ? 2 : 4;
+static_assert(kBytePanel % kStep == 0 && kSlice % kGroup == 0, "panels and slices are whole vectors");
 constexpr int kOffset = 128;
 constexpr float kLargestInput = 127;
-constexpr float kLargestWeight = 64;  // Two products, 2 · 255 · 64, must not saturate.
+constexpr float kLargestWeight = kShortSums ? 64 : 127;  // Two products, 2 · 255 · 64, must not saturate.
 // Rounding 64 values adds at most 4 to their length, and 181² fits 16 bits.
 constexpr float kLongestHalf = 176.9F;
 
-[[gnu::always_inline]] inline Uint16s multiply_bytes(Int32s inputs, Int32s weights) {
-#ifdef __AVX2__
-  return reinterpret_cast<Uint16s>(
-      _mm256_maddubs_epi16(reinterpret_cast<__m256i>(inputs), reinterpret_cast<__m256i>(weights)));
-#else
-  const auto high = [](auto halves) {
-    return reinterpret_cast<Uint16s>(reinterpret_cast<Vec<std::int16_t>>(halves) >> 8);
-  };
-  const auto bytes = reinterpret_cast<Uint16s>(inputs);
-  return (bytes & 0xFF) * high(reinterpret_cast<Uint16s>(weights) << 8) + (bytes >> 8) * high(weights);
-#endif
+constexpr Index byte_words(Index width) { return ceil_div(width, kGroup) * kStep; }
+
+// A panel has a line of kBytePanel words for each word of its rows, one to start each slice, and three to
+// end.
+constexpr Index byte_panel_words(Index width) {
+  return (byte_words(width) + ceil_div(byte_words(width), kSliceWords) + 3) * kBytePanel;
 }
 
 // Calls visit(place, byte, values − mean) for each vector from `first` to `end`, with zeros past `width`.
@@ -75,20 +73,21 @@ template <class T>
   }
   constexpr float kLeastStep = 1e-10F;  // For a row that is the mean.
   const float step = maximum(maximum(lane_max(maximum(largest[0], largest[1])) * (1 / limit), kLeastStep),
-                             __builtin_sqrtf(longest) * (1 / kLongestHalf));
+                             kShortSums ? __builtin_sqrtf(longest) * (1 / kLongestHalf) : 0);
   // Covers the float arithmetic, here and at the end of a product.
   const float margin = (static_cast<float>(size) / 8 + 64) * 0x1p-22F;
   return {step, 0, __builtin_sqrtf(total),
           lane_sum((common[0] + common[1]) + (common[2] + common[3])) + margin};
 }
 
-// Writes byte_words(width) words, with the offset. The four vectors of a group become the four bytes of its
-// words.
-template <class T>
+// Writes byte_words(width) words; unsigned bytes have the offset. The four vectors of a group become the four
+// bytes of its words.
+template <class Byte, class T>
 [[gnu::flatten]] void round_row(const T* row, const float* mean, Index width, Rounding& rounding,
                                 std::int32_t* words) {
   constexpr float kOffsetRounder = kRounder + kOffset;
   constexpr std::uint32_t kRounderBits = 0x4B400000;
+  constexpr std::uint32_t kToSigned = std::is_signed_v<Byte> ? kOffset * 0x01010101U : 0;
   const float step = rounding.step;
   const float scale = 1 / step;
   Vec<float> errors[4] = {};
@@ -100,44 +99,47 @@ template <class T>
     if (byte == 0)
       bytes = broadcast(0U - kRounderBits - (kRounderBits << 8U));  // Longer shifts leave none of them.
     bytes += reinterpret_cast<Uint32s>(rounded) << (8U * byte);
-    if (byte == 3) store(words + (at - 3 * kStep) / 4, reinterpret_cast<Int32s>(bytes));
+    if (byte == 3) store(words + (at - 3 * kStep) / 4, reinterpret_cast<Int32s>(bytes ^ kToSigned));
   });
   rounding.error = __builtin_sqrtf(lane_sum((errors[0] + errors[1]) + (errors[2] + errors[3])));
   rounding.reach += rounding.error;
 }
 
-// Two vectors of cells, from `lines` on, times kByteTile inputs.
-template <class T>
-[[gnu::flatten, gnu::noinline]] void multiply_tile(const std::int32_t* lines, const std::int32_t* inputs,
-                                                   const Rounding* roundings, Index n_words, T* target,
-                                                   Index stride) {
-  Int32s totals[kByteTile][2];
-  unroll<2 * kByteTile>([&](auto n) { totals[n / 2][n % 2] = Int32s{}; });
-  for (Index start = 0; start < n_words; start += kByteSliceWords) {
-    Uint16s sums[kByteTile][2];
-    unroll<2 * kByteTile>(
-        [&](auto n) { sums[n / 2][n % 2] = reinterpret_cast<Uint16s>(load(lines + n % 2 * kStep)); });
+// `Vectors` of cells, from `lines` on, times kByteTile inputs.
+template <int Vectors, class T>
+[[gnu::flatten, gnu::noinline]] void multiply_tile(const std::int32_t* lines, Index panel_words,
+                                                   const std::int32_t* inputs, const Rounding* roundings,
+                                                   Index n_words, T* target, Index stride) {
+  const auto part = [&](int v, Index line = 0) {
+    return load(lines + v / kPanelVectors * panel_words + line * kBytePanel + v % kPanelVectors * kStep);
+  };
+  const auto for_each_sum = [](const auto& body) {
+    unroll<kByteTile * Vectors>([&](auto n) { body(n / Vectors, n % Vectors); });
+  };
+  Int32s totals[kByteTile][Vectors];
+  for_each_sum([&](int i, int v) { totals[i][v] = Int32s{}; });
+  Index left = n_words;
+  do {
+    ByteSums sums[kByteTile][Vectors];
+    for_each_sum([&](int i, int v) { sums[i][v] = reinterpret_cast<ByteSums>(part(v)); });
     lines += kBytePanel;
-    const std::int32_t* const end = inputs + minimum(kByteSliceWords, n_words - start);
+    const std::int32_t* const end = inputs + minimum(kSliceWords, left);
     do {
-      const Int32s left = pinned(load(lines));
-      const Int32s right = pinned(load(lines + kStep));
+      Int32s held[Vectors];
+      unroll<Vectors>([&](auto v) { held[v] = pinned(part(v)); });
       unroll<kByteTile>([&](auto i) {
         const Int32s bytes = broadcast(inputs[i * n_words]);
-        sums[i][0] += multiply_bytes(bytes, left);
-        sums[i][1] += multiply_bytes(bytes, right);
+        unroll<Vectors>([&](auto v) { sums[i][v] = add_byte_products(sums[i][v], bytes, held[v]); });
       });
       lines += kBytePanel;
     } while (++inputs < end);
-    unroll<2 * kByteTile>([&](auto n) {
-      totals[n / 2][n % 2] +=
-          multiply_pairs(reinterpret_cast<Int32s>(pinned(sums[n / 2][n % 2])), broadcast(0x10001));
+    for_each_sum([&](int i, int v) {
+      const auto sum = reinterpret_cast<Int32s>(pinned(sums[i][v]));
+      totals[i][v] += kShortSums ? multiply_pairs(sum, broadcast(0x10001)) : sum;
     });
-  }
-  unroll<2>([&](auto v) {
-    const auto ending = [&](Index line) {
-      return reinterpret_cast<Vec<float>>(load(lines + line * kBytePanel + v * kStep));
-    };
+  } while (kShortSums && (left -= kSliceWords) > 0);
+  unroll<Vectors>([&](auto v) {
+    const auto ending = [&](Index line) { return reinterpret_cast<Vec<float>>(part(v, line)); };
     const Vec<float> steps = ending(0);
     const Vec<float> errors = ending(1);
     const Vec<float> commons = ending(2);
@@ -152,6 +154,11 @@ template <class T>
 }  // namespace
 
 template <class Level, class T>
+ByteLayout Int8Kernels<Level, T>::layout(Index width) {
+  return {byte_words(width), byte_panel_words(width)};
+}
+
+template <class Level, class T>
 float Int8Kernels<Level, T>::pack_panel(MatrixView<const T> cells, const float* mean, std::int32_t* words,
                                         std::int32_t* panel) {
   const Index n_words = byte_words(cells.cols);
@@ -160,22 +167,22 @@ float Int8Kernels<Level, T>::pack_panel(MatrixView<const T> cells, const float* 
   float longest = 0;
   for (Index cell = 0; cell < cells.rows; ++cell) {
     Rounding rounding = plan_rounding(cells.row(cell), mean, cells.cols, kLargestWeight);
-    round_row(cells.row(cell), mean, cells.cols, rounding, words);
-    for (Index k = 0; k < n_words; ++k) panel[(k + k / kByteSliceWords + 1) * kBytePanel + cell] = words[k];
+    round_row<std::int8_t>(cells.row(cell), mean, cells.cols, rounding, words);
+    for (Index k = 0; k < n_words; ++k) panel[(k + k / kSliceWords + 1) * kBytePanel + cell] = words[k];
     std::memcpy(ending + cell, &rounding.step, sizeof(float));
     std::memcpy(ending + kBytePanel + cell, &rounding.error, sizeof(float));
     std::memcpy(ending + 2 * kBytePanel + cell, &rounding.common, sizeof(float));
     longest = maximum(longest, rounding.reach);
   }
   const auto offsets = reinterpret_cast<Int32s>(broadcast<std::uint8_t>(kOffset));
-  for (Index k = 0; k < n_words; ++k) {
-    std::int32_t* const starts = panel + k / kByteSliceWords * (kByteSliceWords + 1) * kBytePanel;
-    std::int32_t* const line = starts + (k % kByteSliceWords + 1) * kBytePanel;
+  for (Index k = 0; std::is_unsigned_v<LeftByte> && k < n_words; k += kSliceWords) {
+    std::int32_t* const starts = panel + (k + k / kSliceWords) * kBytePanel;
     for (Index at = 0; at < kBytePanel; at += kStep) {
-      store(line + at, load(line + at) ^ offsets);  // Weights are signed instead.
-      const Uint16s start =
-          reinterpret_cast<Uint16s>(load(starts + at)) - multiply_bytes(offsets, load(line + at));
-      store(starts + at, reinterpret_cast<Int32s>(start));
+      ByteSums sums = {};
+      for (Index line = 1; line <= minimum(kSliceWords, n_words - k); ++line) {
+        sums = add_byte_products(sums, offsets, load(starts + line * kBytePanel + at));
+      }
+      store(starts + at, reinterpret_cast<Int32s>(-sums));
     }
   }
   return longest;
@@ -188,7 +195,7 @@ void Int8Kernels<Level, T>::round_inputs(MatrixView<const T> inputs, const float
     roundings[i] = plan_rounding(inputs.row(i), mean, inputs.cols, kLargestInput);
   }
   for (Index i = 0; i < inputs.rows; ++i) {
-    round_row(inputs.row(i), mean, inputs.cols, roundings[i], words + i * byte_words(inputs.cols));
+    round_row<LeftByte>(inputs.row(i), mean, inputs.cols, roundings[i], words + i * byte_words(inputs.cols));
   }
 }
 
@@ -197,15 +204,23 @@ void Int8Kernels<Level, T>::multiply(const std::int32_t* panels, const std::int3
                                      const Rounding* roundings, Index width, MatrixView<T> table,
                                      Lookahead ahead) {
   const Index n_words = byte_words(width);
-  const Index n_tiles = ceil_div(table.cols, 2 * kStep) * ceil_div(table.rows, kByteTile);
+  const Index panel_words = byte_panel_words(width);
+  constexpr Index kTileCells = kTileVectors * kStep;
+  const Index n_tiles = ceil_div(table.cols, kTileCells) * ceil_div(table.rows, kByteTile);
   const Index share = round_up(ceil_div(ahead.end - ahead.next, n_tiles), kCacheLine);
-  for (Index cell = 0; cell < table.cols; cell += 2 * kStep) {
-    const std::int32_t* lines = panels + cell / kBytePanel * byte_panel_words(width) + cell % kBytePanel;
+  for (Index cell = 0; cell < table.cols; cell += kTileCells) {
+    const std::int32_t* lines = panels + cell / kBytePanel * panel_words + cell % kBytePanel;
+    // A tile of several panels shrinks to those that are left.
+    auto* tile = &multiply_tile<kTileVectors, T>;
+    unroll<(kTileVectors - 1) / kPanelVectors>([&](auto n) {
+      if (ceil_div(table.cols - cell, kBytePanel) == n + 1) tile = &multiply_tile<(n + 1) * kPanelVectors, T>;
+    });
     for (Index i = 0; i < table.rows; i += kByteTile) {
       const Index bytes = minimum<Index>(ahead.end - ahead.next, share);
       for (Index at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(ahead.next + at, 0, 2);
       ahead.next += bytes;
-      multiply_tile(lines, words + i * n_words, roundings + i, n_words, table.row(i) + cell, table.stride);
+      tile(lines, panel_words, words + i * n_words, roundings + i, n_words, table.row(i) + cell,
+           table.stride);
     }
   }
 }

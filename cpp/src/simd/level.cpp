@@ -3,15 +3,53 @@
 #include <algorithm>
 #include <cstdlib>
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #include "runtime/check.hpp"
 
 namespace fewatoms::detail {
+namespace {
+
+bool is_supported(Baseline /*level*/) { return true; }
+
+#ifdef __x86_64__
+// The builtin denies a feature whose registers the operating system does not save.
+bool is_supported(Avx2 /*level*/) {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");  // All of those have F16C.
+}
+
+bool is_supported(Avx512 /*level*/) {
+#ifdef FEWATOMS_EMULATE_AVX512
+  return true;
+#else
+  return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512vnni");
+#endif
+}
+#elif defined(__aarch64__)
+bool is_supported(Neon /*level*/) { return true; }
+
+bool is_supported(DotProd /*level*/) {
+#ifdef __ARM_FEATURE_DOTPROD
+  return true;  // The whole build assumes it, as on Apple's processors.
+#elif defined(HWCAP_ASIMDDP)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
+}
+#endif
+
+}  // namespace
 
 std::vector<std::string> available_levels() {
   std::vector<std::string> names;
   const auto offer = [&](auto level) {
-    if (decltype(level)::supported()) names.emplace_back(decltype(level)::kName);
-    return decltype(level)::supported();
+    if (is_supported(level)) names.emplace_back(decltype(level)::kName);
+    return is_supported(level);
   };
   std::apply([&](auto... level) { return (offer(level) && ...); }, Levels{});
   return names;

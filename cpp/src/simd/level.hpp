@@ -11,27 +11,35 @@ namespace fewatoms::detail {
 /// What every processor of the architecture has. Other levels state how they differ.
 struct Baseline {
   static constexpr const char* kName = "baseline";
-  static constexpr int kVectorBytes = 16;
   /// Whether a kernel has this level without naming it.
   static constexpr bool kCommon = true;
-  static bool supported() { return true; }
 };
 
-// `Levels` ascend: a processor that supports one supports all before it.
-#ifdef __x86_64__
 struct Avx2 : Baseline {
   static constexpr const char* kName = "avx2";
-  static constexpr int kVectorBytes = 32;
-  // Every processor with these also has F16C.
-  static bool supported() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 };
-using Levels = std::tuple<Baseline, Avx2>;
-#elif defined(__aarch64__)
+
+/// With VNNI, so from Cascade Lake and Zen 4 on.
+struct Avx512 : Baseline {
+  static constexpr const char* kName = "avx512";
+};
+
 struct Neon : Baseline {
   static constexpr const char* kName = "neon";
   static constexpr bool kCommon = false;  // It is part of the architecture, so the baseline uses it.
 };
-using Levels = std::tuple<Baseline, Neon>;
+
+/// Arm's sums of four products of bytes.
+struct DotProd : Baseline {
+  static constexpr const char* kName = "dotprod";
+  static constexpr bool kCommon = false;
+};
+
+// `Levels` ascend: a processor that supports one supports all before it.
+#ifdef __x86_64__
+using Levels = std::tuple<Baseline, Avx2, Avx512>;
+#elif defined(__aarch64__)
+using Levels = std::tuple<Baseline, Neon, DotProd>;
 #else
 using Levels = std::tuple<Baseline>;
 #endif

@@ -23,12 +23,16 @@ inline namespace FEWATOMS_LEVEL_NAMESPACE {
 
 using ThisLevel = FEWATOMS_LEVEL;
 
-constexpr int kVectorBytes = ThisLevel::kVectorBytes;
-#ifdef __AVX2__
-static_assert(kVectorBytes == 32, "every branch on __AVX2__ needs one for this width before it");
+// At the AVX-512 level, only the files that cmake/library.cmake calls wide have vectors of 64 bytes.
+#ifdef FEWATOMS_WIDE
+constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+constexpr int kVectorBytes = 32;
+#else
+constexpr int kVectorBytes = 16;
 #endif
 
-#ifdef __aarch64__
+#if defined(__aarch64__) || defined(FEWATOMS_WIDE)
 constexpr int kVectorRegisters = 32;
 #else
 constexpr int kVectorRegisters = 16;
@@ -78,7 +82,9 @@ template <class T>
 /// limit.
 template <class V>
 [[gnu::always_inline]] inline V pinned(V values) {
-#ifdef __SSE2__
+#ifdef __AVX512VL__
+  asm("" : "+v"(values));
+#elif defined(__SSE2__) && !defined(FEWATOMS_WIDE)
   asm("" : "+x"(values));
 #endif
   return values;
@@ -150,14 +156,22 @@ template <class V>
 template <class T>
 [[gnu::always_inline]] inline void store_lane_sums(const Vec<T> (&vectors)[4], T* target) {
 #ifdef __AVX2__
+  using Part [[gnu::vector_size(32)]] = T;
+  Part parts[4];
+  unroll<4>([&](auto i) {
+    Part halves[kVectorBytes / 32];
+    std::memcpy(halves, &vectors[i], kVectorBytes);
+    parts[i] = kVectorBytes == 32 ? halves[0] : halves[0] + halves[kVectorBytes / 64];
+  });
   if constexpr (sizeof(T) == 4) {
     const __m256 sums =
-        _mm256_hadd_ps(_mm256_hadd_ps(vectors[0], vectors[1]), _mm256_hadd_ps(vectors[2], vectors[3]));
+        _mm256_hadd_ps(_mm256_hadd_ps(parts[0], parts[1]), _mm256_hadd_ps(parts[2], parts[3]));
     _mm_storeu_ps(target, _mm256_castps256_ps128(sums) + _mm256_extractf128_ps(sums, 1));
   } else {
-    const __m256d first = _mm256_hadd_pd(vectors[0], vectors[1]);
-    const __m256d second = _mm256_hadd_pd(vectors[2], vectors[3]);
-    store(target, _mm256_permute2f128_pd(first, second, 0x21) + _mm256_blend_pd(first, second, 0xC));
+    const __m256d first = _mm256_hadd_pd(parts[0], parts[1]);
+    const __m256d second = _mm256_hadd_pd(parts[2], parts[3]);
+    _mm256_storeu_pd(target,
+                     _mm256_permute2f128_pd(first, second, 0x21) + _mm256_blend_pd(first, second, 0xC));
   }
 #else
   unroll<4>([&](auto i) { target[i] = lane_sum(vectors[i]); });
@@ -191,18 +205,22 @@ template <class V, std::size_t N, int Distance = N / 2>
 template <class T>
 [[gnu::flatten]] void copy_transposed(MatrixView<const T> source, MatrixView<T> target) {
   constexpr Index kSide = kLanes<T>;
-  const Index rows = source.rows / kSide * kSide;
-  const Index cols = source.cols / kSide * kSide;
-  for (Index i = 0; i < rows; i += kSide) {
-    for (Index j = 0; j < cols; j += kSide) {
+  if (source.rows < kSide || source.cols < kSide) {
+    for (Index i = 0; i < source.rows; ++i) {
+      for (Index j = 0; j < source.cols; ++j) target(j, i) = source(i, j);
+    }
+    return;
+  }
+  // The last squares overlap their neighbours.
+  for (Index row = 0; row < source.rows; row += kSide) {
+    for (Index col = 0; col < source.cols; col += kSide) {
+      const Index i = minimum(row, source.rows - kSide);
+      const Index j = minimum(col, source.cols - kSide);
       Vec<T> square[kSide];
       unroll<kSide>([&](auto n) { square[n] = pinned(load(&source(i + n, j))); });
       transpose(square);
       unroll<kSide>([&](auto n) { store(&target(j + n, i), square[n]); });
     }
-  }
-  for (Index i = 0; i < source.rows; ++i) {
-    for (Index j = i < rows ? cols : 0; j < source.cols; ++j) target(j, i) = source(i, j);
   }
 }
 
@@ -210,7 +228,10 @@ template <class T>
 template <class Mask>
 [[gnu::always_inline]] inline unsigned lane_bits(Mask mask) {
   [[maybe_unused]] constexpr bool kNarrow = sizeof(mask[0]) == 4;
-#ifdef __AVX2__
+#ifdef FEWATOMS_WIDE
+  return kNarrow ? _mm512_movepi32_mask(reinterpret_cast<__m512i>(mask))
+                 : _mm512_movepi64_mask(reinterpret_cast<__m512i>(mask));
+#elif defined(__AVX2__)
   return kNarrow ? _mm256_movemask_ps(reinterpret_cast<__m256>(mask))
                  : _mm256_movemask_pd(reinterpret_cast<__m256d>(mask));
 #elif defined(__SSE2__)

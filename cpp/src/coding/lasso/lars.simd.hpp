@@ -88,8 +88,8 @@ class Lars : private LarsRound<T> {
   static constexpr Index kSlots = 2 * padded<T>(1);
   static constexpr Index kMaxRounds = 64;
   static constexpr Index kMaxIdleRounds = 3;
-  static_assert(kSlots % (4 * kLanes<T>) == 0 && kAtomPadding % kSlots == 0,
-                "the shortlist is scanned four vectors at a time");
+  static_assert(kSlots % (kVectorsPerRun * kLanes<T>) == 0 && kAtomPadding % kSlots == 0,
+                "the shortlist is scanned a run at a time");
 
   struct Scores {
     T top;
@@ -169,7 +169,7 @@ class Lars : private LarsRound<T> {
   // Slot s takes the best of atoms s, s + slots, s + 2 · slots, ...: nearly the best overall, with no branch.
   // A score is the penalty at which the atom would enter, less what rounding could explain.
   [[gnu::flatten]] Scores choose_shortlist(const T* correlations, T tolerance) {
-    constexpr int kVectors = 4;
+    constexpr int kVectors = kVectorsPerRun;
     const Sides<T> sides(problem().positive());
     const T* lengths = problem().signal().relative_lengths;
     const Index n_atoms = problem().atoms().padded_count;
