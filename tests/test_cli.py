@@ -252,7 +252,9 @@ def test_denoising_keeps_depth_and_transparency(run, dtype, alpha):
         ("", 2, "required: COMMAND"),
         ("train data.npz -o out --size big", 2, "HEIGHTxWIDTH"),
         ("train absent.npz -o out", 1, "absent.npz: No such file"),
-        ("train text.txt -o out", 1, "text.txt as a .npy or .npz file"),
+        ("train text.json -o out", 1, "text.json as a .npy or .npz file"),
+        ("train data.npz -o out --label y", 1, "--label applies to tables"),
+        ("train data.npz -o out --folds 1", 1, "at least 2 folds"),
         ("train cut.npz -o out", 1, "cannot read cut.npz"),
         ("train objects.npz -o out", 1, r"cannot read y in objects.npz: .*astype\(str\)"),
         ("train sparse.npz -o out --model map", 1, "sparse.npz holds a sparse matrix"),
@@ -279,7 +281,7 @@ def test_denoising_keeps_depth_and_transparency(run, dtype, alpha):
         ("predict model data.npz -o out.xlsx", 1, "must end in one of .csv, .npy"),
         ("denoise wide.png -o out.jpg", 1, "16 bits"),
         ("denoise wide.png -o out.png --sigma -1", 1, "sigma"),
-        ("info text.txt", 1, "not a fewatoms model file"),
+        ("info text.json", 1, "not a fewatoms model file"),
     ],
 )
 def test_an_error_is_one_line_and_writes_nothing(run, tmp_path, command, status, reason):
@@ -288,7 +290,7 @@ def test_an_error_is_one_line_and_writes_nothing(run, tmp_path, command, status,
     np.savez("odd.npz", a=ROWS, b=ROWS)
     np.save("nan.npy", np.full((4, 3), np.nan))
     Path("cut.npz").write_bytes(Path("data.npz").read_bytes()[:-40])
-    Path("text.txt").write_text("1, 2, 3, 4, 5")
+    Path("text.json").write_text("1, 2, 3, 4, 5")
     Path("empty").mkdir()
     Path("broken/a").mkdir(parents=True)
     wide(picture(0, 0), "wide.png")

@@ -2,11 +2,13 @@
 
 import gc
 import importlib
+import inspect
 import io
 import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr
 
 from ._arguments import parse
 from ._output import note, one_line
@@ -40,7 +42,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command = _command(options.pop("command"))
-        with warnings.catch_warnings():
+        quiet = options["quiet"]
+        if "quiet" not in inspect.signature(command).parameters:  # It has no progress to save time on.
+            del options["quiet"]
+        with warnings.catch_warnings(), redirect_stderr(io.StringIO() if quiet else sys.stderr):
             warnings.showwarning = lambda message, *_, **__: note(f"fewatoms: warning: {one_line(message)}")
             command(**options)
         sys.stdout.flush()

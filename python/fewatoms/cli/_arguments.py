@@ -15,7 +15,10 @@ MODELS = {
     "dictionary": "DictionaryLearner",
     "map": "WinnerTakeAllMap",
 }
-_DATA = "a .npy or .npz file; an MNIST, CIFAR-10 or NORB folder; or a folder of images"
+_DATA = (
+    "a CSV, TSV or Excel table; a .npy or .npz file; an MNIST, CIFAR-10 or NORB folder; or a folder of images"
+)
+_CHARACTERS = {"point": ".", "comma": ",", "semicolon": ";", "space": " ", "tab": "\t", "\\t": "\t"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,9 +40,40 @@ def _setting(text: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise argparse.ArgumentTypeError(f"expected a whole number, got {text!r}")
+    return int(text)
+
+
+def _character(text: str) -> str:
+    character = _CHARACTERS.get(text.lower(), text)
+    if len(character) != 1 or character in '"\r\n':
+        raise argparse.ArgumentTypeError(f"expected one character or its name, such as comma, got {text!r}")
+    return character
+
+
+def _add_table_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("tables", "A COLUMN is a name, or a number from 1.")
+    group.add_argument("--label", metavar="COLUMN", help="the column of the classes")
+    group.add_argument(
+        "--ignore", metavar="COLUMN", action="append", default=[], help="not a feature; repeatable"
+    )
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook with several tables")
+    group.add_argument(
+        "--header", metavar="ROW", type=_count, help="the row of names, or 0; default: detected"
+    )
+    group.add_argument("--separator", metavar="CHARACTER", type=_character, help="or tab; default: detected")
+    group.add_argument(
+        "--decimal", metavar="{point,comma}", type=_character, choices=[".", ","], help="default: detected"
+    )
+    group.add_argument("--encoding", metavar="NAME", help="such as cp1252; default: detected")
+    return group
+
+
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = _Parser(
-        prog="fewatoms", description="Sparse coding: learn from images, classify and denoise them."
+        prog="fewatoms", description="Sparse coding: learn from tables and images, classify and denoise."
     )
     parser.add_argument("--version", action="version", version=f"fewatoms {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
@@ -70,6 +104,12 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     train.add_argument(
         "--size", type=_size, metavar="HxW", help="for image files; default: the commonest, up to 64"
     )
+    train.add_argument(
+        "--folds",
+        type=_count,
+        metavar="N",
+        help="cross-validate a classifier, to report its recall per class; default: 5 for tables, else 0",
+    )
     train.add_argument("--seed", type=int, default=0, help="default: %(default)s")
 
     predict = command("predict", "print a label for each sample")
@@ -79,6 +119,14 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "-o", "--output", type=Path, help="write a .csv or .npy file instead; .npz for sparse codes"
     )
 
+    predict.add_argument(
+        "--probabilities", action="store_true", help="add that of each class, under a header"
+    )
+
+    _add_table_options(train)
+    _add_table_options(predict).add_argument(
+        "--keep", metavar="COLUMN", action="append", default=[], help="copy it to the output; repeatable"
+    )
     for labelled in (train, predict):
         labelled.add_argument(
             "--labels", type=Path, metavar="FILE", help="a .npy file with one label per sample"
@@ -95,9 +143,16 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 
     for worker in (demo, train, predict, denoise):
         worker.add_argument("--threads", type=int, metavar="N", help="default: all processors")
-    for slow in (train, predict, denoise):
-        slow.add_argument("-q", "--quiet", action="store_true", help="no progress or notes on standard error")
 
     info = command("info", "describe a model file or, without one, this installation")
     info.add_argument("model", type=Path, nargs="?")
-    return parser.parse_args(arguments)
+
+    for each in (parser, *commands.choices.values()):
+        each.add_argument(
+            "-q",
+            "--quiet",
+            action="store_true",
+            default=argparse.SUPPRESS,
+            help="nothing but errors on standard error",
+        )
+    return parser.parse_args(arguments, argparse.Namespace(quiet=False))

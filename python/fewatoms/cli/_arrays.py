@@ -53,7 +53,9 @@ def open_arrays(path: Path) -> Iterator[Mapping[str, Array]]:
         file = stack.enter_context(path.open("rb"))
         start = file.read(len(MAGIC_PREFIX))
         if start != MAGIC_PREFIX and not start.startswith(_ZIP_PREFIX):
-            raise ValueError(f"cannot read {path} as a .npy or .npz file: save its values with numpy.save")
+            raise ValueError(
+                f"cannot read {path} as a .npy or .npz file: save it with numpy.save, or as a .csv table"
+            )
         arrays: Mapping[str, Array]
         with _reading(str(path)):
             if start == MAGIC_PREFIX:

@@ -1,4 +1,4 @@
-"""What `train` and `predict` share: fitting data to an estimator, and judging its answers."""
+"""What `train` and `predict` share: fitting data to an estimator."""
 
 from typing import Any
 
@@ -37,14 +37,3 @@ def on_trained_scale(estimator: Any, pixels: Array) -> Array:
             "from 0 to 1 or to 255: convert the images in the same way, and pass them as a .npy file"
         )
     return pixels if white == 255 else pixels / np.float32(255)
-
-
-def accuracy_of(classifier: Any, predicted: Array, y: Array | None) -> str | None:
-    """None unless y has labels that the classifier knows. A folder gives numbers as text."""
-    if y is None:
-        return None
-    classes = classifier.classes_
-    if y.dtype.kind == "U" or classes.dtype.kind in "OU":
-        y, predicted, classes = (labels.astype(str) for labels in (y, predicted, classes))
-        predicted, y = predicted[y != ""], y[y != ""]
-    return f"{np.mean(predicted == y):.2%} of {len(y)} samples" if np.isin(y, classes).any() else None

@@ -19,7 +19,15 @@ def info(*, model: Path | None) -> None:
     facts: dict[str, object] = {name: state.get(name) for name in ("model", "precision")}
     estimator = fa.load(model)
     facts = {"estimator": type(estimator).__name__} | facts
-    for name in ("input_shape_", "n_features_in_", "n_samples_seen_", "grids_", "layers_", "classes_"):
+    for name in (
+        "input_shape_",
+        "n_features_in_",
+        "feature_names_in_",
+        "n_samples_seen_",
+        "grids_",
+        "layers_",
+        "classes_",
+    ):
         value = getattr(estimator, name, None)
         facts[name.rstrip("_")] = value.tolist() if isinstance(value, np.ndarray) else value
     for name, value in estimator.get_params(deep=False).items():

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from .._input.validation import Array, as_real_array
 from ..datasets._load import load_recognized, recognized_files
-from . import _folders, _images
+from . import _folders, _images, _tables
 from ._arrays import open_arrays, read_array
 
 
@@ -17,6 +17,7 @@ class Split(NamedTuple):
     X: Array
     y: Array | None = None  # "" for an image that lies beside the folders of the classes
     files: list[Path] | None = None
+    table: _tables.Table | None = None
 
 
 class Data(NamedTuple):
@@ -116,19 +117,38 @@ def input_files(*paths: Path | None) -> Iterator[Path]:
 
 
 def read_data(
-    paths: list[Path], labels: Path | None, shape: Callable[[], _Shape], say: _Say, *, training: bool
+    paths: list[Path],
+    labels: Path | None,
+    shape: Callable[[], _Shape],
+    say: _Say,
+    *,
+    training: bool,
+    options: _tables.TableOptions,
+    features: list[str] | None = None,
+    labelled: bool = False,
 ) -> Data:
     """`shape()` is what image files become: (height, width), with 1 or 3 channels if those are fixed too.
 
-    Unless `training`, only the result's test split is of use.
+    Unless `training`, only the result's test split is of use. The last three are as for `read_table`.
     """
     path = paths[0]
     others = [each for each in paths if each.is_dir() or not _folders.is_image(each)]
+    is_table = path.suffix.lower() in _tables.SUFFIXES and not path.is_dir()
+    if options.given() and not is_table:
+        raise ValueError(
+            f"{options.given()[0]} applies to tables, such as .csv and .xlsx files, not to {path}"
+        )
+    if labels and options.label:
+        raise ValueError("pass --label or --labels, not both")
     if not others:
         images = _from_files(paths, shape(), say)
         data = Data(images, images)
     elif len(paths) > 1:
         raise ValueError(f"several inputs must all be image files, and {others[0]} is not one")
+    elif is_table:
+        table = _tables.read_table(path, options, features, labelled=labelled and labels is None)
+        rows = Split(table.X, table.y, table=table)
+        data = Data(rows, rows)
     elif not path.is_dir():
         data = _from_arrays(path)
     elif found := load_recognized(path):
@@ -139,5 +159,5 @@ def read_data(
         return data
     if data.train is not data.test:
         raise ValueError(f"--labels does not apply to {path}, which has a training and a test split")
-    labelled = _split(data.train.X, read_array(labels), path)._replace(files=data.train.files)
-    return Data(labelled, labelled)
+    whole = data.train._replace(y=_split(data.train.X, read_array(labels), path).y)
+    return Data(whole, whole)

@@ -2,9 +2,13 @@
 
 import csv
 import os
+import re
 import sys
 from collections.abc import Collection, Iterable
 from pathlib import Path
+
+_MOST_LISTED = 16
+_FORMULA = re.compile(r"(?![-+][0-9.]+$)\s*[=+\-@\t\r]")
 
 
 def visible(value: object) -> str:
@@ -15,6 +19,14 @@ def visible(value: object) -> str:
 
 def one_line(message: object) -> str:
     return " ".join(str(message).split())
+
+
+def listed(items: Iterable[object]) -> str:
+    """Short enough for a message."""
+    texts = list(map(str, items))
+    if len(texts) > _MOST_LISTED:
+        texts[_MOST_LISTED - 3 : -2] = [f"({len(texts) - _MOST_LISTED + 1} more)"]
+    return ", ".join(texts)
 
 
 def note(text: str) -> None:
@@ -38,7 +50,8 @@ def require_output(path: Path, inputs: Iterable[Path] = (), suffixes: Collection
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
     def cell(value: object) -> object:
         # Spreadsheets run such text as a formula.
-        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
     with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
-        csv.writer(file).writerows(map(cell, row) for row in rows)
+        # Text is always quoted, since a spreadsheet may part cells at semicolons too.
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(cell, row) for row in rows)

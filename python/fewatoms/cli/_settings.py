@@ -5,7 +5,7 @@ from typing import Any
 
 import fewatoms as fa
 
-_CLASSES = ("LassoCoder", "Layer", "OMPCoder", "Whitener")
+_CLASSES = ("LassoCoder", "Layer", "NNLSCoder", "OMPCoder", "Whitener")
 _WORDS = {"true": True, "false": False, "none": None}
 
 
