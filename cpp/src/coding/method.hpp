@@ -34,7 +34,7 @@ class Method {
   /// The penalty's second derivative on the support, which is all that the gradient through a code needs.
   virtual double curvature() const = 0;
 
-  /// Solves each signal of the tile, or leaves it to the repair as Solutions::kUnsolved.
+  /// Solves the signals of the tile, which start as Solutions::kUnsolved. Those left so go to the repair.
   virtual void solve(const Tile<float>& tile, Scratch& scratch, Solutions& solutions, Job& job) const = 0;
   virtual void solve(const Tile<double>& tile, Scratch& scratch, Solutions& solutions, Job& job) const = 0;
   /// After even the repair has failed: refuses the options, if they are the cause.
@@ -44,6 +44,8 @@ class Method {
 
   /// How often one signal's residual is correlated with all atoms, roughly.
   virtual double passes(Index /*n_atoms*/, Index /*n_features*/) const { return kTypicalPasses; }
+  /// Whether the repair of float32 signals that had a Gram matrix should make one in float64.
+  virtual bool repairs_with_gram(Index /*n_atoms*/) const { return false; }
   /// Whether solve() is faster with the Gram matrix in 16 bits too, for values of `bytes` each.
   virtual bool screening_pays(Index /*n_atoms*/, Index /*n_features*/, Index /*bytes*/) const {
     return false;

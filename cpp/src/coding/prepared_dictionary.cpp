@@ -115,6 +115,11 @@ const PreparedDictionary<double>& PreparedDictionary<T>::widened() const {
   }
 }
 
+template <class T>
+const Gram<T>& PreparedDictionary<T>::own_gram(Job& job) const {
+  return get_or_make(own_gram_, [&] { return make_gram(/*int16=*/false, job); });
+}
+
 template class PreparedDictionary<float>;
 template class PreparedDictionary<double>;
 

@@ -48,6 +48,9 @@ class PreparedDictionary {
   /// The same atoms in double precision, made on first use, for repairs.
   const PreparedDictionary<double>& widened() const;
 
+  /// A Gram matrix that this dictionary keeps, made on first use, for repairs.
+  const Gram<T>& own_gram(Job& job) const;
+
  private:
   Samples given_;
   Buffer<T> copy_;
@@ -59,6 +62,7 @@ class PreparedDictionary {
   Buffer<T> relative_lengths_;
 
   mutable std::shared_ptr<const PackedMatrix<T>> squares_;
+  mutable std::shared_ptr<const Gram<T>> own_gram_;
   mutable std::shared_ptr<const std::unique_ptr<PreparedDictionary<double>>> widened_;
 };
 

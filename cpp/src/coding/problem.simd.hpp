@@ -103,6 +103,14 @@ class Problem {
 
   /// Stores the code, sorted and in the units of the input. `support` has room for whole vectors.
   void record(std::int32_t* support, const T* code, Index count, Solutions& solutions) const {
+    record_values(support, count, solutions,
+                  [&](Index i) { return code[i] * signal_->scale * inverse_length(support[i]); });
+  }
+
+  /// Likewise, with each value_of(position) in those units already.
+  template <class ValueOf>
+  void record_values(std::int32_t* support, Index count, Solutions& solutions,
+                     const ValueOf& value_of) const {
     const Index start = solutions.add(row_, count);
     std::int32_t* sorted_atoms = solutions.atoms.data() + start;
     double* sorted_values = solutions.values.data() + start;
@@ -113,7 +121,7 @@ class Problem {
       for (Index i = 0; i < count; ++i) ranks -= group > support[i];
       for (Index i = first; i < minimum(count, first + kLanes<std::int32_t>); ++i) {
         sorted_atoms[ranks[i - first]] = support[i];
-        sorted_values[ranks[i - first]] = code[i] * signal_->scale * inverse_length(support[i]);
+        sorted_values[ranks[i - first]] = value_of(i);
       }
     }
   }

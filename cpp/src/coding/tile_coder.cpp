@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "coding/rounding.hpp"
 #include "runtime/check.hpp"
 
 namespace fewatoms::detail {
@@ -43,7 +44,12 @@ void TileCoder<T>::append(const PreparedDictionary<T>& dictionary, const Gram<T>
   for (Index i = 0; i < count; ++i) {
     if (found.count[i] == Solutions::kUnsolved) repairs.emplace_back().row = first + i;
   }
-  if (!repairs.empty()) repair(dictionary.widened(), method, signals, repairs, job);
+  if (!repairs.empty()) {
+    const bool with_gram =
+        std::is_same_v<T, float> && gram != nullptr && method.repairs_with_gram(tile.atoms.count);
+    const PreparedDictionary<double>& widened = dictionary.widened();
+    repair(widened, with_gram ? &widened.own_gram(job) : nullptr, method, signals, repairs, job);
+  }
   auto next = repairs.begin();
   for (Index i = 0; i < count; ++i) {
     if (found.count[i] == Solutions::kUnsolved) {
@@ -60,14 +66,17 @@ void TileCoder<T>::append(const PreparedDictionary<T>& dictionary, const Gram<T>
 // Float64's own tolerance gives the best code, unless that fits the input's rounding errors with coefficients
 // too large to survive rounding to T. Wider tolerances are tried while that may be so.
 template <class T>
-void TileCoder<T>::repair(const PreparedDictionary<double>& dictionary, const Method& method,
-                          const Signals& signals, std::vector<Repair>& repairs, Job& job) {
+void TileCoder<T>::repair(const PreparedDictionary<double>& dictionary, const Gram<double>* gram,
+                          const Method& method, const Signals& signals, std::vector<Repair>& repairs,
+                          Job& job) {
   constexpr double kWidening = 1024;
   constexpr double kWidest = std::numeric_limits<T>::epsilon();
   if (!safe_) safe_ = std::make_unique<Solver<double>>();
   const Index first = repairs.front().row;
   Tile<double>& tile = safe_->loader.load(dictionary, signals, first, repairs.back().row + 1 - first);
   for (Repair& repair : repairs) repair.signal = tile.signals[repair.row - first];
+  if (gram != nullptr) tile.atoms = gram->atoms;
+  tile.values.data = repaired_values_.reserve(static_cast<Index>(repairs.size()) * tile.values.stride);
   for (;; tile.epsilon = std::min(kWidest, kWidening * tile.epsilon)) {
     std::vector<Repair*> open;
     for (Repair& repair : repairs) {
@@ -78,7 +87,11 @@ void TileCoder<T>::repair(const PreparedDictionary<double>& dictionary, const Me
       if (open.empty() || (!last_resort && std::is_same_v<T, double>)) continue;
       tile.last_resort = last_resort;
       tile.size = 0;
-      for (const Repair* repair : open) tile.signals[tile.size++] = repair->signal;
+      for (const Repair* repair : open) {
+        std::copy_n(repair->signal.values, tile.values.stride, tile.values.row(tile.size));
+        tile.signals[tile.size++] = repair->signal;
+      }
+      tile.values.rows = tile.size;
       safe_->solve(tile, method, job);
       Index slot = 0;
       for (Repair* repair : std::exchange(open, {})) {
@@ -125,10 +138,9 @@ bool TileCoder<T>::Repair::offer(const Solutions& found, Index slot, const Atoms
     if (signal.mask == nullptr || signal.mask[j] != 0) error += residual[j] * residual[j];
   }
   constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
-  constexpr double kFullFitMass = 64;  // What a fit by as many atoms as features may need, times ‖x‖.
   const double rounding = kEpsilon * (signal.norm + mass);
-  settled = rounding * rounding <= kNegligibleLoss * error ||
-            (mass < kFullFitMass * signal.norm && least > rounding);
+  settled =
+      rounding * rounding <= kNegligibleLoss * error || survives_rounding(kEpsilon, signal.norm, mass, least);
   // Of two codes that only rounding tells apart, the shorter is better.
   const double allowance = count < static_cast<Index>(atoms.size()) ? signal.error_floor(kEpsilon, mass) : 0;
   if (solved && !(error + 2 * penalty < objective + allowance)) return true;

@@ -1,6 +1,7 @@
 // Codes one tile of signals on one thread: the fast solver first, then a repair for each signal it gave up.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "coding/method.hpp"
@@ -25,6 +26,7 @@ class TileCoder {
   struct Solver {
     void solve(const Tile<Precision>& tile, const Method& method, Job& job) {
       solutions.used = 0;
+      std::fill_n(solutions.count, tile.size, Solutions::kUnsolved);
       method.solve(tile, scratch, solutions, job);
     }
 
@@ -47,11 +49,12 @@ class TileCoder {
     std::vector<double> values;
   };
 
-  void repair(const PreparedDictionary<double>& dictionary, const Method& method, const Signals& signals,
-              std::vector<Repair>& repairs, Job& job);
+  void repair(const PreparedDictionary<double>& dictionary, const Gram<double>* gram, const Method& method,
+              const Signals& signals, std::vector<Repair>& repairs, Job& job);
 
   Solver<T> fast_;
   std::unique_ptr<Solver<double>> safe_;
+  Buffer<double> repaired_values_;
 };
 
 }  // namespace fewatoms::detail

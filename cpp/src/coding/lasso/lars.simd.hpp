@@ -8,7 +8,8 @@
 // check is part of the method.
 //
 // Weights scale each atom's bound. A bound on the error or the L1 norm chooses each round's target. A cap on
-// the atoms needs the true order of events, so there one round lists every atom.
+// the atoms needs the true order of events, so there every atom is listed. So it is among few atoms, where
+// one round along the true path costs less than several on shortlists.
 #pragma once
 
 #include "coding/lasso/loss.simd.hpp"
@@ -28,8 +29,9 @@ class Lars : private LarsRound<T> {
 
   void start(const Tile<T>& tile, Index row, const LassoParameters& parameters) {
     problem().set(tile, row, parameters);
-    traced_ = !problem().is_capped();
+    traced_ = !problem().is_capped() && !(problem().has_gram() && tile.atoms.count <= kFewAtoms);
     this->clear(traced_ ? kSlots : round_up(tile.atoms.count, kSlots));
+    if (!traced_) this->list_all_atoms();
     floor_ = problem().alpha();
     if (!traced_ || problem().is_bounded()) problem().set_alpha(problem().ceiling());
     rounds_ = 0;
@@ -52,33 +54,26 @@ class Lars : private LarsRound<T> {
       balanced &= absolute(imbalances[i]) <= tolerance;
       correlations[active[i]] = 0;
     }
-    const Scores scores = choose_shortlist(correlations, tolerance);
+    const Scores scores = this->is_whole() ? Scores{top_score(correlations, tolerance), 0}
+                                           : choose_shortlist(correlations, tolerance);
     const bool optimal = balanced && scores.top <= alpha;
-    if (optimal && !traced_) return trace_to_cap(correlations, scores.top, tolerance, job);
+    if (optimal && !traced_) return trace(correlations, scores.top, tolerance, job);
     const Goal goal = choose_goal(scores.top, optimal, tolerance);
     if (optimal && goal.reached) {
-      const bool trusted = !kProvisional<T> || LossCheck<T>(*this).loses_nothing(correlations, mass);
+      const bool trusted =
+          kProvisional<T> ? LossCheck<T>(*this).loses_nothing(correlations, mass) : !has_run_away(mass);
       return trusted ? Outcome::kSolved : Outcome::kStuck;
     }
     if (++rounds_ > kMaxRounds + 2 * size() || idle_rounds_ > kMaxIdleRounds) return Outcome::kStuck;
 
-    std::int32_t* const shortlist = this->shortlist();
-    for (Index s = kSlots; s < this->slots(); ++s) shortlist[s] = kNoAtom;
-    T start = 0;
-    T target = 0;
-    if (scores.top == kInfinity<T>) {
-      // No penalty keeps a free atom out, so those enter first, by themselves, while the path waits.
-      for (Index s = 0; s < kSlots; ++s) {
-        if (shortlist[s] != kNoAtom && problem().weight(shortlist[s]) > 0) shortlist[s] = kNoAtom;
-      }
-      start = target = last_target_ < kInfinity<T> ? last_target_ : alpha;
-    } else {
-      target = last_target_ = next_target(goal.alpha, scores.mean);
-      start = maximum(scores.top, target);
-    }
-    open_round(correlations, start, target, target == goal.alpha ? goal.fall : alpha - target, tolerance);
+    // No penalty keeps a free atom out, so those enter first, by themselves, while the path waits.
+    const bool only_free = scores.top == kInfinity<T>;
+    if (!only_free) last_target_ = next_target(goal.alpha, scores.mean);
+    const T target = last_target_ < kInfinity<T> ? last_target_ : alpha;
+    open_round(correlations, only_free ? target : maximum(scores.top, target), target,
+               target == goal.alpha ? goal.fall : alpha - target, tolerance, only_free);
     if (goal.alpha != alpha) problem().set_alpha(target);
-    const Index steps = follow(INT32_MAX, job, [] { return false; });
+    const Index steps = follow(job, [](bool /*is_entry*/) { return false; });
     idle_rounds_ = steps == 0 && !(goal.alpha < alpha / 2) ? idle_rounds_ + 1 : 0;
     return steps < 0 ? Outcome::kStuck : Outcome::kRunning;
   }
@@ -86,6 +81,7 @@ class Lars : private LarsRound<T> {
  private:
   // Measured: a longer list saves fewer rounds than its inner products cost, even with thousands of atoms.
   static constexpr Index kSlots = 2 * padded<T>(1);
+  static constexpr Index kFewAtoms = 128;
   static constexpr Index kMaxRounds = 64;
   static constexpr Index kMaxIdleRounds = 3;
   static_assert(kSlots % (kVectorsPerRun * kLanes<T>) == 0 && kAtomPadding % kSlots == 0,
@@ -102,6 +98,14 @@ class Lars : private LarsRound<T> {
     T fall;
     bool reached;
   };
+
+  // The tolerance grows with the coefficients, so huge ones meet it even where no code at all would fit
+  // better.
+  bool has_run_away(T mass) {
+    const T norm = problem().signal().norm;
+    return mass > kModestMass * norm &&
+           !(problem().squared_error(support(), code(), size()) <= 2 * norm * norm);
+  }
 
   Goal choose_goal(T top, bool optimal, T tolerance) {
     const T alpha = problem().alpha();
@@ -123,51 +127,72 @@ class Lars : private LarsRound<T> {
     return {goal, goal == wanted ? aim.fall : alpha - goal, reached};
   }
 
-  // Follows the true path from its start until one atom too many would enter, or it is clearly past a bound.
-  Outcome trace_to_cap(const T* correlations, T top, T tolerance, Job& job) {
+  // Follows the true path from its start until one atom too many would enter, or it may be past a bound.
+  Outcome trace(const T* correlations, T top, T tolerance, Job& job) {
     traced_ = true;
-    std::int32_t* const shortlist = this->shortlist();
-    for (std::int32_t atom = 0; atom < this->slots(); ++atom)
-      shortlist[atom] = problem().may_use(atom) ? atom : kNoAtom;
-    for (Index i = 0; i < size(); ++i) shortlist[support()[i]] = kNoAtom;
     T lambda = maximum(top, floor_);
-    open_round(correlations, lambda, floor_, 0, tolerance);
+    open_round(correlations, lambda, floor_, 0, tolerance, /*only_free=*/false);
     T error = problem().is_bounded() ? problem().squared_error(support(), code(), size()) : 0;
     T l1 = 0;
-    const Index steps = follow(problem().cap(), job, [&] {
+    bool at_bound = false;
+    const Index steps = follow(job, [&](bool is_entry) {
+      if (is_entry && size() >= problem().cap()) return true;
       if (!problem().is_bounded()) return false;
       const T before = std::exchange(l1, weighted_l1<T>(*this));
+      if (problem().max_l1() >= 0) return at_bound = l1 > problem().max_l1();
       error -= (std::exchange(lambda, this->lambda()) + this->lambda()) * (l1 - before);
+      // Past an exact fit, rounding errors would lead the path anywhere.
       const T doubt = 16 * problem().tolerance(l1) * (problem().signal().norm + l1);
-      return error + doubt < problem().max_squared_error() ||
-             (problem().max_l1() >= 0 && l1 > problem().max_l1());
+      return at_bound = error - doubt < problem().max_squared_error();
     });
-    problem().set_alpha(floor_ = last_target_ = this->lambda());
+    if (at_bound) {
+      problem().set_alpha(this->lambda());
+      this->back_up(-seeker_.aim(*this, /*as_balanced=*/true).fall);
+    } else {
+      floor_ = this->lambda();
+    }
+    problem().set_alpha(last_target_ = this->lambda());
     return steps < 0 ? Outcome::kStuck : Outcome::kRunning;
   }
 
-  void open_round(const T* correlations, T start, T target, T fall, T tolerance) {
+  void open_round(const T* correlations, T start, T target, T fall, T tolerance, bool only_free) {
     for (Index i = 0; i < size(); ++i)
       this->imbalances()[i] += this->signs()[i] * fall * problem().weight(support()[i]);
-    this->open(correlations, start, target, {tolerance / 2, 0}, [&](Index atom, T* products) {
+    const typename LarsRound<T>::Slack slack{tolerance / 2, 0};
+    if (this->is_whole())
+      return this->open_whole(correlations, start, target, slack,
+                              only_free ? std::numeric_limits<T>::max() : 0);
+    std::int32_t* const shortlist = this->shortlist();
+    for (Index s = 0; only_free && s < kSlots; ++s) {
+      if (shortlist[s] != kNoAtom && problem().weight(shortlist[s]) > 0) shortlist[s] = kNoAtom;
+    }
+    this->open(correlations, start, target, slack, [&](Index atom, T* products) {
       problem().inner_products(atom, this->shortlist(), this->slots(), products);
     });
   }
 
   // Returns the number of events, or −1 if LARS cycles.
-  template <class HasGoneFarEnough>
-  Index follow(Index cap, Job& job, const HasGoneFarEnough& has_gone_far_enough) {
+  template <class StopsBefore>
+  Index follow(Job& job, const StopsBefore& stops_before) {
     Index steps = 0;
-    while (this->step(cap)) {
+    while (this->step(stops_before)) {
       if (++steps >= kStepsPerAtom * (this->slots() + size())) return -1;
-      if (has_gone_far_enough()) break;
       if (size() * (this->slots() + size()) > (1 << 16)) job.checkpoint();
     }
     return steps;
   }
 
-  // Slot s takes the best of atoms s, s + slots, s + 2 · slots, ...: nearly the best overall, with no branch.
   // A score is the penalty at which the atom would enter, less what rounding could explain.
+  T top_score(const T* correlations, T tolerance) {
+    const Sides<T> sides(problem().positive());
+    const T* lengths = problem().signal().relative_lengths;
+    Vec<T> top = {};
+    for (Index j = 0; j < this->slots(); j += kLanes<T>)
+      top = maximum((sides.size(load(correlations + j)) - tolerance) * load(lengths + j), top);
+    return lane_max(top);
+  }
+
+  // Slot s takes the best of atoms s, s + slots, s + 2 · slots, ...: nearly the best overall, with no branch.
   [[gnu::flatten]] Scores choose_shortlist(const T* correlations, T tolerance) {
     constexpr int kVectors = kVectorsPerRun;
     const Sides<T> sides(problem().positive());
@@ -198,12 +223,12 @@ class Lars : private LarsRound<T> {
   // Far past the shortlist's typical score, atoms outside it would be entering and the steps would be wasted.
   T next_target(T alpha, T mean_score) {
     const T reach = minimum(last_target_, T{0.7} * mean_score);
-    const bool go_on = idle_rounds_ > 0 || problem().atoms().count <= kSlots;
+    const bool go_on = idle_rounds_ > 0 || this->is_whole() || problem().atoms().count <= kSlots;
     return go_on || reach < T{1.2} * alpha ? alpha : reach;
   }
 
   BoundSeeker<T> seeker_;
-  bool traced_ = true;  // Any cap has been found.
+  bool traced_ = true;  // The true path has been followed, if all atoms are listed.
   T floor_ = 0;         // The path goes no lower.
   T last_target_ = 0;
   Index rounds_ = 0;

@@ -37,7 +37,18 @@ class LarsRound {
     support_.grow(room);
     shortlist_.reserve(slots);
     slots_ = slots;
+    whole_ = false;
     factor_.reset(slots);
+  }
+
+  /// After clear() with a slot for every atom: gives each the slot of its own number, for all rounds.
+  void list_all_atoms() {
+    whole_ = true;
+    for (std::int32_t atom = 0; atom < slots_; ++atom) shortlist_[atom] = atom;
+    for (Index s = 0; s < slots_; s += kLanes<T>) {
+      store(&weights_[s], weights_of(load(problem_.signal().relative_lengths + s)));
+      store(&pivots_[s], broadcast(T{1}));
+    }
   }
 
   LassoProblem<T>& problem() { return problem_; }
@@ -47,6 +58,7 @@ class LarsRound {
   const T* signs() const { return signs_.data(); }
   T lambda() const { return lambda_; }
   Index slots() const { return slots_; }
+  bool is_whole() const { return whole_; }
 
   /// For the caller to fill before open(): inactive atoms, or kNoAtom.
   std::int32_t* shortlist() { return shortlist_.data(); }
@@ -57,13 +69,8 @@ class LarsRound {
   /// target) gives those of an active atom with the shortlist.
   template <class InnerProducts>
   void open(const T* correlations, T lambda, T target, Slack slack, const InnerProducts& inner_products) {
-    slack_ = slack;
-    lambda_ = lambda;
-    target_ = target;
-    in_order_ = slots_ >= problem_.atoms().count;
     for (Index s = 0; s < slots_; ++s) {
       const bool open = shortlist_[s] != kNoAtom;
-      in_order_ &= !open || shortlist_[s] == s;
       shortlist_[s] = maximum(shortlist_[s], 0);
       now_[s] = correlations[shortlist_[s]];
       weights_[s] = problem_.signal().relative_lengths[shortlist_[s]];
@@ -71,7 +78,7 @@ class LarsRound {
       pivots_[s] = 1;
     }
     for (Index s = 0; s < slots_; s += kLanes<T>) {
-      const Vec<T> weights = 1 / maximum(load(&weights_[s]), broadcast(std::numeric_limits<T>::min()));
+      const Vec<T> weights = weights_of(load(&weights_[s]));
       store(&weights_[s], weights);
       store(&limits_[s], load(&limits_[s]) + target * weights);
     }
@@ -86,13 +93,29 @@ class LarsRound {
         store(&pivots_[s], load(&pivots_[s]) - projections * projections);
       }
     }
-    const T* move = factor_.combine(work_.data(), 1);
-    for (Index i = 0; i < slots_ + size(); i += kLanes<T>) store(&end_[i], load(&now_[i]) + load(move + i));
+    set_course(work_.data(), lambda, target, slack);
+  }
+
+  /// Likewise after list_all_atoms(), whose projections stay valid. Atoms may enter if their relative lengths
+  /// are above `shortest`.
+  void open_whole(const T* correlations, T lambda, T target, Slack slack, T shortest) {
+    const T* lengths = problem_.signal().relative_lengths;
+    for (Index s = 0; s < slots_; s += kLanes<T>) {
+      store(&now_[s], load(correlations + s));
+      store(&limits_[s],
+            load(lengths + s) > shortest ? target * load(&weights_[s]) : broadcast(kInfinity<T>));
+    }
+    for (Index i = size() - 1; i >= 0; --i) {
+      limits_[support_[i]] = kInfinity<T>;
+      work_[i] = component(i, work_.data());
+    }
+    set_course(work_.data(), lambda, target, slack);
   }
 
   /// Goes to the next event, and lets that atom enter or leave. Returns false on reaching the target instead,
-  /// or where the support would outgrow `cap`.
-  bool step(Index cap = INT32_MAX) {
+  /// or if stops_before(is_entry) the event.
+  template <class StopsBefore>
+  bool step(const StopsBefore& stops_before) {
     const Best<T> event = next_event();
     if (!(event.value >= -1)) {
       std::memcpy(code(), &end_[slots_], size() * sizeof(T));
@@ -100,13 +123,24 @@ class LarsRound {
       return false;
     }
     move_by(-event.value);
+    if (stops_before(event.index < slots_)) return false;
     if (event.index < slots_) {
-      if (size() >= cap) return false;
       enter(event.index);
     } else {
       leave(event.index - slots_);
     }
     return true;
+  }
+
+  /// After step() has stopped before an event: goes back by `rise` in the penalty, if no coefficient changes
+  /// sign.
+  void back_up(T rise) {
+    const T fraction = rise / (target_ - lambda_);
+    bool keeps_signs = fraction < 0 && fraction > -kInfinity<T>;
+    for (Index i = 0; i < size(); ++i)
+      keeps_signs &= signs_[i] == 0 || signs_[i] * (code()[i] + fraction * (end_[slots_ + i] - code()[i])) >
+                                           kEpsilon<T> * absolute(code()[i]);
+    if (keeps_signs) move_by(fraction);
   }
 
   /// Ends the round and goes back to an earlier code, given for all atoms, with signs of zero outside its
@@ -146,9 +180,31 @@ class LarsRound {
     return distance;
   }
 
+  /// The squared length of the coefficients with which the active atoms come closest to the slot's, or after
+  /// squared_distance() to that atom. Leaves minus its projection in the factor's spare row.
+  T squared_expansion(Index slot = 0) {
+    const T* expansion = factor_.combine(factor_.row(0) + slot, factor_.stride()) + slots_;
+    Vec<T> squares = {};
+    for (Index i = 0; i < size(); i += kLanes<T>) squares += load(expansion + i) * load(expansion + i);
+    return lane_sum(squares);
+  }
+
  private:
   // An atom is dependent on the active ones unless its squared pivot is this many times its rounding error.
   static constexpr T kPivotMargin = 16;
+
+  static Vec<T> weights_of(Vec<T> lengths) {
+    return 1 / maximum(lengths, broadcast(std::numeric_limits<T>::min()));
+  }
+
+  // Finds the end point from the imbalances' `components`.
+  void set_course(const T* components, T lambda, T target, Slack slack) {
+    slack_ = slack;
+    lambda_ = lambda;
+    target_ = target;
+    const T* move = factor_.combine(components, 1);
+    for (Index i = 0; i < slots_ + size(); i += kLanes<T>) store(&end_[i], load(&now_[i]) + load(move + i));
+  }
 
   // The first correlation to reach its bound or coefficient to reach zero. The value is minus the fraction of
   // the remaining way at which it does; only what is wrong at the end point can get there.
@@ -197,7 +253,7 @@ class LarsRound {
     }
     const T inverse_pivot = 1 / square_root(pivots_[slot] + problem_.ridge(atom));
     T* row = factor_.spare();
-    const T* products = work_.data();
+    const T* products = products_with_shortlist(slot);
     T* pivots = pivots_.data();
     for (Index s = 0; s < slots_; s += kLanes<T>) {
       const Vec<T> remainder = load(row + s) - load(products + s);
@@ -211,18 +267,17 @@ class LarsRound {
     factor_.append(inverse_pivot, (end_[slot] - sign * limit) * inverse_pivot, end_.data());
   }
 
-  // Leaves the atom's inner products with the shortlist in work_, and minus its projection in the spare row.
+  const T* products_with_shortlist(Index slot) {
+    if (whole_ && problem_.has_gram()) return problem_.atoms().gram.row(slot);
+    problem_.inner_products(shortlist_[slot], shortlist_.data(), slots_, work_.data());
+    return work_.data();
+  }
+
+  // Leaves minus the atom's projection in the spare row.
   bool is_independent(Index slot) {
-    if (in_order_ && problem_.has_gram()) {
-      std::memcpy(work_.data(), problem_.atoms().gram.row(slot), slots_ * sizeof(T));
-    } else {
-      problem_.inner_products(shortlist_[slot], shortlist_.data(), slots_, work_.data());
-    }
-    const T* expansion = factor_.combine(factor_.row(0) + slot, factor_.stride()) + slots_;
-    Vec<T> squares = {};
-    for (Index i = 0; i < size(); i += kLanes<T>) squares += load(expansion + i) * load(expansion + i);
+    const T growth = 1 + squared_expansion(slot);
     const T squared_pivot = pivots_[slot] + problem_.ridge(shortlist_[slot]);
-    return squared_pivot > kPivotMargin * kEpsilon<T> * (1 + lane_sum(squares)) &&
+    return squared_pivot > kPivotMargin * kEpsilon<T> * growth &&
            (size() < problem_.atoms().n_features || problem_.has_ridge());
   }
 
@@ -254,7 +309,7 @@ class LarsRound {
     }
 
     // It may have to return within this round, so it takes a free slot if there is one.
-    Index slot = in_order_ ? atom : 0;
+    Index slot = whole_ ? atom : 0;
     while (slot < slots_ && limits_[slot] != kInfinity<T>) ++slot;
     if (slot == slots_) return;
     shortlist_[slot] = atom;
@@ -263,7 +318,7 @@ class LarsRound {
     now_[slot] = sign * lambda_ * weights_[slot];
     end_[slot] = sign * limits_[slot] + pull;
     pivots_[slot] = squared_pivot - problem_.ridge(atom);
-    project(atom, slot);
+    if (!whole_) project(atom, slot);
   }
 
   // Takes the atom out of the support, and returns its squared distance from the others.
@@ -306,7 +361,7 @@ class LarsRound {
 
   // Per slot of the shortlist.
   Index slots_ = 0;
-  bool in_order_ = false;  // Every atom has the slot of its own number.
+  bool whole_ = false;  // Every atom has the slot of its own number.
   Buffer<std::int32_t> shortlist_;
   Buffer<T> weights_;
   Buffer<T> limits_;  // The bound at the round's target; infinite for a free slot.

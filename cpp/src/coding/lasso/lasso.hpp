@@ -83,6 +83,9 @@ class Lasso final : public Method {
     require(std::sqrt(options_.l2) < 1e60 * shortest, "l2 is too large for atoms as short as D's");
   }
 
+  // Up to this size, it costs no more than widening the atoms does.
+  bool repairs_with_gram(Index n_atoms) const override { return n_atoms <= 512; }
+
   LassoParameters parameters() const {
     return {options_.alpha,
             options_.l2,
@@ -103,7 +106,10 @@ class Lasso final : public Method {
               signal.n_free, " atoms, which is more than n_nonzero allows");
     }
     dispatch([&](auto level) {
-      LassoKernels<decltype(level), T>::solve(tile, parameters(), scratch, solutions, job);
+      if (fits_in_lanes(tile) && !is_bounded() && !options_.n_nonzero)
+        LassoLaneKernels<decltype(level), T>::solve(tile, parameters(), solutions);
+      if (std::count(solutions.count, solutions.count + tile.size, Solutions::kUnsolved) > 0)
+        LassoKernels<decltype(level), T>::solve(tile, parameters(), scratch, solutions, job);
     });
   }
 

@@ -48,7 +48,10 @@ class LossCheck {
       if (!problem_.positive() && margin * lengths[atom] > problem_.alpha() / 2) return false;
       const T distance = round_.squared_distance(atom);
       if (!(distance > 128 * kEpsilon<T>)) return false;
-      loss += margin * margin / distance;
+      // Its own correlation moves as the active ones that it is made of do.
+      const T own_margin = tolerance + noise * square_root(round_.squared_expansion());
+      const T excess = problem_.excess(atom, correlations[atom], own_margin);
+      loss += excess * excess / distance;
     }
     return loss <= allowed;
   }

@@ -50,7 +50,7 @@ class PathTracer {
       Index count = 0;
       bool going = true;
       while (going && count < kStretch) {
-        going = round_.step();
+        going = round_.step([](bool /*is_entry*/) { return false; });
         keep_code(++count);
         job_.checkpoint();
       }

@@ -121,7 +121,6 @@ void solve_lasso_safely(const Tile<double>& tile, const LassoParameters& paramet
   for (Index row = 0; row < tile.size; ++row) {
     const SafeLasso lasso(tile, row, parameters);
     std::optional<Code> code = lasso.solve(job);
-    solutions.count[row] = Solutions::kUnsolved;
     if (!code) continue;
     for (auto& [atom, value] : *code)
       value *= lasso.signal().scale * lasso.signal().inverse_length(tile.atoms, atom);

@@ -17,6 +17,7 @@ class TileLasso {
     correlator_.clear(tile.atoms);
     correlator_.run(tile.values, job);
     for (Index row = 0; row < tile.size; ++row) {
+      if (solutions.count[row] != Solutions::kUnsolved) continue;
       solver.start(tile, row, parameters);
       do {
         subtract_rows(correlator_.products(row), tile.atoms.gram, solver.support(), solver.code(),
@@ -30,11 +31,13 @@ class TileLasso {
   void solve_in_lockstep(const Tile<T>& tile, const LassoParameters& parameters, Solutions& solutions,
                          Job& job) {
     Lars<T>* running[kTileSignals];
+    Index count = 0;
     for (Index row = 0; row < tile.size; ++row) {
-      running[row] = &solvers_[row];
-      running[row]->start(tile, row, parameters);
+      if (solutions.count[row] != Solutions::kUnsolved) continue;
+      running[count] = &solvers_[count];
+      running[count++]->start(tile, row, parameters);
     }
-    for (Index count = tile.size; count > 0;) {
+    while (count > 0) {
       correlator_.clear(tile.atoms);
       for (Index i = 0; i < count; ++i) {
         Lars<T>& solver = *running[i];
@@ -54,7 +57,6 @@ class TileLasso {
     const Outcome outcome = solver.advance(correlations, job);
     if (outcome == Outcome::kSolved)
       solver.problem().record(solver.support(), solver.code(), solver.size(), solutions);
-    if (outcome == Outcome::kStuck) solver.problem().give_up(solutions);
     return outcome == Outcome::kRunning;
   }
 

@@ -1,11 +1,10 @@
-// Nonnegative least squares as a coder: the positive lasso without a penalty, or simplex.cpp.
+// Nonnegative least squares as a coder: the positive lasso without a penalty, with or without a sum of one.
 #pragma once
 
 #include "coding/lasso/lasso.hpp"
+#include "coding/nnls/kernels.hpp"
 
 namespace fewatoms::detail {
-
-void solve_on_simplex(const Tile<double>& tile, Solutions& solutions, Job& job);
 
 class Nnls final : public Method {
  public:
@@ -35,23 +34,34 @@ class Nnls final : public Method {
   }
 
   void solve(const Tile<float>& tile, Scratch& scratch, Solutions& solutions, Job& job) const override {
-    if (options_.sum_to_one) {
-      // Mixtures have a large common part as a rule, which float32 would leave to the repair anyway.
-      std::fill_n(solutions.count, tile.size, Solutions::kUnsolved);
-    } else {
-      lasso_.solve(tile, scratch, solutions, job);
-    }
+    if (!options_.sum_to_one) return lasso_.solve(tile, scratch, solutions, job);
+    // Mixtures have a large common part as a rule, so the simplex is never solved in float32.
+    if (fits_in_lanes(tile)) solve_simplex_in_lanes(tile, solutions);
   }
   void solve(const Tile<double>& tile, Scratch& scratch, Solutions& solutions, Job& job) const override {
-    options_.sum_to_one ? solve_on_simplex(tile, solutions, job)
-                        : lasso_.solve(tile, scratch, solutions, job);
+    if (!options_.sum_to_one) return lasso_.solve(tile, scratch, solutions, job);
+    if (!tile.last_resort && fits_in_lanes(tile)) {
+      solve_simplex_in_lanes(tile, solutions);
+    } else if (!tile.last_resort && tile.atoms.gram.data != nullptr) {
+      dispatch([&](auto level) { SimplexKernels<decltype(level)>::solve(tile, scratch, solutions, job); });
+    }
+    solve_simplex_safely(tile, solutions, job);
   }
 
-  double passes(Index /*n_atoms*/, Index /*n_features*/) const override {
-    return options_.sum_to_one ? 1 : kTypicalPasses;  // A Gram matrix would save the simplex nothing.
+  bool repairs_with_gram(Index n_atoms) const override {
+    return options_.sum_to_one || lasso_.repairs_with_gram(n_atoms);
+  }
+  double passes(Index n_atoms, Index /*n_features*/) const override {
+    constexpr Index kMaxGramAtoms = 4096;  // Float32 signals need the matrix in both precisions.
+    return options_.sum_to_one && n_atoms > kMaxGramAtoms ? 1 : kTypicalPasses;
   }
 
  private:
+  template <class T>
+  static void solve_simplex_in_lanes(const Tile<T>& tile, Solutions& solutions) {
+    dispatch([&](auto level) { SimplexLaneKernels<decltype(level), T>::solve(tile, solutions); });
+  }
+
   Options options_;
   Lasso lasso_{LassoOptions{0, 0, true}};
 };

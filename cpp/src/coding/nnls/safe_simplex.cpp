@@ -1,14 +1,12 @@
-// Least squares on the simplex, as a nonnegative problem without a constraint.
-//
-// Where y sums to one, x − yD is −Σ yⱼ(dⱼ − x). Give each of those differences one more coordinate h, and fit
-// (0, h) by a nonnegative mix u of them. Whatever its sum, u does best in the proportions of the best y, so
-// y = u / Σu exactly. With h above the distance to some atom, Σu is at least a half.
+// The simplex's last resort, and its solver where there is no Gram matrix. lift.hpp has the method.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "coding/lasso/active_set.hpp"
-#include "coding/nnls/nnls.hpp"
+#include "coding/nnls/kernels.hpp"
+#include "coding/nnls/lift.hpp"
+#include "runtime/check.hpp"
 
 namespace fewatoms::detail {
 namespace {
@@ -26,18 +24,16 @@ class Simplex final : public LeastSquares {
     for (Index i = 0; i < signal().n_excluded; ++i) weights_[signal().excluded[i]] = kInfinity;
     double shortest = kInfinity;
     for (Index j = 0; j < tile.atoms.count; ++j) {
-      const double inverse = signal().inverse_length(tile.atoms, j);
-      lengths_[j] = inverse > 0 ? 1 / inverse : 0;
+      lengths_[j] = length_from(signal().inverse_length(tile.atoms, j));
       if (weights_[j] == 0) shortest = std::min(shortest, lengths_[j]);
     }
     require(shortest < kInfinity, "exclude leaves a signal no atom, so its code cannot sum to one");
-    const double reach = signal().norm * signal().scale + shortest;
-    const double height = reach > 0 ? reach : tile.atoms.longest;
+    const double height = lift_height(tile.atoms, signal(), shortest);
     x_.assign(signal().values, signal().values + n_features());
     for (double& value : x_) value *= signal().scale / height;
     for (Index j = 0; j < tile.atoms.count; ++j) {
       lengths_[j] /= height;
-      shrinks_[j] = 1 / (lengths_[j] + 2);
+      shrinks_[j] = lift_shrink(lengths_[j]);
     }
   }
 
@@ -80,10 +76,9 @@ class Simplex final : public LeastSquares {
 
 }  // namespace
 
-void solve_on_simplex(const Tile<double>& tile, Solutions& solutions, Job& job) {
+void solve_simplex_safely(const Tile<double>& tile, Solutions& solutions, Job& job) {
   for (Index row = 0; row < tile.size; ++row) {
-    solutions.count[row] = Solutions::kUnsolved;
-    Simplex(tile, row).solve(solutions, job);
+    if (solutions.count[row] == Solutions::kUnsolved) Simplex(tile, row).solve(solutions, job);
   }
 }
 
