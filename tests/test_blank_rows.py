@@ -21,7 +21,7 @@ def centred(rows):
 
 EXACT = {
     "zero": lambda rng: np.zeros(SHAPE),
-    "flat": lambda rng: np.broadcast_to(rng.uniform(0, 255, (SHAPE[0], 1)), SHAPE),
+    "flat": lambda rng: np.broadcast_to(rng.uniform(0, 0.05, (SHAPE[0], 1)), SHAPE),
     "background": lambda rng: np.broadcast_to(rng.normal(0, 0.05, SHAPE[1]), SHAPE),
     "backgrounds": lambda rng: rng.normal(0, 0.05, (2, SHAPE[1]))[rng.integers(2, size=SHAPE[0])],
 }
@@ -107,11 +107,19 @@ def test_a_stream_that_turns_quiet_is_followed(block):
 
 
 @both_methods
-def test_a_strong_background_earns_one_atom(method):
-    background = np.random.default_rng(1).normal(size=(1, SHAPE[1]))
-    learner = small(method, n_atoms=25).fit(np.vstack([np.repeat(background, SHAPE[0], axis=0), SIGNALS]))
+@pytest.mark.parametrize("flat", [False, True])
+def test_a_strong_background_earns_one_atom(method, flat):
+    rng = np.random.default_rng(1)
+    rows = np.broadcast_to(rng.uniform(0, 255, (SHAPE[0], 1)) if flat else rng.normal(size=SHAPE[1]), SHAPE)
+    learner = small(method, n_atoms=25).fit(np.vstack([rows, SIGNALS]))
     assert recovered(learner, ATOMS) > 0.9
-    assert learner.objective(background) < 1e-3
+    assert learner.objective(rows[:50]) < 1e-3
+
+
+def test_rows_of_ones_in_a_binary_table_are_data():
+    rng = np.random.default_rng(0)
+    X = (rng.random((2000, 16)) < 0.15) | (rng.random((2000, 1)) < 0.42)
+    assert 2 * small(n_atoms=16).fit(X).objective(X) < 0.05 * X.sum(axis=1).mean()
 
 
 def test_the_commonest_row_of_a_table_is_coded():

@@ -120,7 +120,6 @@ def changed(array, value):
         ({"X": X.astype(str)}, "X must hold numbers"),
         ({"X": [[1, 2], [3]]}, "X is not an array of numbers"),
         ({"X": np.ma.masked_less(X, 5)}, "X has masked entries"),
-        ({"X": scipy.sparse.csr_array(X)}, "X is sparse"),
         ({"known": np.ones((2, 21), bool)}, "known has shape"),
         ({"known": np.full(21, 0.5)}, "known must hold only"),
         ({"positive": "yes"}, "positive must be"),

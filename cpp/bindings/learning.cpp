@@ -5,6 +5,22 @@
 namespace fewatoms::python {
 namespace {
 
+using Weights = std::optional<py::array_t<double, py::array::c_style>>;
+
+TrainingRows rows_of(const Samples& X, const Known& known, const Weights& weights) {
+  if (weights && weights->size() != X.rows) throw py::value_error("sample_weight needs one value per row");
+  return {X, known, weights ? weights->data() : nullptr};
+}
+
+template <class Model>
+auto training(void (Model::*method)(const TrainingRows&, const Execution&)) {
+  return [method](Shared<Model>& self, const Samples& X, const Known& known, const Weights& weights,
+                  const py::tuple& run) {
+    const TrainingRows rows = rows_of(X, known, weights);
+    self.change(run, [&](Model& model, const Execution& how) { (model.*method)(rows, how); });
+  };
+}
+
 template <class T>
 void bind_precision(py::module_& module) {
   using Model = DictionaryLearner<T>;
@@ -17,11 +33,19 @@ void bind_precision(py::module_& module) {
         const auto options = options_of<LearnerOptions>(entries);
         return std::make_unique<Self>(initial ? Model(options, *initial) : Model(options));
       }))
-      .def("fit", changing(&Model::fit))
-      .def("partial_fit", changing(&Model::partial_fit))
-      .def("start", changing(&Model::start))
+      .def("fit", training(&Model::fit))
+      .def("partial_fit", training(&Model::partial_fit))
+      .def("start",
+           [](Self& self, const Samples& X, const py::tuple& run) {
+             self.change(run, [&](Model& model, const Execution& how) { model.start(X, how); });
+           })
       .def("statistics", reading(&Model::statistics))
-      .def("objective", reading(&Model::objective))
+      .def("objective",
+           [](const Self& self, const Samples& X, const Known& known, const Weights& weights,
+              const Execution& how) {
+             const TrainingRows rows = rows_of(X, known, weights);
+             return self.read([&](const Model& model) { return model.objective(rows, how); });
+           })
       .def("update",
            [](Self& self, const Statistics& statistics, std::optional<Index> epoch_rows,
               const py::tuple& run) {

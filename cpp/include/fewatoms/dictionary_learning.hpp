@@ -6,6 +6,7 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <type_traits>
 #include <vector>
 
 #include "fewatoms/coding.hpp"
@@ -42,6 +43,19 @@ struct LearnerOptions {
   static LearnerOptions from_state(const State& state);
 };
 
+/// Rows to learn from or to judge by. Plain samples convert to this; pass {X, known, weights} for more.
+struct TrainingRows {
+  template <class Rows, class = std::enable_if_t<std::is_convertible_v<const Rows&, Samples>>>
+  TrainingRows(const Rows& X, const Known& known = {}, const double* weights = nullptr)
+      : X(X), known(known), weights(weights) {}
+  template <class T>
+  TrainingRows(const T* data, Index rows, Index cols) : X(data, rows, cols) {}
+
+  Samples X;
+  Known known;                      ///< Only observed values count in the objective.
+  const double* weights = nullptr;  ///< Null, or a factor of each row's objective. Zero leaves it out.
+};
+
 /// One entry per stretch of training: means over its rows, each coded before it was learned from.
 struct LearningHistory {
   std::vector<std::int64_t> rows_seen;  ///< At the end of the stretch.
@@ -66,7 +80,8 @@ struct BlockStatistics {
 };
 
 /// Rows that have nothing to teach, which fit and partial_fit leave out. A row's detail is its squared
-/// distance from its own mean, or from zero if it has under four values. Rows without any are always blank.
+/// distance from its own mean, or from zero if it has under four values. Of the rows without any, and of
+/// a background's copies, a few stay if they are strong enough to need an atom.
 template <class T>
 struct BlankRows {
   double floor = 0;  ///< A power of two, if a crowd of rows with less detail stands apart from the others.
@@ -104,9 +119,9 @@ class DictionaryLearner {
   DictionaryLearner(const LearnerOptions& options, const Samples& initial);
 
   /// Starts afresh and trains until one of the options' limits.
-  void fit(const Samples& X, const Execution& execution = {});
-  /// Continues with one pass over X, in order. Blank rows alone do not start a learner.
-  void partial_fit(const Samples& X, const Execution& execution = {});
+  void fit(const TrainingRows& rows, const Execution& execution = {});
+  /// Continues with one pass over the rows, in order. Blank rows alone do not start a learner.
+  void partial_fit(const TrainingRows& rows, const Execution& execution = {});
 
   /// The online method in three steps, for rows that are spread over machines: start afresh with atoms drawn
   /// from X, measure blocks anywhere, and update from the sum of their statistics. `epoch_rows`, the size of
@@ -126,8 +141,8 @@ class DictionaryLearner {
 
   /// Codes X with the coder of the training.
   SparseCodes<T> encode(const Samples& X, const Known& known = {}, const Execution& execution = {}) const;
-  /// The mean objective of X's rows.
-  double objective(const Samples& X, const Execution& execution = {}) const;
+  /// The weighted mean over the rows.
+  double objective(const TrainingRows& rows, const Execution& execution = {}) const;
   TopSamples<T> top_samples(const Samples& X, Index count, const Execution& execution = {}) const;
 
   const LearnerOptions& options() const { return options_; }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <vector>
 
+#include "coding/span.hpp"
 #include "coding/tile_coder.hpp"
 #include "runtime/lazy.hpp"
 #include "runtime/machine.hpp"
@@ -83,6 +84,9 @@ void join_pieces(std::vector<Piece>& pieces, Index rows_per_piece,
 template <class T>
 struct Encoder<T>::Workspace::Impl {
   TileCoder<T> coder;
+  std::vector<SparseRow<T>> rows;
+  Buffer<double> coordinates;
+  Buffer<double> scratch;
 };
 
 template <class T>
@@ -96,8 +100,42 @@ Encoder<T>::Workspace::~Workspace() = default;
 
 template <class T>
 struct Encoder<T>::Impl {
-  Impl(const Samples& D, const Coder& coder, bool borrowed)
-      : method(method_of(coder)), dictionary(D, borrowed) {}
+  // The same problem in the atoms' span. It has no encoder if that would cost precision.
+  struct Reduction {
+    Span<T> span;
+    Matrix<double> atoms;
+    std::unique_ptr<const Encoder> encoder;
+  };
+
+  Impl(const Samples& D, const Coder& coder, double n_signals, bool borrowed)
+      : coder(coder),
+        method(method_of(coder)),
+        dictionary(D, borrowed),
+        reducible(span_pays(D.rows, D.cols) &&
+                  (n_signals < 0 || 2 * n_signals > static_cast<double>(D.rows))) {}
+
+  const Reduction* reduction_for(const Samples& X, const Known& known, Job& job) const {
+    if (!X.is_sparse() || known || !reducible) return nullptr;
+    const Reduction& found = get_or_make(reduction, [&] { return reduce(job); });
+    return found.encoder ? &found : nullptr;
+  }
+
+  Reduction reduce(Job& job) const {
+    const Atoms<T>& given = dictionary.atoms();
+    Reduction made;
+    made.span.set(given.unit.middle_rows(0, given.count), job);
+    if (!made.span.resolves_atoms()) return made;
+    made.atoms = made.span.atoms();
+    for (Index j = 0; j < given.count; ++j) {
+      const double length = given.inverse_lengths[j] > 0 ? 1 / given.inverse_lengths[j] : 0;
+      if (length != 0 && !(length > 1e-15 && length < 1e15)) return made;  // Its coordinates may not fit a T.
+      for (Index axis = 0; axis < made.atoms.cols; ++axis) made.atoms(j, axis) *= length;
+    }
+    made.encoder =
+        std::make_unique<const Encoder>(made.atoms, coder_for_span(coder, given.count, given.n_features),
+                                        kManySignals, job, Preparation{true});
+    return made;
+  }
 
   void make_gram(Strategy strategy, Job& job) const {
     const Atoms<T>& atoms = dictionary.atoms();
@@ -125,14 +163,40 @@ struct Encoder<T>::Impl {
     }
   }
 
-  void append(const Gram<T>* products, const Signals& signals, Index first, Index count, Workspace& workspace,
-              SparseCodes<T>& codes, Job& job) const {
+  void append(const Gram<T>* products, const Reduction* reduced, const Signals& signals, Index first,
+              Index count, Workspace& workspace, SparseCodes<T>& codes, Job& job) const {
     if (!workspace.impl_) workspace.impl_ = std::make_unique<typename Workspace::Impl>();
-    workspace.impl_->coder.append(dictionary, products, *method, signals, first, count, codes, job);
+    typename Workspace::Impl& own = *workspace.impl_;
+    if (reduced == nullptr) {
+      own.coder.append(dictionary, products, *method, signals, first, count, codes, job);
+      return;
+    }
+    const Span<T>& span = reduced->span;
+    own.rows.resize(kTileSignals);
+    for (Index i = 0; i < count; ++i) own.rows[i].read(signals.X, first + i, signals.name);
+    const MatrixView<double> coordinates(own.coordinates.reserve(count * span.width()), count, span.width());
+    span.project(own.rows.data(), coordinates, own.scratch);
+    const Samples projected(coordinates);
+    const Impl& inner = *reduced->encoder->impl_;
+    const auto is_resolved = [&](Index i) { return span.resolves(own.rows[i], coordinates.row(i)); };
+    for (Index start = 0, end = 0; start < count; start = end) {
+      const bool resolved = is_resolved(start);
+      for (++end; end < count && is_resolved(end) == resolved;) ++end;
+      if (resolved) {
+        own.coder.append(inner.dictionary, inner.gram.get(), *inner.method,
+                         {projected, signals.known, signals.each, signals.name, first}, first + start,
+                         end - start, codes, job);
+      } else {
+        own.coder.append(dictionary, products, *method, signals, first + start, end - start, codes, job);
+      }
+    }
   }
 
+  Coder coder;
   std::unique_ptr<const Method> method;
   PreparedDictionary<T> dictionary;
+  bool reducible;
+  mutable std::shared_ptr<const Reduction> reduction;
   mutable std::shared_ptr<const Gram<T>> gram;
   mutable std::atomic<bool> gram_deferred{false};
   mutable std::atomic<Index> served{0};
@@ -140,7 +204,7 @@ struct Encoder<T>::Impl {
 
 template <class T>
 Encoder<T>::Encoder(const Samples& D, const Coder& coder, double n_signals, Job& job, Preparation how)
-    : impl_(std::make_shared<const Impl>(D, coder, how.borrowed)) {
+    : impl_(std::make_shared<const Impl>(D, coder, n_signals, how.borrowed)) {
   // A few hundredths of a second: nobody waits for that, and every call then gives the same bits.
   constexpr double kCheap = 2e9;
   const Atoms<T>& atoms = impl_->dictionary.atoms();
@@ -173,9 +237,10 @@ void Encoder<T>::append_codes(const Samples& X, Workspace& workspace, SparseCode
   require_signals(X, "X", known, n_features());
   codes.n_atoms = n_atoms();
   const auto gram = impl_->gram_for(known);
+  const auto* reduced = impl_->reduction_for(X, known, job);
   for (Index first = 0; first < X.rows; first += kTileSignals) {
-    impl_->append(gram.get(), {X, known, each}, first, std::min(kTileSignals, X.rows - first), workspace,
-                  codes, job);
+    impl_->append(gram.get(), reduced, {X, known, each}, first, std::min(kTileSignals, X.rows - first),
+                  workspace, codes, job);
   }
 }
 
@@ -187,6 +252,7 @@ SparseCodes<T> Encoder<T>::encode(const Samples& X, const Known& known, Job& job
   require_memory(static_cast<double>(X.rows) * sizeof(std::int64_t), "the codes of X");
   if (!known) impl_->expect(X.rows, job);
   const auto gram = impl_->gram_for(known);
+  const auto* reduced = impl_->reduction_for(X, known, job);
   if (report) job.begin("coding", X.rows);
   SparseCodes<T> codes;
   codes.n_atoms = n_atoms();
@@ -217,7 +283,7 @@ SparseCodes<T> Encoder<T>::encode(const Samples& X, const Known& known, Job& job
     job.parallel_blocks(rows, tile, flops_per_signal * static_cast<double>(rows),
                         [&](Index first, Index count, int worker) {
                           pieces[first / tile] = {worker, outputs[worker]->rows(), count, 0};
-                          impl_->append(gram.get(), {X, known, each}, start + first, count,
+                          impl_->append(gram.get(), reduced, {X, known, each}, start + first, count,
                                         workers[worker].workspace, *outputs[worker], job);
                           if (report) job.advance(count);
                         });

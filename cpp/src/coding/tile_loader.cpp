@@ -56,7 +56,7 @@ void require_signals(const Samples& X, const char* name, const Known& known, Ind
 template <class T>
 Tile<T>& TileLoader<T>::load(const PreparedDictionary<T>& dictionary, const Signals& signals, Index first,
                              Index count) {
-  const auto& [X, known, each, name] = signals;
+  const auto& [X, known, each, name, skipped] = signals;
   tile_.atoms = dictionary.atoms();
   tile_.size = count;
   tile_.epsilon = std::numeric_limits<T>::epsilon();
@@ -65,7 +65,7 @@ Tile<T>& TileLoader<T>::load(const PreparedDictionary<T>& dictionary, const Sign
   if (known) {
     hide_missing(X, name, *known, first);
   } else {
-    read_rows(X, first, tile_.values, name);
+    read_rows(X, first - skipped, tile_.values, name);
   }
   dispatch([&](auto level) { TileKernels<decltype(level), T>::normalize_signals(tile_); });
   if (known) describe_observed(dictionary);

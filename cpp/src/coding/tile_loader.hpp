@@ -18,6 +18,7 @@ struct Signals {
   const Known& known;
   const PerSignal& each;
   const char* name = "X";
+  Index skipped = 0;  ///< Without `known`, X may lack so many of the first rows.
 };
 
 /// Converts, checks and normalizes up to kTileSignals rows at a time.

@@ -4,8 +4,9 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <string_view>
+#include <unordered_set>
 
-#include "input/samples.hpp"
 #include "linalg/product.hpp"
 #include "runtime/check.hpp"
 #include "runtime/shuffle.hpp"
@@ -19,14 +20,6 @@ constexpr Index kBlockAtoms = 48;
 template <class T>
 bool project(T* atom, Index size, bool positive) {
   return dispatch([&](auto level) { return AtomKernels<decltype(level), T>::project(atom, size, positive); });
-}
-
-template <class T>
-void combine(T keep, const T* source, T factor, SparseView<const T> weights, MatrixView<const T> rows,
-             T* target) {
-  dispatch([&](auto level) {
-    AtomKernels<decltype(level), T>::combine(keep, source, factor, weights, rows, target);
-  });
 }
 
 // The descent takes a block of atoms at a time. Their gradients come from matrix products, and only the moves
@@ -101,6 +94,67 @@ class BlockDescent {
   Matrix<T> steps_;
 };
 
+// One power iteration for an atom and its coefficients, on the batch's residuals. Returns false if the atom
+// has nowhere to go.
+template <class T>
+bool refit_on_residuals(CodedBatch<T>& batch, Index index, T rate, bool positive, Shrinkage shrinkage,
+                        const Matrix<T>& dictionary, T* moved) {
+  constexpr Index kRun = 64;  // Rows that stay in cache while their columns are summed in several passes.
+  const MatrixView<T> residuals = batch.residuals();
+  const SparseView<const T> uses = batch.weighted_uses(index);
+  std::copy_n(dictionary.row(index), dictionary.cols, moved);
+  for (Index i = 0; i < uses.size; i += kRun) {
+    combine<T>(1, moved, rate, {uses.indices + i, uses.values + i, std::min(kRun, uses.size - i)}, residuals,
+               moved);
+  }
+  std::vector<T> scratch;
+  batch.add_missing_pull(index, rate, moved, scratch);
+  if (!project(moved, dictionary.cols, positive)) return false;
+  dispatch([&](auto level) {
+    AtomKernels<decltype(level), T>::refit(dictionary.row(index), moved, batch.uses(index), shrinkage,
+                                           residuals);
+  });
+  for (Index i = 0; batch.masks().rows > 0 && i < uses.size; ++i) {
+    T* residual = residuals.row(uses.indices[i]);
+    std::transform(residual, residual + residuals.cols, batch.masks().row(uses.indices[i]), residual,
+                   std::multiplies<>());
+  }
+  return true;
+}
+
+// The same for sparse rows, whose residuals would be dense: all that it needs of them are inner products.
+template <class T>
+bool refit_on_nonzeros(CodedBatch<T>& batch, Index index, T rate, bool positive, Shrinkage shrinkage,
+                       const Matrix<T>& dictionary, T* moved) {
+  std::vector<T> products(dictionary.rows);
+  std::fill_n(moved, dictionary.cols, T{0});
+  batch.add_products(index, 0, products.data(), moved);
+  products[index] -= 1 / rate;
+  std::vector<std::int32_t> partners;
+  std::vector<T> shared;
+  for (Index other = 0; other < dictionary.rows; ++other) {
+    if (products[other] == 0) continue;
+    partners.push_back(static_cast<std::int32_t>(other));
+    shared.push_back(products[other]);
+  }
+  combine<T>(rate, moved, -rate, {partners.data(), shared.data(), static_cast<Index>(shared.size())},
+             dictionary.view(), moved);
+  if (!project(moved, dictionary.cols, positive)) return false;
+  std::vector<T> cosines(dictionary.rows);
+  for (const Index other : partners)
+    cosines[other] = other == index ? 0 : dot_product(dictionary.row(other), moved, dictionary.cols);
+  const SparseView<const T> uses = batch.uses(index);
+  for (Index i = 0; i < uses.size; ++i) {
+    const SparseRow<T>& row = batch.nonzeros(uses.indices[i]);
+    const SparseView<const T> code = batch.code_of(uses.indices[i]);
+    T correlation = 0;
+    for (Index k = 0; k < row.size(); ++k) correlation += row.values[k] * moved[row.columns[k]];
+    for (Index k = 0; k < code.size; ++k) correlation -= code.values[k] * cosines[code.indices[k]];
+    batch.set_coefficient(uses.indices[i], index, shrunk(correlation, shrinkage));
+  }
+  return true;
+}
+
 }  // namespace
 
 template <class T>
@@ -117,9 +171,14 @@ Index draw_atoms(const KeptRows& X, const LearnerOptions& options, Random& rando
                  Job& job) {
   const Shuffle order(X.size(), random);
   Index drawn = 0;
+  std::unordered_set<std::string_view> distinct;
   for (Index i = 0; i < X.size() && drawn < dictionary.rows; ++i) {
-    read_rows(X.samples(), X[order[i]], dictionary.view().middle_rows(drawn, 1), "X");
-    if (make_atom(dictionary.row(drawn), dictionary.cols, options)) ++drawn;
+    T* atom = dictionary.row(drawn);
+    read_filled(X.source(), X[order[i]], dictionary.view().middle_rows(drawn, 1));
+    if (make_atom(atom, dictionary.cols, options) &&
+        distinct.emplace(reinterpret_cast<const char*>(atom), dictionary.cols * sizeof(T)).second) {
+      ++drawn;
+    }
     job.checkpoint();
   }
   for (Index atom = drawn; atom < dictionary.rows;) {
@@ -147,28 +206,20 @@ void descend_atoms(const Matrix<T>& code_products, const Matrix<T>& data_product
 template <class T>
 void refit_atoms(CodedBatch<T>& batch, const LearnerOptions& options, std::vector<double>& energies,
                  Matrix<T>& dictionary, Job& job) {
-  constexpr Index kRun = 64;  // Rows that stay in cache while their columns are summed in several passes.
-  const Index size = dictionary.cols;
-  const MatrixView<T> residuals = batch.residuals();
   const Shrinkage shrinkage = method_of(options.coder)->shrinkage();
-  std::vector<T> moved(size);
+  const auto refit = batch.is_sparse() ? refit_on_nonzeros<T> : refit_on_residuals<T>;
+  std::vector<T> moved(dictionary.cols);
   for (Index index = 0; index < dictionary.rows; ++index) {
     const SparseView<const T> uses = batch.uses(index);
-    if (uses.size == 0) continue;
+    const T* weighted = batch.weighted_uses(index).values;
+    for (Index i = 0; i < uses.size; ++i) energies[index] += double{weighted[i]} * uses.values[i];
+    if (uses.size == 0 || energies[index] < std::numeric_limits<T>::min()) continue;
     job.checkpoint();
-    for (Index i = 0; i < uses.size; ++i) energies[index] += double{uses.values[i]} * uses.values[i];
     require(energies[index] < std::numeric_limits<T>::max() / 16, kTooLargeToSquare);
-    T* atom = dictionary.row(index);
-    std::copy_n(atom, size, moved.data());
-    for (Index i = 0; i < uses.size; i += kRun) {
-      combine<T>(1, moved.data(), static_cast<T>(1 / energies[index]),
-                 {uses.indices + i, uses.values + i, std::min(kRun, uses.size - i)}, residuals, moved.data());
+    const auto rate = static_cast<T>(1 / energies[index]);
+    if (refit(batch, index, rate, options.positive_atoms, shrinkage, dictionary, moved.data())) {
+      std::copy(moved.begin(), moved.end(), dictionary.row(index));
     }
-    if (!project(moved.data(), size, options.positive_atoms)) continue;
-    dispatch([&](auto level) {
-      AtomKernels<decltype(level), T>::refit(atom, moved.data(), uses, shrinkage, residuals);
-    });
-    std::copy_n(moved.data(), size, atom);
   }
 }
 

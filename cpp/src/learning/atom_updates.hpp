@@ -16,12 +16,20 @@ struct SparseView {
   Index size;
 };
 
+/// The best coefficient of a unit atom that has this correlation with what the other atoms leave.
+template <class T>
+[[gnu::always_inline]] inline T shrunk(T correlation, Shrinkage shrinkage) {
+  const T above = correlation - static_cast<T>(shrinkage.threshold);
+  const T below = shrinkage.positive ? 0 : correlation + static_cast<T>(shrinkage.threshold);
+  return ((above > 0 ? above : 0) + (below < 0 ? below : 0)) * static_cast<T>(shrinkage.factor);
+}
+
 template <class Level, class T>
 struct AtomKernels {
   /// target = keep · source + factor · Σ weights[i] · rows[i]. The source may be the target.
   static void combine(T keep, const T* source, T factor, SparseView<const T> weights,
                       MatrixView<const T> rows, T* target);
-  static T squared_length(const T* values, Index size);
+  static T inner_product(const T* a, const T* b, Index size);
   /// The squared distance of the values from their mean. It is exactly 0 if they are equal.
   static T squared_spread(const T* values, Index size);
   /// Finds the nearest unit vector, nonnegative if `positive`. Returns false if there is no single one.

@@ -16,8 +16,8 @@ template <class Level, class T>
 }
 
 template <class Level, class T>
-T AtomKernels<Level, T>::squared_length(const T* values, Index size) {
-  return dot(values, values, size);
+T AtomKernels<Level, T>::inner_product(const T* a, const T* b, Index size) {
+  return dot(a, b, size);
 }
 
 template <class Level, class T>
@@ -50,15 +50,11 @@ template <class Level, class T>
 [[gnu::flatten]] void AtomKernels<Level, T>::refit(const T* before, const T* after, SparseView<const T> uses,
                                                    Shrinkage shrinkage, MatrixView<T> residuals) {
   const Index size = residuals.cols;
-  const auto threshold = static_cast<T>(shrinkage.threshold);
-  const auto factor = static_cast<T>(shrinkage.factor);
   const T cosine = dot(before, after, size);
   for (Index i = 0; i < uses.size; ++i) {
     T* __restrict residual = residuals.row(uses.indices[i]);
     const T old = uses.values[i];
-    const T correlation = dot(residual, after, size) + old * cosine;
-    const T below = shrinkage.positive ? 0 : minimum(correlation + threshold, T{0});
-    const T fresh = (maximum(correlation - threshold, T{0}) + below) * factor;
+    const T fresh = shrunk(dot(residual, after, size) + old * cosine, shrinkage);
     for (Index j = 0; j < size; ++j) residual[j] += old * before[j] - fresh * after[j];
   }
 }

@@ -68,9 +68,37 @@ void add_values(Values& sums, const Values& added) {
 }
 
 template <class T>
-detail::Survey<T> first_survey(const LearnerOptions& options, const Matrix<T>& initial, const Samples& X,
-                               Job& job) {
-  return detail::survey<T>(X, kLeastRowsPerAtom * Training<T>::count_atoms(options, initial, X), {}, job);
+detail::Survey<T> first_survey(const LearnerOptions& options, const Matrix<T>& initial,
+                               const TrainingRows& rows, Job& job) {
+  return detail::survey<T>(rows, kLeastRowsPerAtom * Training<T>::count_atoms(options, initial, rows.X), {},
+                           job);
+}
+
+KeptRows rows_with_weight(const TrainingRows& source) {
+  if (source.weights == nullptr) return source;
+  KeptRows rows = KeptRows::none_of(source);
+  for (Index row = 0; row < source.X.rows; ++row) {
+    if (source.weights[row] > 0) rows.keep(row);
+  }
+  require(rows.size() > 0, "sample_weight is zero for every row");
+  return rows;
+}
+
+template <class T>
+Training<T> fit_on(KeptRows rows, const LearnerOptions& options, const Matrix<T>& initial, Job& job) {
+  // A table that makes one small batch is learned alike in any order, and whether its rows are repeated or
+  // weighted.
+  constexpr Index kSmallTable = 256;
+  std::vector<double> weights;
+  if (rows.size() <= std::min(kSmallTable, options.batch_size.value_or(kSmallTable))) {
+    rows = detail::merge_copies<T>(rows, weights, job);
+  }
+  const double unit = rows.mean_weight();
+  rows = rows.weighed(unit, true);
+  Training<T> training(options, initial, rows, job);
+  training.set_weight_unit(unit);
+  training.run_epochs(rows, job);
+  return training;
 }
 
 // train(rows) without the blank rows, and again with the faint ones if they prove to be the signal.
@@ -79,7 +107,7 @@ Training<T> train_on(detail::Survey<T> found, Job& job, const Train& train) {
   Training<T> training = train(found.rows);
   if (found.blank.floor > 0 && !training.outweighs(found.blank.faint_detail)) {
     found.blank.floor = 0;
-    training = train(detail::rows_without(found.blank, found.rows.samples(), job));
+    training = train(detail::rows_without(found.blank, found.rows.source(), job));
   }
   training.set_octaves(std::move(found.octaves));
   return training;
@@ -110,10 +138,17 @@ struct DictionaryLearner<T>::Trained {
   }
 
   template <class Visit>
-  void visit(const Samples& X, const Coder& coder, Job& job, const Visit& visitor) const {
-    detail::require_width(X, training.dictionary().cols, "X");
-    job.begin("coding", X.rows);
-    detail::for_each_batch(X, encoder(coder, job), training.dictionary(), job, visitor);
+  void visit(const KeptRows& X, const Coder& coder, Job& job, const Visit& visitor) const {
+    const Matrix<T>& atoms = training.dictionary();
+    detail::require_width(X.samples(), atoms.cols, "X");
+    job.begin("coding", X.size());
+    CodedBatch<T> batch;
+    if (detail::stays_sparse(X.source(), atoms.rows)) {
+      batch.prepare(X.source(), static_cast<double>(X.size()), atoms, coder, job);
+    } else {
+      batch.prepare(atoms, encoder(coder, job));
+    }
+    detail::for_each_batch(X, detail::bounded_rows(X.source(), atoms.rows), batch, job, visitor);
   }
 
   Training<T> training;
@@ -147,29 +182,29 @@ DictionaryLearner<T>::DictionaryLearner(const LearnerOptions& options, const Sam
 }
 
 template <class T>
-void DictionaryLearner<T>::fit(const Samples& X, const Execution& execution) {
+void DictionaryLearner<T>::fit(const TrainingRows& rows, const Execution& execution) {
+  detail::require_training_rows(rows);
   Job job(execution);
-  auto found = first_survey(options_, initial_, X, job);
-  if (found.rows.size() == 0) found.rows = X;  // Constant rows are all there is to learn.
-  trained_ = std::make_shared<const Trained>(train_on(std::move(found), job, [&](const KeptRows& rows) {
-    Training<T> training(options_, initial_, rows, job);
-    training.run_epochs(rows, job);
-    return training;
-  }));
+  auto found = first_survey(options_, initial_, rows, job);
+  if (found.rows.size() == 0)
+    found.rows = rows_with_weight(rows);  // Constant rows are all there is to learn.
+  trained_ = std::make_shared<const Trained>(train_on(
+      std::move(found), job, [&](const KeptRows& kept) { return fit_on(kept, options_, initial_, job); }));
 }
 
 template <class T>
-void DictionaryLearner<T>::partial_fit(const Samples& X, const Execution& execution) {
-  detail::require_rows(X, "X");
-  if (is_started()) detail::require_width(X, dictionary().cols, "X");
+void DictionaryLearner<T>::partial_fit(const TrainingRows& rows, const Execution& execution) {
+  detail::require_training_rows(rows);
+  if (is_started()) detail::require_width(rows.X, dictionary().cols, "X");
   Job job(execution);
-  auto found = is_started() ? detail::survey<T>(X, kLeastRowsPerAtom * dictionary().rows,
+  auto found = is_started() ? detail::survey<T>(rows, kLeastRowsPerAtom * dictionary().rows,
                                                 trained_->training.octaves(), job)
-                            : first_survey(options_, initial_, X, job);
+                            : first_survey(options_, initial_, rows, job);
   if (found.rows.size() == 0 && !is_started()) return;
-  trained_ = std::make_shared<const Trained>(train_on(std::move(found), job, [&](const KeptRows& rows) {
-    Training<T> training = is_started() ? trained_->training : Training<T>(options_, initial_, rows, job);
-    training.run_stream(rows, job);
+  trained_ = std::make_shared<const Trained>(train_on(std::move(found), job, [&](const KeptRows& kept) {
+    Training<T> training = is_started() ? trained_->training : Training<T>(options_, initial_, kept, job);
+    if (!is_started()) training.set_weight_unit(kept.mean_weight());
+    training.run_stream(kept.weighed(training.weight_unit(), false), job);
     return training;
   }));
 }
@@ -223,7 +258,7 @@ bool DictionaryLearner<T>::check_convergence(const Samples& probe, Index epoch_r
     Job job(execution);
     Training<T> training = trained().training;
     CodedBatch<T> batch;
-    training.check(probe, nullptr, probe.rows, epoch_rows, record, batch, job);
+    training.check(probe, epoch_rows, record, batch, job);
     trained_ = std::make_shared<const Trained>(std::move(training));
   }
   return converged();
@@ -243,13 +278,14 @@ SparseCodes<T> DictionaryLearner<T>::encode(const Samples& X, const Known& known
 }
 
 template <class T>
-double DictionaryLearner<T>::objective(const Samples& X, const Execution& execution) const {
-  detail::require_rows(X, "X");
+double DictionaryLearner<T>::objective(const TrainingRows& rows, const Execution& execution) const {
+  detail::require_training_rows(rows);
+  const KeptRows kept = rows_with_weight(rows);
   Job job(execution);
   double sum = 0;
-  trained().visit(X, options_.coder, job,
+  trained().visit(kept.weighed(kept.mean_weight(), false), options_.coder, job,
                   [&](const CodedBatch<T>& batch, Index) { sum += batch.objective(); });
-  return sum / static_cast<double>(X.rows);
+  return sum / static_cast<double>(kept.size());
 }
 
 template <class T>

@@ -78,6 +78,7 @@ State Training<T>::state() const {
   }
   state.put_vector("vacant", vacant_);
   state.put_scalar("weight", weight_);
+  if (weight_unit_ != 1) state.put_scalar("weight_unit", weight_unit_);
   if (!octaves_.counts.empty()) state.put_part("octaves", octaves_.state());
   state.put_part("current", stretch_state(current_));
   state.put_part("previous", stretch_state(previous_));
@@ -112,6 +113,8 @@ Training<T> Training<T>::from_state(const LearnerOptions& options, const State& 
   history.nonzeros = state.vector<double>("history.nonzeros", length);
   training.rows_seen_ = count_in(state, "rows_seen");
   training.weight_ = optional_of<double>(state, "weight").value_or(static_cast<double>(training.rows_seen_));
+  training.weight_unit_ = optional_of<double>(state, "weight_unit").value_or(1);
+  require(training.weight_unit_ > 0, "the saved model's 'weight_unit' is out of range");
   if (state.has("octaves.first")) training.octaves_ = Octaves::from_state(state.part("octaves"));
   training.n_batches_ = count_in(state, "n_batches");
   training.n_replaced_ = count_in(state, "n_replaced");

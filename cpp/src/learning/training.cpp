@@ -21,7 +21,7 @@ void require_signal(const KeptRows& X, Job& job) {
   Matrix<T> row(1, X.samples().cols);
   bool is_zero = true;
   for (Index i = 0; i < X.size(); ++i) {
-    read_rows(X.samples(), X[i], row.view(), "X");
+    read_filled(X.source(), X[i], row.view());
     for (const T value : row.values) {
       if (std::abs(value) > smallest) return;
       is_zero = is_zero && value == 0;
@@ -109,6 +109,17 @@ Index Training<T>::batch_rows() const {
                                                   : std::max<Index>(32768, 16 * dictionary_.rows));
 }
 
+// An update costs the same for sparse rows, but coding them costs far less, so more of them share one. If
+// they must be made dense, few are at a time.
+template <class T>
+Index Training<T>::batch_rows(const KeptRows& X) const {
+  constexpr Index kFeaturesPerRow = 16;
+  const TrainingRows& source = X.source();
+  if (options_.batch_size || !source.X.is_sparse()) return batch_rows();
+  if (stays_sparse(source, dictionary_.rows)) return std::max(batch_rows(), source.X.cols / kFeaturesPerRow);
+  return std::min(batch_rows(), std::max(16 * dictionary_.rows, 8 * bounded_rows(source, dictionary_.rows)));
+}
+
 template <class T>
 Index Training<T>::stretch_rows(std::optional<Index> epoch_rows) const {
   const Index usual = std::max<Index>(1024, 16 * dictionary_.rows);
@@ -129,33 +140,6 @@ double Training<T>::retention(Index count, std::optional<Index> epoch_rows) cons
 }
 
 template <class T>
-void Training<T>::code(const Samples& X, Index first, const Index* order, Index count, CodedBatch<T>& batch,
-                       Job& job) const {
-  const Encoder<T> encoder(dictionary_, options_.coder, static_cast<double>(count), job);
-  batch.code(X, first, order, count, encoder, dictionary_, job);
-}
-
-template <class T>
-void Training<T>::code_places(const KeptRows& X, std::vector<Index>& places, CodedBatch<T>& batch,
-                              Job& job) const {
-  if (!X.is_whole())
-    std::transform(places.begin(), places.end(), places.begin(), [&](Index i) { return X[i]; });
-  code(X.samples(), 0, places.data(), static_cast<Index>(places.size()), batch, job);
-}
-
-template <class T>
-void Training<T>::code_run(const KeptRows& X, Index first, Index count, CodedBatch<T>& batch,
-                           Job& job) const {
-  if (X[first + count - 1] - X[first] == count - 1) {
-    code(X.samples(), X[first], nullptr, count, batch, job);
-    return;
-  }
-  std::vector<Index> places(count);
-  std::iota(places.begin(), places.end(), first);
-  code_places(X, places, batch, job);
-}
-
-template <class T>
 bool Training<T>::is_check_due(const StoppingRecord& stopping, Index probe_rows, Index epoch_rows) const {
   return options_.tol > 0 && rows_seen_ >= std::max(stretch_rows(epoch_rows), 4 * probe_rows) &&
          static_cast<double>(rows_seen_) >= stopping.next_check;
@@ -164,25 +148,31 @@ bool Training<T>::is_check_due(const StoppingRecord& stopping, Index probe_rows,
 // Checks come whenever the work has grown by a fixed factor, or by five epochs. Training has converged at the
 // second in a row at which neither measure has gained `tol` on its best.
 template <class T>
-void Training<T>::check(const Samples& X, const Index* order, Index count, Index epoch_rows,
-                        StoppingRecord& stopping, CodedBatch<T>& batch, Job& job) {
-  code(X, 0, order, count, batch, job);
-  job.advance(-count);
-  const auto nonzeros =
-      static_cast<double>(method_of(options_.coder)->has_error_target() ? batch.n_nonzeros() : 0);
-  const bool gained = batch.objective() < (1 - options_.tol) * stopping.best_objective ||
+void Training<T>::check(const KeptRows& probe, Index epoch_rows, StoppingRecord& stopping,
+                        CodedBatch<T>& batch, Job& job) {
+  const bool counts_nonzeros = method_of(options_.coder)->has_error_target();
+  double objective = 0;
+  double nonzeros = 0;
+  batch.prepare(probe.source(), static_cast<double>(probe.size()), dictionary_, options_.coder, job);
+  for_each_batch(probe, bounded_rows(probe.source(), dictionary_.rows), batch, job,
+                 [&](const auto& coded, Index) {
+                   job.advance(-coded.size());
+                   objective += coded.objective();
+                   nonzeros += counts_nonzeros ? static_cast<double>(coded.n_nonzeros()) : 0;
+                 });
+  const bool gained = objective < (1 - options_.tol) * stopping.best_objective ||
                       nonzeros < (1 - options_.tol) * stopping.best_nonzeros;
   const auto seen = static_cast<double>(rows_seen_);
   stopping = {std::min(std::sqrt(2.0) * seen, seen + 5 * static_cast<double>(epoch_rows)),
-              std::min(stopping.best_objective, batch.objective()),
-              std::min(stopping.best_nonzeros, nonzeros), gained ? 0 : stopping.n_level + 1};
+              std::min(stopping.best_objective, objective), std::min(stopping.best_nonzeros, nonzeros),
+              gained ? 0 : stopping.n_level + 1};
   converged_ = stopping.n_level >= 2;
 }
 
 template <class T>
 void Training<T>::run_epochs(const KeptRows& X, Job& job) {
   // Batches are of equal size, to within a row: a small last one would make a poor update.
-  const Index per_epoch = ceil_div(X.size(), std::min(batch_rows(), X.size()));
+  const Index per_epoch = ceil_div(X.size(), std::min(batch_rows(X), X.size()));
   const double planned = std::min({static_cast<double>(options_.n_epochs) * static_cast<double>(per_epoch),
                                    static_cast<double>(options_.max_batches.value_or(Index{1} << 50U)),
                                    0x1p60 / static_cast<double>(ceil_div(X.size(), per_epoch))});
@@ -190,28 +180,27 @@ void Training<T>::run_epochs(const KeptRows& X, Job& job) {
                                                         static_cast<double>(X.size())));
   Random random{~options_.seed};
   const Index probe_rows = std::min<Index>(X.size(), 4096);
-  std::vector<Index> probe(probe_rows);
-  Shuffle(X.size(), random).fill(0, probe_rows, probe.data());
-  for (Index& row : probe) row = X[row];
+  std::vector<Index> places(probe_rows);
+  Shuffle(X.size(), random).fill(0, probe_rows, places.data());
+  KeptRows probe = KeptRows::none_of(X.source());
+  for (const Index place : places) probe.keep(X[place], X.weight(place));
   StoppingRecord stopping;
   CodedBatch<T> batch;
-  std::vector<Index> rows;
   const auto goes_on = [&] { return static_cast<double>(n_batches_) < planned && !converged_; };
   while (goes_on()) {
     const Shuffle order(X.size(), random);
     for (Index i = 0, first = 0; i < per_epoch && goes_on(); ++i) {
       const Index count = X.size() / per_epoch + (i < X.size() % per_epoch ? 1 : 0);
+      places.resize(count);
       if (options_.shuffle && per_epoch > 1) {
-        rows.resize(count);
-        order.fill(first, count, rows.data());
-        code_places(X, rows, batch, job);
+        order.fill(first, count, places.data());
       } else {
-        code_run(X, first, count, batch, job);
+        std::iota(places.begin(), places.end(), first);
       }
-      learn(batch, X.size(), job);
+      learn(X, places, batch, X.size(), job);
       first += count;
       if (is_check_due(stopping, probe_rows, X.size())) {
-        check(X.samples(), probe.data(), probe_rows, X.size(), stopping, batch, job);
+        check(probe, X.size(), stopping, batch, job);
       }
     }
   }
@@ -221,16 +210,23 @@ template <class T>
 void Training<T>::run_stream(const KeptRows& X, Job& job) {
   job.begin("learning atoms", X.size());
   CodedBatch<T> batch;
+  std::vector<Index> places;
   for (Index first = 0; first < X.size(); first += batch.size()) {
-    code_run(X, first, std::min(batch_rows(), X.size() - first), batch, job);
-    learn(batch, {}, job);
+    places.resize(std::min(batch_rows(X), X.size() - first));
+    std::iota(places.begin(), places.end(), first);
+    learn(X, places, batch, {}, job);
     converged_ = false;
   }
 }
 
 template <class T>
-void Training<T>::learn(CodedBatch<T>& batch, std::optional<Index> epoch_rows, Job& job) {
-  Stretch rows{batch.size(), batch.objective(), std::vector<std::int64_t>(dictionary_.rows)};
+void Training<T>::learn(const KeptRows& X, const std::vector<Index>& places, CodedBatch<T>& batch,
+                        std::optional<Index> epoch_rows, Job& job) {
+  const auto count = static_cast<Index>(places.size());
+  batch.prepare(X.source(), static_cast<double>(count), dictionary_, options_.coder, job);
+  batch.code(X, places.data(), count, job);
+  const double per_weight = batch.weight() > 0 ? static_cast<double>(count) / batch.weight() : 0;
+  Stretch rows{count, per_weight * batch.objective(), std::vector<std::int64_t>(dictionary_.rows)};
   batch.add_uses(rows.uses);
   const double keep = retention(batch.size(), epoch_rows);
   if (is_online()) {

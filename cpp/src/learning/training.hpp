@@ -33,9 +33,9 @@ class Training {
   /// The stopping rule codes the same few rows, its probe, again and again. Unlike the batches' own
   /// objectives, theirs differ only because the dictionary does.
   bool is_check_due(const StoppingRecord& stopping, Index probe_rows, Index epoch_rows) const;
-  /// Codes `count` rows of X, which are listed in `order` if it is given, and decides converged().
-  void check(const Samples& X, const Index* order, Index count, Index epoch_rows, StoppingRecord& stopping,
-             CodedBatch<T>& batch, Job& job);
+  /// Codes the probe, and decides converged().
+  void check(const KeptRows& probe, Index epoch_rows, StoppingRecord& stopping, CodedBatch<T>& batch,
+             Job& job);
 
   bool outweighs(double faint_detail) const;
   LearningHistory history() const;
@@ -46,6 +46,9 @@ class Training {
 
   const Octaves& octaves() const { return octaves_; }
   void set_octaves(Octaves octaves) { octaves_ = std::move(octaves); }
+  /// The sample weight that counts as one in the sums: the mean of the first rows'.
+  double weight_unit() const { return weight_unit_; }
+  void set_weight_unit(double unit) { weight_unit_ = unit; }
 
   const Matrix<T>& dictionary() const { return dictionary_; }
   std::int64_t rows_seen() const { return rows_seen_; }
@@ -58,15 +61,12 @@ class Training {
 
   bool is_online() const { return options_.method == LearningMethod::kOnline; }
   Index batch_rows() const;
+  Index batch_rows(const KeptRows& X) const;
   Index stretch_rows(std::optional<Index> epoch_rows) const;
   double retention(Index count, std::optional<Index> epoch_rows) const;
-  void code(const Samples& X, Index first, const Index* order, Index count, CodedBatch<T>& batch,
-            Job& job) const;
-  /// Codes the kept rows in these places, and overwrites the places with their rows.
-  void code_places(const KeptRows& X, std::vector<Index>& places, CodedBatch<T>& batch, Job& job) const;
-  /// Codes `count` kept rows in order.
-  void code_run(const KeptRows& X, Index first, Index count, CodedBatch<T>& batch, Job& job) const;
-  void learn(CodedBatch<T>& batch, std::optional<Index> epoch_rows, Job& job);
+  /// Codes the rows in these places, and updates the atoms.
+  void learn(const KeptRows& X, const std::vector<Index>& places, CodedBatch<T>& batch,
+             std::optional<Index> epoch_rows, Job& job);
   void record(const Stretch& rows, std::optional<Index> epoch_rows, Job& job);
   void fill_vacancies(const Matrix<T>& candidates);
   void forget_atom(Index atom);
@@ -78,7 +78,8 @@ class Training {
   std::vector<double> energies_;      ///< K-SVD: the weighted sum of each atom's squared coefficients.
   std::vector<std::uint8_t> vacant_;  ///< Atoms that wait for a replacement.
   double weight_ = 0;                 ///< Of all rows in those sums.
-  Octaves octaves_;                   ///< Of the rows on offer so far, by which faint ones are known.
+  double weight_unit_ = 1;
+  Octaves octaves_;  ///< Of the rows on offer so far, by which faint ones are known.
   Stretch current_;
   Stretch previous_;
   LearningHistory history_;

@@ -13,7 +13,16 @@ from .._dask.blocks import blockwise
 from .._estimators.conventions import Description, Transformer, checked_rows, with_default_coder
 from .._estimators.snapshots import trains
 from .._input.options import options_from
-from .._input.validation import Array, as_flag, as_rows, masked_as_nan, needs_float64
+from .._input.validation import (
+    Array,
+    Samples,
+    as_flag,
+    as_rows,
+    as_samples,
+    masked_as_nan,
+    needs_float64,
+    stored_values,
+)
 from .._runtime.calls import run_on
 from .coders import Coder, OMPCoder, coder_from, coder_options
 from .codes import decode, to_csr
@@ -34,10 +43,11 @@ class _Prepared:
 _prepared: "WeakKeyDictionary[SparseEncoder, _Prepared]" = WeakKeyDictionary()
 
 
-def _require_finite(values: Array, name: str) -> None:
-    if values.size == 0:
+def _require_finite(rows: Samples, name: str) -> None:
+    if rows.size == 0:
         raise ValueError(f"{name} is empty")
-    if not np.isfinite([values.min(), values.max()]).all():
+    values = stored_values(rows)
+    if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
         raise ValueError(f"{name} contains NaN or infinity")
 
 
@@ -68,6 +78,7 @@ class SparseEncoder(Transformer):
     array([[0., 4.]])
     """
 
+    _takes_sparse = True
     _cores = SparseEncoder32, SparseEncoder64
 
     def __init__(
@@ -126,7 +137,7 @@ class SparseEncoder(Transformer):
         -------
         csr_array or array of shape (n_samples, n_atoms)
         """
-        signals = checked_rows(self, X, reset=False) if "n_features_in_" in vars(self) else as_rows(X, "X")
+        signals = checked_rows(self, X, reset=False) if "n_features_in_" in vars(self) else as_samples(X, "X")
         codes = to_csr(
             self._encoder_for(signals).encode(signals, as_mask(known, signals), run_on(self.n_threads), {})
         )

@@ -4,12 +4,13 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
 from .._core import coding
 from .._input.options import Options
 from .._input.validation import (
     Array,
+    Samples,
     as_choice,
     as_flag,
     as_number,
@@ -17,6 +18,7 @@ from .._input.validation import (
     as_optional_number,
     as_real_array,
     as_rows,
+    as_samples,
     masked_as_nan,
     needs_float64,
 )
@@ -258,18 +260,32 @@ def lasso_options(alpha: object, l2: object, positive: object) -> Options:
     }
 
 
-def as_mask(known: ArrayLike | None, signals: Array) -> Array | None:
+def as_mask(known: ArrayLike | None, signals: Samples) -> Samples | None:
     """`known` in the shape of `signals`. One row serves them all."""
     if known is None:
         return None
+    if issparse(known):
+        return _sparse_mask(known, signals)
     mask = as_real_array(known, "known")
     if mask.ndim == 0 and mask == 1:  # What ~m.mask gives for a masked array that hides nothing.
         mask = np.ones(signals.shape[1], bool)
     if mask.shape not in (signals.shape, signals.shape[1:], (1, signals.shape[1])):
         raise ValueError(f"known has shape {mask.shape}, but the signals have shape {signals.shape}")
+    _require_flags(mask)
+    return np.broadcast_to(mask, signals.shape)
+
+
+def _sparse_mask(known: object, signals: Samples) -> Samples:
+    mask = as_samples(known, "known")
+    if mask.shape != signals.shape:
+        raise ValueError(f"known has shape {mask.shape}, but the signals have shape {signals.shape}")
+    _require_flags(mask.data)
+    return mask
+
+
+def _require_flags(mask: Array) -> None:
     if mask.dtype != bool and mask.size and not np.isin(mask, (0, 1)).all():
         raise ValueError("known must hold only True and False, or ones and zeros")
-    return np.broadcast_to(mask, signals.shape)
 
 
 def encode(
@@ -282,7 +298,7 @@ def encode(
     exclude: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> RawCodes:
-    signals, atoms = as_rows(X if known is None else masked_as_nan(X, "X"), "X"), as_rows(D, "D")
+    signals, atoms = as_samples(X if known is None else masked_as_nan(X, "X"), "X"), as_samples(D, "D")
     solve = coding.encode64 if needs_float64(signals, atoms) else coding.encode32
     own = per_signal_arrays(limits or {}, weights, exclude, len(signals), len(atoms))
     return solve(signals, atoms, options, as_mask(known, signals), run_on(n_threads), own)

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from .._input.validation import Array, as_rows
+from .._input.validation import Samples, as_samples
 from .._input.value_range import refuse_another_scale
 from .snapshots import snapshot
 
@@ -30,6 +30,7 @@ class Estimator(BaseEstimator):
         "from_image_files": "_from_image_files",
     }
     _from_image_files = False
+    _takes_sparse: ClassVar = False
 
     @classmethod
     def _describe_core(cls, core: Any, state: dict[str, Any]) -> Description | None:
@@ -50,6 +51,11 @@ class Estimator(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse
+        return tags
 
     def __getstate__(self) -> Any:
         """Pickles and copies get one version of the model, and do not follow its later training."""
@@ -76,9 +82,9 @@ class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return tags
 
 
-def checked_rows(estimator: Estimator, X: ArrayLike, *, reset: bool) -> Array:
+def checked_rows(estimator: Estimator, X: ArrayLike, *, reset: bool) -> Samples:
     """X as rows for the core. Checks its width, names and scale or, if `reset`, records the first two."""
-    rows = as_rows(X, "X")
+    rows = as_samples(X, "X", sparse=estimator._takes_sparse)
     if reset and 0 in rows.shape:
         what = "sample(s)" if len(rows) == 0 else "feature(s)"
         raise ValueError(f"X has 0 {what} (shape={rows.shape}) while a minimum of 1 is required.")

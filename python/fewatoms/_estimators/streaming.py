@@ -5,7 +5,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from .._dask.blocks import is_dask_array
-from .._input.validation import Array
+from .._input.validation import Array, Samples
 from .._input.value_range import forget_values, record_values, refuse_another_scale
 from .._runtime.calls import run_with_progress
 from .conventions import Transformer, checked_rows
@@ -54,12 +54,18 @@ class StreamingTransformer(Transformer):
 
     def _train(self, method: str, X: ArrayLike, *, afresh: bool) -> None:
         rows = checked_rows(self, X, reset=afresh)
+        self._note_values(rows, afresh=afresh)
+        self._call_core(method, rows, afresh=afresh)
+
+    def _note_values(self, rows: Samples, *, afresh: bool) -> None:
         if not afresh and not self._depends_on_scale():  # Even so, a row's scale is its weight in learning.
             refuse_another_scale(self, rows)
         record_values(self, rows, afresh=afresh)
+
+    def _call_core(self, method: str, rows: Samples, *details: object, afresh: bool) -> None:
         model = self._new_model(rows) if afresh else self._model
         with run_with_progress(self.n_threads, self.verbose, None if afresh else publisher(self)) as run:
-            getattr(model, method)(rows, run)
+            getattr(model, method)(rows, *details, run)
         self._model: Any = model
 
     def _depends_on_scale(self) -> bool:

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .tensors import tensor_as_array, widened
+
 _SINGLE_VALUES = (int, float, str, bytes, np.generic)
 
 
@@ -16,9 +18,11 @@ def values_and_mask(values: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | None
     kind = type(values)
     if hasattr(kind, "__dask_graph__"):
         return values_and_mask(values.compute())
+    if hasattr(kind, "__dlpack__") and not issubclass(kind, np.ndarray):
+        return tensor_as_array(values), None
     if _is_nested(kind) and _may_hold_masks(values):
         parts = [values_and_mask(item) for item in values]
-        array = np.asarray([part for part, _ in parts])
+        array = np.asarray([widened(part) for part, _ in parts])
         if all(mask is None for _, mask in parts):
             return array, None
         return array, np.array([np.zeros(part.shape, bool) if mask is None else mask for part, mask in parts])

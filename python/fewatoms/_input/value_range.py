@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .validation import Array
+from .sparse import SparseRows
+from .tensors import widened
+from .validation import Array, Samples, stored_values
 
 _EXACT_VALUES = 2**18
 _SAMPLED_VALUES = 2**16
@@ -23,15 +25,24 @@ _MARGIN = 8
 _SCALES = {1: "0 to 1", 255: "0 to 255", 65535: "0 to 65535"}
 
 
-def _some(rows: Array, count: int) -> Array:
-    """At most `count` evenly spread rows, without a copy. An odd step does not follow alternating rows."""
-    return rows if len(rows) <= count else rows[:: math.ceil(len(rows) / count) | 1]
+def _some(rows: Samples, count: int) -> Array:
+    """At most `count` evenly spread rows. An odd step does not follow alternating rows."""
+    step = math.ceil(len(rows) / count) | 1
+    return rows.packed(step) if isinstance(rows, SparseRows) else widened(rows[::step])
 
 
-def _sample(rows: Array) -> Array:
+def _sample(rows: Samples) -> Array:
     if rows.size <= _EXACT_VALUES:
-        return rows
+        return rows if type(rows) is np.ndarray and rows.dtype.kind != "V" else _some(rows, len(rows))
     return _some(rows, max(_LEAST_SAMPLED_ROWS, _SAMPLED_VALUES // rows.shape[1]))
+
+
+def known_values(rows: Samples, known: Samples) -> Array | None:
+    """Rows that stand for these in range and scale, with the least known value in place of missing ones."""
+    if isinstance(rows, SparseRows) or isinstance(known, SparseRows):
+        return None
+    sample, seen = _sample(rows), _sample(known) != 0
+    return np.where(seen, sample, sample[seen].min()) if seen.any() else None
 
 
 def _highest(values: Array) -> float:
@@ -49,7 +60,7 @@ def _count_rows(peaks: list[float], darkest: int) -> tuple[int, int, int]:
     return n_lit, n_unit, n_byte
 
 
-def record_values(estimator: Any, rows: Array, *, afresh: bool) -> None:
+def record_values(estimator: Any, rows: Samples, *, afresh: bool) -> None:
     """Set or widen ``value_range_``. Large input is sampled."""
     attributes = vars(estimator)
     if rows.size == 0 or not (afresh or "value_range_" in attributes):
@@ -58,7 +69,7 @@ def record_values(estimator: Any, rows: Array, *, afresh: bool) -> None:
     low, high = float(sample.item(sample.argmin())), _highest(sample)
     peaks = [high] if len(rows) == 1 else _some(sample, _COUNTED_ROWS).max(axis=1).tolist()
     # Small whole numbers are a dark image of any depth. Only floats can have white at 1.
-    counts = _count_rows(peaks, darkest=0 if rows.dtype.kind == "f" else 1)
+    counts = _count_rows(peaks, darkest=0 if sample.dtype.kind == "f" else 1)
     if afresh:
         estimator.value_range_, estimator._row_counts = (low, high), counts
         return
@@ -72,7 +83,7 @@ def forget_values(estimator: Any) -> None:
         vars(estimator).pop(name, None)
 
 
-def refuse_another_scale(estimator: Any, rows: Array) -> None:
+def refuse_another_scale(estimator: Any, rows: Samples) -> None:
     attributes = vars(estimator)
     n_lit, n_unit, n_byte = attributes.get("_row_counts", (0, 0, 0))
     if n_lit < _MANY_ROWS or rows.size == 0:
@@ -96,7 +107,7 @@ def refuse_another_scale(estimator: Any, rows: Array) -> None:
         given, clear = 255, trained > 255 and n_byte < rare and _has_white_at_255(sample, top)
     else:
         return
-    if clear and rows.min() >= 0 and rows.max() <= given:
+    if clear and (values := stored_values(rows)).min() >= 0 and values.max() <= given:
         fix = f"X / {given / trained:g}" if given > trained else f"X * {trained / given:.1f}"
         raise ValueError(
             f"X is on another scale than the training data: its values look like pixels from {_SCALES[given]}"

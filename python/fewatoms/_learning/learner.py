@@ -9,11 +9,14 @@ from .._coding.coders import Coder, OMPCoder, coder_from, coder_options
 from .._coding.codes import decode, to_csr
 from .._coding.functions import as_mask
 from .._core.learning import DictionaryLearner32, DictionaryLearner64, StoppingRecord
-from .._dask.blocks import blockwise
+from .._dask.blocks import blockwise, is_dask_array
 from .._estimators.conventions import Description, checked_rows, require_fitted, with_default_coder
+from .._estimators.snapshots import trains
 from .._estimators.streaming import StreamingTransformer
 from .._input.options import checked_options, options_from
-from .._input.validation import Array, as_flag, as_integer, as_rows, needs_float64
+from .._input.validation import Array, Samples, as_flag, as_integer, as_rows, masked_as_nan, needs_float64
+from .._input.value_range import forget_values, known_values
+from .._input.weights import sample_weights
 from .._runtime.calls import run_on, run_with_progress
 from .._runtime.seeds import RandomState, seed_from, with_random_state
 
@@ -26,21 +29,23 @@ class DictionaryLearner(StreamingTransformer):
 
     The objective is the mean of ½‖x − yD‖², plus the penalties if the coder is the lasso.
 
-    Training leaves out blank rows, in any share: constant ones, a crowd of faint white noise that stands
-    apart from the others, and most or all copies of a row that outnumber all others.
+    Training leaves out blank rows, in any share: zeros, and a crowd of faint white noise that stands apart
+    from the others. Of constant rows, and of copies that outnumber all other rows, only enough stay to earn
+    an atom. ``DictionaryLearner(k, NNLSCoder(), positive_atoms=True)`` is nonnegative matrix factorization.
 
     Parameters
     ----------
     n_atoms : int, optional
         By default, as many as `init` has, or else as many as there are features.
-    coder : OMPCoder or LassoCoder, optional
+    coder : OMPCoder, LassoCoder or NNLSCoder, optional
         Used for training and by :meth:`transform`. The default is ``OMPCoder()``.
     method : "online" or "ksvd"
         Block coordinate descent on running sufficient statistics, or K-SVD.
     init : array of shape (n_atoms, n_features), optional
         The starting dictionary. By default, random rows of X.
     batch_size : int, optional
-        Rows per update. The default is max(256, n_atoms) online, and max(32768, 16 n_atoms) for K-SVD.
+        Rows per update. The default is max(256, n_atoms) online, and max(32768, 16 n_atoms) for K-SVD. Wide
+        sparse X gets at least n_features / 16.
     n_epochs : int
         The most passes that :meth:`fit` makes.
     max_batches : int, optional
@@ -91,6 +96,7 @@ class DictionaryLearner(StreamingTransformer):
     """
 
     _model: "_Learner"
+    _takes_sparse = True
     _cores = DictionaryLearner32, DictionaryLearner64
 
     def __init__(
@@ -134,15 +140,63 @@ class DictionaryLearner(StreamingTransformer):
         super().set_params(**with_default_coder(self, params, OMPCoder()))
         return self
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Learn afresh from X of shape (n_samples, n_features), a batch at a time. y is ignored."""
-        super().fit(X)
+    def fit(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        known: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn afresh, a batch at a time.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+        known : bool array or sparse matrix shaped like X, or array of shape (n_features,), optional
+            True where a value was observed. The other entries of `X` are ignored: NaN, NA or masked will do.
+        sample_weight : array of shape (n_samples,), optional
+            A row counts as that many copies of it would. Zero leaves it out.
+        """
+        if not is_dask_array(X):
+            self._learn("fit", X, known, sample_weight)
+        elif known is None and sample_weight is None:
+            super().fit(X)
+        else:
+            raise ValueError(
+                "fit takes neither known nor sample_weight with a Dask array: compute X, or pass its blocks "
+                "to partial_fit"
+            )
         if not self.usage_.any():
             message = (
                 "every code was empty, so nothing was learned: lower the coder's alpha or max_squared_error"
             )
             warnings.warn(message, stacklevel=2)
         return self
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        known: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Go on learning, in one pass. The arguments are those of :meth:`fit`; weights compare across calls.
+
+        The parameters and the precision stay as they were when training began. A refused or interrupted call
+        changes nothing.
+        """
+        return self._learn("partial_fit", X, known, sample_weight)
+
+    def fit_transform(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        known: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Any:
+        """:meth:`fit`, then :meth:`transform`."""
+        return self.fit(X, y, known, sample_weight).transform(X, known)
 
     @blockwise
     def transform(self, X: ArrayLike, known: ArrayLike | None = None) -> Any:
@@ -159,15 +213,23 @@ class DictionaryLearner(StreamingTransformer):
         """The signals that sparse or dense codes of shape (n_samples, n_atoms) stand for."""
         return decode(codes, self.components_)
 
-    def objective(self, X: ArrayLike) -> float:
-        """The mean objective of the rows of X: lower is better."""
+    def objective(
+        self, X: ArrayLike, known: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """The weighted mean objective of the rows of X, on their known values: lower is better."""
         require_fitted(self)
         with run_with_progress(self.n_threads, self.verbose) as run:
-            return self._model.objective(checked_rows(self, X, reset=False), run)
+            return self._model.objective(*self._checked(X, known, sample_weight, reset=False), run)
 
-    def score(self, X: ArrayLike, y: object = None) -> float:
+    def score(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        known: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
         """Minus :meth:`objective`, for model selection. It compares only learners with the same coder."""
-        return -self.objective(X)
+        return -self.objective(X, known, sample_weight)
 
     def top_samples(self, X: ArrayLike, n_samples: int = 10) -> tuple[Array, Array]:
         """Find the rows of X that excite each atom most, in one pass and without keeping the codes.
@@ -222,6 +284,26 @@ class DictionaryLearner(StreamingTransformer):
     @property
     def _n_features_out(self) -> int:
         return len(self.usage_)
+
+    def _checked(
+        self, X: ArrayLike, known: ArrayLike | None, sample_weight: ArrayLike | None, *, reset: bool
+    ) -> tuple[Samples, Samples | None, Array | None]:
+        rows = checked_rows(self, X if known is None else masked_as_nan(X, "X"), reset=reset)
+        weights = None if sample_weight is None else sample_weights(sample_weight, len(rows))
+        return rows, as_mask(known, rows), weights
+
+    @trains
+    def _learn(
+        self, method: str, X: ArrayLike, known: ArrayLike | None, sample_weight: ArrayLike | None
+    ) -> Self:
+        afresh = method == "fit" or not self.__sklearn_is_fitted__()
+        rows, mask, weights = self._checked(X, known, sample_weight, reset=afresh)
+        if (values := rows if mask is None else known_values(rows, mask)) is not None:
+            self._note_values(values, afresh=afresh)
+        elif afresh:
+            forget_values(self)
+        self._call_core(method, rows, mask, weights, afresh=afresh)
+        return self
 
     def _progress(self) -> tuple[int, int, int, bool]:
         require_fitted(self)

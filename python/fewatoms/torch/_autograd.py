@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from .._core import gradient
+from .._input.tensors import tensor_as_array
 from .._input.validation import Array
 from .._runtime.calls import run_on
 
@@ -54,8 +55,8 @@ class _Gradients(torch.autograd.Function):
         by_atoms: bool,
     ) -> tuple[Tensor, ...]:
         codes, l2, known, n_threads = solution
-        differentiate = gradient.differentiate64 if X.dtype == torch.float64 else gradient.differentiate32
-        signals, atoms, incoming = (tensor.numpy(force=True) for tensor in (X, D, by_values))
+        differentiate = gradient.differentiate64 if codes.dtype == "float64" else gradient.differentiate32
+        signals, atoms, incoming = map(tensor_as_array, (X, D, by_values))
         found = differentiate(
             signals,
             atoms,

@@ -9,13 +9,14 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from .._coding.functions import as_mask
+from .._input.tensors import tensor_as_array
 from .._input.validation import Array, as_flag, as_real_array
 from .._runtime.calls import get_config
 from ._autograd import Solution, Values
 
 
 class Batch:
-    """One call's signals and atoms, in the precision in which they are coded."""
+    """One call's signals and atoms. The core reads floats of any width where they lie."""
 
     def __init__(self, X: Tensor, D: Tensor, known: Any, exclude: Any, n_threads: int | None) -> None:
         if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
@@ -34,7 +35,8 @@ class Batch:
             self.dtype = torch.get_default_dtype()
         precision = torch.promote_types(self.dtype, torch.float32)
         self.leading, self.n_signals = tuple(X.shape[:-1]), X.shape[:-1].numel()
-        self.X, self.D = X.to(precision).reshape(self.n_signals, X.shape[-1]), D.to(precision)
+        X, self.D = (tensor if tensor.is_floating_point() else tensor.to(precision) for tensor in (X, D))
+        self.X = X.reshape(self.n_signals, X.shape[-1])
         # Copied, since a change of the mask before the backward pass could not be noticed.
         self.known = (
             None if known is None else self.rows(as_array(known, "known").copy(), "known", X.shape[-1])
@@ -64,7 +66,7 @@ class Batch:
         return self.rows(atoms, "exclude", *(atoms.shape[-1:] if has_lists else ()))
 
     def solve(self, coder: Callable[..., csr_array], **options: Any) -> csr_array:
-        X, D = self.X.numpy(force=True), self.D.numpy(force=True)
+        X, D = tensor_as_array(self.X), tensor_as_array(self.D)
         return coder(X, D, known=self.known, exclude=self.exclude, n_threads=self.n_threads, **options)
 
     def coordinates(self, codes: csr_array) -> Tensor:
@@ -78,7 +80,7 @@ class Batch:
     def as_tensor(
         self, codes: csr_array, sparse: bool, penalties: Tensor | None = None, l2: float = 0.0
     ) -> Tensor:
-        known = as_mask(self.known, self.X.numpy(force=True))
+        known = as_mask(self.known, tensor_as_array(self.X))
         solution = Solution(codes, l2, known, self.n_threads)
         values: Tensor = Values.apply(self.X, self.D, penalties, solution).to(self.dtype)  # type: ignore[no-untyped-call]
         shape, coordinates = (*self.leading, len(self.D)), self.coordinates(codes)
@@ -90,10 +92,9 @@ class Batch:
 
 
 def as_array(values: Any, name: str) -> Array:
-    if not isinstance(values, Tensor):
-        return as_real_array(values, name)
-    _require_readable(values, name)
-    return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
+    if isinstance(values, Tensor):
+        _require_readable(values, name)
+    return as_real_array(values, name)
 
 
 def _require_readable(tensor: Tensor, name: str) -> None:

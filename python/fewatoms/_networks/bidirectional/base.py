@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from ..._core.bidirectional import BidirectionalNetwork32, BidirectionalNetwork64
 from ..._dask.blocks import blockwise
 from ..._estimators.conventions import Description, Estimator, checked_rows, require_fitted
 from ..._estimators.snapshots import publisher, reads_snapshots
 from ..._input.options import Options, options_from
-from ..._input.validation import Array, as_integer, as_real_array, needs_float64
+from ..._input.validation import Array, Samples, as_integer, as_stored_array, needs_float64
 from ..._input.value_range import record_values
 from ..._runtime.calls import run_on, run_with_progress
 from ..._runtime.seeds import RandomState, seed_from, with_random_state
@@ -42,6 +43,7 @@ class NetworkEstimator(Estimator):
 
     value_range_: tuple[float, float]
     _model: "_Network"
+    _takes_sparse = True
     _cores: ClassVar[tuple[Any, ...]] = BidirectionalNetwork32, BidirectionalNetwork64
 
     @blockwise
@@ -95,9 +97,9 @@ class NetworkEstimator(Estimator):
         parts = self._fitted().summary(as_integer(layer, "layer"))
         return [part.reshape(*self.grids_[layer], *part.shape[1:]) for part in parts]
 
-    def _rows(self, X: ArrayLike, *, reset: bool = False) -> Array:
+    def _rows(self, X: ArrayLike, *, reset: bool = False) -> Samples:
         """X as rows. Images are flattened, and their shape is recorded (`reset`) or checked."""
-        array = as_real_array(X, "X")
+        array: Any = X if issparse(X) else as_stored_array(X, "X")
         shape = array.shape[1:]
         if len(shape) > 1:
             if not reset and len(self.input_shape_) > 1 and shape != self.input_shape_:

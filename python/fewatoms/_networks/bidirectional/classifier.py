@@ -12,7 +12,7 @@ from ..._estimators.conventions import Description
 from ..._estimators.snapshots import reads_snapshots, trains
 from ..._input.labels import checked_labels
 from ..._input.options import Options, checked_options
-from ..._input.validation import Array, as_choice, as_integer, as_number
+from ..._input.validation import Array, as_choice, as_integer, as_number, as_real_array
 from ..._input.weights import ClassWeight, sample_weights, with_class_weights
 from ..._runtime.calls import run_on
 from ..._runtime.seeds import RandomState, seed_from
@@ -178,6 +178,7 @@ class BidirectionalClassifier(ClassifierMixin, LocalLayerMixin):
         self._arrivals, numbers = np.unique(checked_labels(y), return_inverse=True)
         weights = self._weights(numbers, sample_weight, self.class_weight)
         if self.rule == "contrastive" and len(rows) == len(numbers) <= _FEW_SAMPLES:
+            rows = as_real_array(X.toarray() if hasattr(X, "toarray") else rows, "X")
             rows, numbers, weights = _with_copies_as_weights(rows, numbers, weights)
         self._fit(rows, numbers.astype(np.int32), len(self._arrivals), weights)
         return self

@@ -14,7 +14,7 @@ from ..._dask.blocks import blockwise
 from ..._estimators.conventions import Description, Transformer
 from ..._estimators.snapshots import publisher, reads_snapshots, trains
 from ..._input.options import Options, checked_options, options_from
-from ..._input.validation import Array, as_flag, needs_float64
+from ..._input.validation import Array, as_flag, needs_float64, nonzero_rows
 from ..._input.value_range import record_values
 from ..._runtime.calls import run_on, run_with_progress
 from ..._runtime.seeds import RandomState, with_random_state
@@ -248,7 +248,7 @@ class WinnerTakeAllMap(Transformer, NetworkEstimator):
         cells, scores = self.best_cells(X, 1)
         counted: Any = np.ones(len(cells), bool)
         if not self._depends_on_scale() and not scores.all():
-            counted = self._rows(X).any(axis=1)
+            counted = nonzero_rows(self._rows(X))
         return cells[:, 0], counted
 
     def _is_ordered(self) -> bool:

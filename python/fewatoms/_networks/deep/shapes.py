@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._input.validation import Array, as_real_array
+from ..._input.validation import Array, as_real_array, as_stored_array
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -54,7 +54,7 @@ def flattened(X: Any) -> tuple[ArrayLike, Shape | None]:
     """X with one row per sample, and the shape of a sample if it was not a row already."""
     if hasattr(X, "columns"):
         return X, None
-    array = as_real_array(list(X) if _holds_arrays(X) else X, "X")
+    array = as_stored_array(list(X) if _holds_arrays(X) else X, "X")
     if array.ndim <= 2:
         return array, None
     return array.reshape(len(array), math.prod(array.shape[1:])), array.shape[1:]
