@@ -30,6 +30,21 @@ sphinx_gallery_conf = {
     "write_computation_times": False,
 }
 
+CONTENTS = {
+    "": ["gallery/index"],
+    "Guide": ["guide/installing", "guide/coding", "guide/dictionary-learning", "guide/*"],
+    "Reference": ["reference/*"],
+    "Papers": ["papers/*"],
+    "Internals": ["internals/*"],
+}
+
+
+def add_contents(app, page, source):
+    """The side bar's markup would clutter the first page in the repository."""
+    for caption, pages in CONTENTS.items() if page == "index" else ():
+        options = [":hidden:", ":glob:", *([f":caption: {caption}"] if caption else [])]
+        source[0] += "\n".join(["", "```{toctree}", *options, "", *pages, "```", ""])
+
 
 def link_tutorials(app, page, source):
     """In the repository a link leads to a tutorial's script, and here to its page."""
@@ -42,5 +57,6 @@ def skip_scikit_learn(app, kind, name, member, skip, options):
 
 
 def setup(app):
+    app.connect("source-read", add_contents)
     app.connect("source-read", link_tutorials)
     app.connect("autodoc-skip-member", skip_scikit_learn)

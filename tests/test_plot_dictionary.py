@@ -59,6 +59,11 @@ def test_curves_have_their_axis_and_names(ax):
     ax.figure.draw_without_rendering()
 
 
+def test_a_legend_names_each_channel_once(ax):
+    handles, labels = fa.plot.curves(np.arange(24).reshape(3, 4, 2), ax=ax).get_legend_handles_labels()
+    assert ([line.get_color() for line in handles], labels) == (["C0", "C1"], ["channel 0", "channel 1"])
+
+
 def test_each_column_of_curves_repeats_the_scale(ax):
     flat = np.random.default_rng(0).normal(size=(6, 11 * 2))
     fa.plot.curves(flat, np.arange(10, -1, -1), n_columns=2, ax=ax)

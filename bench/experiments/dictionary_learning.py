@@ -64,7 +64,7 @@ def training_runs(X, n_atoms, alpha):
 
 def curves(data):
     """Writes learning-curves.svg to the working directory."""
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    figure = Figure(figsize=(10.4, 3.4), layout="constrained")
     for ax, (n_features, n_atoms) in zip(figure.subplots(1, 2), ATOMS.items(), strict=True):
         X, held_out = unit_patches(data, n_features)
         alpha, points = alpha_for(n_features), {}
@@ -75,7 +75,7 @@ def curves(data):
             ax.semilogx(*zip(*pairs, strict=True), marker="o", label=side)
         ax.axhline(points["SPAMS"][-1][1], color="grey", linestyle=":")
         ax.set(title=f"{n_features} features, {n_atoms} atoms", xlabel="seconds", ylabel="held-out objective")
-    ax.legend()
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
     figure.savefig("learning-curves.svg", metadata={"Date": None})
 
 

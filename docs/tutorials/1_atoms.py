@@ -40,7 +40,7 @@ fa.plot.learning_curve(learner, ax=right).set_title("the error while learning")
 # Read a code
 # -----------
 # The codes are a SciPy sparse array, with a row for each patch and a column for each atom. ``codes @ D``
-# turns them back into patches. Here are a corner, a line and a pair of bars.
+# turns them back into patches. Here are three of them.
 
 codes = learner.transform(X)
 approximations = codes @ D
@@ -51,9 +51,10 @@ left, right = figure.subfigures(1, 2, width_ratios=[1, 2], wspace=0.04)
 fa.plot.atoms(D, ax=left.subplots()).set_title("a dictionary of 100 atoms")
 axes = right.subplots(3, 5)
 for row, number in zip(axes, chosen, strict=True):
-    code = codes[[number]]
-    pictures = [X[number], *D[code.indices], approximations[number]]
-    signs = ["", *(f"{sign} {value:.1f} ×" for sign, value in zip("≈++", code.data, strict=True)), "="]
+    code = codes[[number]].toarray()[0]
+    used = code.argsort()[::-1][:3]
+    pictures = [X[number], *D[used], approximations[number]]
+    signs = ["", *(f"{sign} {value:.1f} ×" for sign, value in zip("≈++", code[used], strict=True)), "="]
     for ax, picture, sign in zip(row, pictures, signs, strict=True):
         fa.plot.atoms([picture], ax=ax).set_ylabel(sign, rotation=0, ha="right", va="center", size=12)
 for ax, title in zip(axes[0], ["a patch", "", "three of the atoms", "", "the sum"], strict=True):

@@ -15,6 +15,7 @@ Kaynak's, and come with scikit-learn.
 
 import matplotlib.pyplot as plt
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.datasets import load_digits
 from sklearn.metrics import adjusted_rand_score
@@ -56,7 +57,8 @@ axes[0].spy(codes[order][:, order], markersize=0.15, color="black")
 axes[0].set(title="the codes, sorted by digit", xlabel="atom", ylabel="signal", xticks=[], yticks=[])
 for ax, (method, found) in zip(axes[1:], clusters.items(), strict=True):
     counts = np.histogram2d(labels, found, bins=10)[0]
-    ax.imshow(counts[:, np.argsort(counts.argmax(axis=0))], cmap="Blues", vmax=180)
+    _, matched = linear_sum_assignment(counts, maximize=True)
+    ax.imshow(counts[:, matched], cmap="Blues", vmax=180)
     ax.set(xlabel="cluster", ylabel="digit", xticks=[], yticks=range(10))
     ax.set_title(f"{method}: index {adjusted_rand_score(labels, found):.2f}")
 plt.show()

@@ -21,13 +21,16 @@ import fewatoms as fa
 
 watch = load_watch()
 X = [recording[::5] for recording in watch["X"]]
-y = np.array(watch["y_labels"])[watch["y"]]
+names = {"ABD": "abduction", "FEL": "forward elevation", "ER": "external rotation", "IR": "internal rotation"}
+names |= {"PEN": "pendulum", "ROW": "upright row", "TRAP": "trapezius extension"}
+y = np.array([names[watch["y_labels"][number]] for number in watch["y"]])
 print(len(X), "recordings of", min(map(len, X)), "to", max(map(len, X)), "steps")
 
 exercises, firsts = np.unique(y, return_index=True)
-_, ax = plt.subplots(figsize=(8, 5), layout="constrained")
+figure, ax = plt.subplots(figsize=(9, 5), layout="constrained")
 fa.plot.curves([X[first][:150, :3] for first in firsts], np.arange(150) / 10, labels=exercises, ax=ax)
 ax.set(title="the acceleration in one recording of each exercise", xlabel="seconds")
+figure.legend(ax.get_legend_handles_labels()[0], "xyz", loc="outside right center", frameon=False)
 
 # %%
 # Train on some people, test on others
@@ -39,9 +42,10 @@ is_new = watch["subject"] > 5
 X_train, X_test = ([X[number] for number in np.flatnonzero(part)] for part in (~is_new, is_new))
 model = fa.DeepSparseClassifier(random_state=0).fit(X_train, y[~is_new])
 
-_, ax = plt.subplots(figsize=(4.6, 4.4), layout="constrained")
+_, ax = plt.subplots(figsize=(5.6, 5.4), layout="constrained")
 ConfusionMatrixDisplay.from_predictions(y[is_new], model.predict(X_test), cmap="Blues", colorbar=False, ax=ax)
 ax.set_title(f"{model.score(X_test, y[is_new]):.0%} right on five new people")
+plt.xticks(rotation=45, ha="right", rotation_mode="anchor")
 
 # %%
 # What the atoms respond to
@@ -50,6 +54,8 @@ ax.set_title(f"{model.score(X_test, y[is_new]):.0%} right on five new people")
 # windows take every fourth step, and so span about one repetition.
 
 layer = [step.dilation for step in model.layers_].index(4)
-_, ax = plt.subplots(figsize=(9, 5.5), layout="constrained")
+figure, ax = plt.subplots(figsize=(10, 5.5), layout="constrained")
 fa.plot.layer_examples(model, X_test, layer, n_atoms=4, n_examples=4, ax=ax).set_xlabel("steps")
+channels = [f"{kind} {axis}" for kind in ("acceleration", "rotation") for axis in "xyz"]
+figure.legend(ax.get_legend_handles_labels()[0], channels, loc="outside right center", frameon=False)
 plt.show()

@@ -29,8 +29,10 @@ def draw_lanes(
     n_rows = down[-1] + 1
     zeros = -down[:, None, None] - (low + high) / 2 * gain
     shifts = across * (np.ptp(x) or 1) / _FILLED
+    width = 1.2 if n_rows < 13 else 0.8
     for channel, heights in enumerate((zeros + series * gain).T):
-        ax.plot(x[:, None] + shifts, heights, color=f"C{channel}", linewidth=1.2 if n_rows < 13 else 0.8)
+        lines = ax.plot(x[:, None] + shifts, heights, color=f"C{channel}", linewidth=width)
+        lines[0].set_label(f"channel {channel}")
     # A spectrum that comes close to zero gets its baseline too.
     near = np.abs(zeros.ravel() + down) < 0.5
     baselines = zeros.ravel()[near], x.min() + shifts[near], x.max() + shifts[near]
@@ -63,7 +65,7 @@ def curves(
     Parameters
     ----------
     dictionary : array of shape (n_atoms, n_steps) or (n_atoms, n_steps, n_channels), or a fitted model
-        Each channel has a colour.
+        Each channel has a colour, and an entry in ``ax.legend()``.
     x : array of shape (n_steps,), optional
         The times or wavelengths. Flat atoms that are a multiple as long are taken to have that many channels,
         in the order of :func:`fewatoms.patches.extract`.
