@@ -4,6 +4,7 @@
 #include <numeric>
 #include <vector>
 
+#include "search/narrow_product.hpp"
 #include "simd/level.hpp"
 
 namespace fewatoms::detail {

@@ -17,8 +17,6 @@ namespace fewatoms::detail {
 /// A product takes whole panels of cells, and whole tiles of inputs.
 constexpr Index kBytePanel = 16;
 constexpr Index kByteTile = 6;
-/// Rounding rows of up to this many values takes longer than it saves.
-constexpr Index kNarrowRow = 32;
 /// The error of a product stays the same as rows grow wider, while chance cosines draw closer together.
 constexpr Index kWidestByteRow = 2048;
 

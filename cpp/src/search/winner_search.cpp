@@ -14,6 +14,13 @@ constexpr Index kFewInputs = 3;
 // Scoring one cell costs as much as this many in a matrix product.
 constexpr Index kScoringCost = 10;
 
+// Each of the two rows moves by at most half a step in every column. The extra tenth covers float sums.
+template <class T>
+T int16_error(Index width) {
+  const T moved = std::sqrt(static_cast<T>(width)) / kInt16Scale;
+  return moved * (T{1.1F} + moved);
+}
+
 }  // namespace
 
 template <class T>
@@ -75,9 +82,7 @@ void WinnerSearch<T>::fill_table() {
   if (inputs.rows >= kFewInputs) {
     std::int32_t* packed = packed_inputs_.reserve(int16_pairs(inputs.cols));
     dispatch([&](auto level) { Int16Kernels<decltype(level), T>::pack(inputs, packed); });
-    // Each of the two rows moves by at most half a step in every column. The extra tenth covers float sums.
-    const T moved = std::sqrt(static_cast<T>(inputs.cols)) / kInt16Scale;
-    slack_ += moved * (T{1.1F} + moved);
+    slack_ += int16_error<T>(inputs.cols);
   }
   const Index n_cells = weights_->used();
   const double flops = static_cast<double>(n_cells * inputs.cols) * static_cast<double>(inputs.rows + 4);
@@ -143,6 +148,29 @@ void WinnerSearch<T>::find(Index count, Matches<T>& best, const Contest<T>& cont
 }
 
 template <class T>
+bool WinnerSearch<T>::is_narrow() const {
+  const Index widest = weights_->used() * inputs_.cols <= kFewWeights ? kWidestNarrowRow : kNarrowRow;
+  return inputs_.cols <= widest && inputs_.rows >= kFewInputs;
+}
+
+template <class T>
+void WinnerSearch<T>::find_winning_cells(Cell* cells) {
+  if (!is_narrow()) {
+    find_winners(winners_);
+    std::transform(winners_.begin(), winners_.end(), cells, [](const Match<T>& match) { return match.cell; });
+    return;
+  }
+  // Either of two cells may be off by the rounding of cosine(), and by that of the product.
+  const T in_cosines = weights_->slack(/*screened=*/false);
+  const Margins<T> margins{in_cosines + 2 * int16_error<T>(inputs_.cols),
+                           in_cosines + static_cast<T>(inputs_.cols + 2) * std::numeric_limits<T>::epsilon()};
+  dispatch([&](auto level) {
+    NarrowKernels<decltype(level), T>::find_winners(weights_->rows(), inputs_, margins, narrow_scratch_,
+                                                    cells);
+  });
+}
+
+template <class T>
 void WinnerSearch<T>::find_winners(Matches<T>& winners) {
   winners.resize(inputs_.rows);
   if (screened_) {  // Its bounds are too loose for the first leader alone to set the threshold.
@@ -155,14 +183,18 @@ void WinnerSearch<T>::find_winners(Matches<T>& winners) {
     return;
   }
   const MatrixView<const T> rows = weights_->rows();
-  if (rows.cols <= kNarrowRow && inputs_.rows >= kFewInputs) {
-    narrow_cells_.pack(transposed(rows));
-    multiply<T>(inputs_, narrow_cells_,
-                table_.middle_cols(0, padded<T>(rows.rows)));  // Whole panels are quicker.
-    slack_ += kNarrowRow * std::numeric_limits<T>::epsilon();
-  } else {
-    fill_table();
+  if (is_narrow()) {
+    Cell* cells = listed_inputs_.reserve(inputs_.rows);
+    find_winning_cells(cells);
+    with_winner_kernels<T>([&](auto kernels) {
+      for (Index i = 0; i < inputs_.rows; ++i) {
+        const T cosine = kernels.dot(rows.row(cells[i]), inputs_.row(i), rows.cols);
+        winners[i] = {cells[i], cosine, cosine};
+      }
+    });
+    return;
   }
+  fill_table();
   constexpr Index kEnoughListed = 256;
   Cell* cells = shortlist_.reserve(kEnoughListed + rows.rows);
   Cell* inputs = listed_inputs_.reserve(kEnoughListed + rows.rows + kCellGroups);

@@ -11,6 +11,7 @@
 #include "search/cell_weights.hpp"
 #include "search/int16_product.hpp"
 #include "search/int8_product.hpp"
+#include "search/narrow_product.hpp"
 
 namespace fewatoms::detail {
 
@@ -52,6 +53,8 @@ class WinnerSearch {
   /// The best cell for each input of the block. Its steps overlap from input to input, as those of find
   /// cannot.
   void find_winners(Matches<T>& winners);
+  /// The same cells, without the cost of their cosines.
+  void find_winning_cells(Cell* cells);
 
   /// Moves up to kInt16Cells distinct cells of `weights`, the ones being searched, relative to `probe`.
   void apply(const std::vector<Move<T>>& moves, const Probe<T>& probe, CellWeights<T>& weights) {
@@ -75,6 +78,7 @@ class WinnerSearch {
  private:
   MatrixView<const T> searched_cells() const { return screened_ ? weights_->sketches() : weights_->rows(); }
   MatrixView<const T> searched_inputs() const { return screened_ ? sketches_ : inputs_; }
+  bool is_narrow() const;
   void fill_table();
   void refill_moved(const std::vector<Move<T>>& moves);
   void fill_columns(CellRange cells, Index first_input);
@@ -97,7 +101,8 @@ class WinnerSearch {
   bool screen_failed_ = false;
   Lookahead ahead_;
   ByteInputs byte_inputs_;
-  PackedMatrix<T> narrow_cells_;
+  NarrowScratch<T> narrow_scratch_;
+  Matches<T> winners_;
   Buffer<std::int32_t> packed_inputs_;
   Buffer<T> sketch_memory_, table_memory_, sparse_input_, bounds_;
   Buffer<Cell> shortlist_, listed_inputs_;
