@@ -64,13 +64,14 @@ template <class T>
 #endif
 }
 
-/// sums + multiply_pairs(a, b). Where that is one instruction it is a slow one, for loops with many sums.
+/// sums + multiply_pairs(a, b), wrapping around.
 [[gnu::always_inline]] inline Int32s add_pair_products(Int32s sums, Int32s a, Int32s b) {
 #ifdef FEWATOMS_WIDE
   return reinterpret_cast<Int32s>(_mm512_dpwssd_epi32(
       reinterpret_cast<__m512i>(sums), reinterpret_cast<__m512i>(a), reinterpret_cast<__m512i>(b)));
 #else
-  return sums + multiply_pairs(a, b);
+  return reinterpret_cast<Int32s>(reinterpret_cast<Uint32s>(sums) +
+                                  reinterpret_cast<Uint32s>(multiply_pairs(a, b)));
 #endif
 }
 

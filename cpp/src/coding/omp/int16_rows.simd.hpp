@@ -69,27 +69,21 @@ class Int16Rows {
       for (Index pair = 0; pair < earlier; ++pair, row += kPanel) {
         const Pairs both = weights_of(pair);
         unroll<kPanelVectors>(
-            [&](auto v) { sums[v] = pinned(add_products(sums[v], both, load(row + v * kWidth))); });
+            [&](auto v) { sums[v] = pinned(add_pair_products(sums[v], both, load(row + v * kWidth))); });
       }
       const Pairs both = weights_of(earlier);
       if (size % 2 == 1) row = unused;  // An incomplete pair is not worth the traffic of keeping it.
       unroll<kPanelVectors>([&](auto v) {
         const Pairs joined = join<v % 2>(even + first + v / 2 * 2 * kWidth, odd + first + v / 2 * 2 * kWidth);
         store(row + v * kWidth, joined);
-        sums[v] = add_products(sums[v], both, joined);
+        sums[v] = add_pair_products(sums[v], both, joined);
       });
       use(first, sums);
     }
   }
 
  private:
-  static constexpr Index kPanelsAhead = 14;
-
-  // Adds each lane's two products to it.
-  static Pairs add_products(Pairs sums, Pairs a, Pairs b) {
-    return reinterpret_cast<Pairs>(reinterpret_cast<Uint32s>(sums) +
-                                   reinterpret_cast<Uint32s>(multiply_pairs(a, b)));
-  }
+  static constexpr Index kPanelsAhead = 28;
 
   // One vector of a 16-bit row covers two vectors of atoms, with alternating entries. Pairs up one of those
   // halves.
