@@ -65,8 +65,12 @@ bool convert_from(const Samples& source, MatrixView<T> target) {
   const auto* bytes = static_cast<const char*>(source.data);
   bool finite = true;
   if (source.col_bytes == sizeof(Source)) {
-    for (Index i = 0; i < source.rows; ++i) {
-      finite &= convert_run<Source>(bytes + i * source.row_bytes, sizeof(Source), target.row(i), source.cols);
+    // The end of a run is slow, so rows that follow one another are taken as one.
+    const bool joined = source.row_bytes == source.cols * source.col_bytes && target.stride == source.cols;
+    const Index step = joined ? source.rows : 1;
+    for (Index i = 0; i < source.rows; i += step) {
+      finite &= convert_run<Source>(bytes + i * source.row_bytes, sizeof(Source), target.row(i),
+                                    step * source.cols);
     }
     return finite;
   }

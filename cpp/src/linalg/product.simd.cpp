@@ -1,5 +1,6 @@
 #include "linalg/product.hpp"
 
+#include "linalg/lookahead.simd.hpp"
 #include "simd/short_runs.simd.hpp"
 
 namespace fewatoms::detail {
@@ -62,13 +63,6 @@ template <int Rows, int Panels, class T>
   }
 }
 
-// Few enough lines for the memory to deliver them during one tile of this depth.
-void fetch_some(Lookahead& ahead, Index depth) {
-  const Index bytes = minimum<Index>(ahead.end - ahead.next, (depth / 8 + 1) * kCacheLine);
-  for (Index i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(ahead.next + i, 0, 2);
-  ahead.next += bytes;
-}
-
 // Takes the rows of a in groups of `Rows`, and those left over in a smaller group.
 template <int Rows, class T>
 void multiply_rows(const Operand<T>& a, const T* panels, Index panel_step, const MatrixView<T>& c,
@@ -83,7 +77,7 @@ void multiply_rows(const Operand<T>& a, const T* panels, Index panel_step, const
       if (cols > n * kWidth) tile = &multiply_tile<Rows, n + 1, T>;
     });
     for (Index row = 0; row < whole; row += Rows) {
-      if (ahead.next != ahead.end) fetch_some(ahead, a.cols);
+      if (ahead.next != ahead.end) fetch_some(ahead, a.cols / 8 + 1);
       const Index next = (kPanels + row / Rows % kPanels) * panel_step;  // The coming panels, in turn.
       tile(a.block(row, Rows, 0, a.cols), panels + col / kWidth * panel_step, panel_step, next,
            c.middle_rows(row, Rows).middle_cols(col, cols), update);

@@ -6,10 +6,10 @@
 namespace fewatoms::detail {
 
 /// The reduction takes rows in groups of this many, and the matrix is padded with zeros to a multiple.
-constexpr Index kRowGroup = 4;
+constexpr Index kRowGroup = 8;
 /// Eigenvectors are formed this many at a time, as the columns of a strip that stays in cache.
 template <class T>
-constexpr Index kStripWidth = 128 / sizeof(T);
+constexpr Index kStripWidth = 256 / sizeof(T);
 
 template <class T>
 struct Rotation {

@@ -8,30 +8,35 @@ namespace {
 constexpr Index kStep = kLanes<double>;
 constexpr int kStripVectors = kStripWidth<double> / kStep;
 
-[[gnu::flatten]] void reduce_group(double* rows, Index stride, Index top, Index cols, ReductionPass pass) {
-  Vec<double> sums[kRowGroup] = {};
-  Vec<double> row_v[kRowGroup];
-  Vec<double> row_w[kRowGroup];
-  Vec<double> row_u[kRowGroup];
-  unroll<kRowGroup>([&](auto i) {
+constexpr int kRowsAtOnce = 4;
+static_assert(kRowGroup % kStep == 0 && kRowGroup % kRowsAtOnce == 0);
+
+[[gnu::flatten]] void reduce_some(MatrixView<double> a, Index top, ReductionPass pass) {
+  double* const rows = a.row(top);
+  const Index diagonal = top / kRowGroup * kRowGroup;
+  Vec<double> sums[kRowsAtOnce] = {};
+  Vec<double> row_v[kRowsAtOnce];
+  Vec<double> row_w[kRowsAtOnce];
+  Vec<double> row_u[kRowsAtOnce];
+  unroll<kRowsAtOnce>([&](auto i) {
     row_v[i] = broadcast(pass.v[top + i]);
     row_w[i] = broadcast(pass.w[top + i]);
     row_u[i] = broadcast(pass.u[top + i]);
   });
-  for (Index j = top; j < cols; j += kStep) {
+  for (Index j = diagonal; j < a.cols; j += kStep) {
     const Vec<double> v = load(pass.v + j);
     const Vec<double> w = load(pass.w + j);
     const Vec<double> u = load(pass.u + j);
     Vec<double> mirrored = load(pass.p + j);
-    unroll<kRowGroup>([&](auto i) {
-      const Vec<double> entry = load(rows + i * stride + j) - row_v[i] * w - row_w[i] * v;
-      store(rows + i * stride + j, entry);
+    unroll<kRowsAtOnce>([&](auto i) {
+      const Vec<double> entry = load(rows + i * a.stride + j) - row_v[i] * w - row_w[i] * v;
+      store(rows + i * a.stride + j, entry);
       sums[i] += entry * u;
       mirrored += entry * row_u[i];
     });
-    if (j >= top + kRowGroup) store(pass.p + j, mirrored);
+    if (j >= diagonal + kRowGroup) store(pass.p + j, mirrored);
   }
-  unroll<kRowGroup>([&](auto i) { pass.p[top + i] += lane_sum(sums[i]); });
+  unroll<kRowsAtOnce>([&](auto i) { pass.p[top + i] += lane_sum(sums[i]); });
 }
 
 }  // namespace
@@ -39,7 +44,7 @@ constexpr int kStripVectors = kStripWidth<double> / kStep;
 template <class Level>
 void ReductionKernels<Level>::reduce_rows(MatrixView<double> a, Index first, Index last,
                                           const ReductionPass& pass) {
-  for (Index top = first; top < last; top += kRowGroup) reduce_group(a.row(top), a.stride, top, a.cols, pass);
+  for (Index top = first; top < last; top += kRowsAtOnce) reduce_some(a, top, pass);
 }
 
 template <class Level, class T>

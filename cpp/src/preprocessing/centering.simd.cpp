@@ -10,10 +10,7 @@ void CenteringKernels<Level, T>::shift(MatrixView<const T> rows, T sign, const T
                                        MatrixView<T> target) {
   for (Index i = 0; i < rows.rows; ++i) {
     const T* from = rows.row(i);
-    T* to = target.row(i);
-    Index j = 0;
-    for (; j + kLanes<T> <= rows.cols; j += kLanes<T>) store(to + j, load(from + j) + sign * load(shift + j));
-    for (; j < rows.cols; ++j) to[j] = from[j] + sign * shift[j];
+    fill_run(target.row(i), rows.cols, [=](const auto& read) { return read(from) + sign * read(shift); });
   }
 }
 

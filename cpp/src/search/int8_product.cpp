@@ -21,7 +21,7 @@ decltype(auto) with_kernels(const Body& body) {
 template <class T>
 bool ByteCells<T>::pays(MatrixView<const T> cells, Index n_inputs) {
   constexpr Index kLeastInputs = 192;
-  return n_inputs >= kLeastInputs && cells.cols > kNarrowRow && cells.cols <= kWidestByteRow;
+  return n_inputs >= kLeastInputs && !is_narrow(cells.rows, cells.cols) && cells.cols <= kWidestByteRow;
 }
 
 template <class T>

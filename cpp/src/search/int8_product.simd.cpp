@@ -3,6 +3,7 @@
 // each half of a word sums 64 products. They wrap around, and are right whenever their final value fits.
 #include "search/int8_product.hpp"
 
+#include "linalg/lookahead.simd.hpp"
 #include "simd/integers.simd.hpp"
 
 namespace fewatoms::detail {
@@ -207,7 +208,7 @@ void Int8Kernels<Level, T>::multiply(const std::int32_t* panels, const std::int3
   const Index panel_words = byte_panel_words(width);
   constexpr Index kTileCells = kTileVectors * kStep;
   const Index n_tiles = ceil_div(table.cols, kTileCells) * ceil_div(table.rows, kByteTile);
-  const Index share = round_up(ceil_div(ahead.end - ahead.next, n_tiles), kCacheLine);
+  const Index share = ceil_div(ahead.end - ahead.next, n_tiles * kCacheLine);
   for (Index cell = 0; cell < table.cols; cell += kTileCells) {
     const std::int32_t* lines = panels + cell / kBytePanel * panel_words + cell % kBytePanel;
     // A tile of several panels shrinks to those that are left.
@@ -216,9 +217,7 @@ void Int8Kernels<Level, T>::multiply(const std::int32_t* panels, const std::int3
       if (ceil_div(table.cols - cell, kBytePanel) == n + 1) tile = &multiply_tile<(n + 1) * kPanelVectors, T>;
     });
     for (Index i = 0; i < table.rows; i += kByteTile) {
-      const Index bytes = minimum<Index>(ahead.end - ahead.next, share);
-      for (Index at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(ahead.next + at, 0, 2);
-      ahead.next += bytes;
+      fetch_some(ahead, share);
       tile(lines, panel_words, words + i * n_words, roundings + i, n_words, table.row(i) + cell,
            table.stride);
     }

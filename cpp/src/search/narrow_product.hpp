@@ -5,16 +5,20 @@
 #include <cstdint>
 
 #include "fewatoms/views.hpp"
+#include "linalg/product.hpp"
 #include "runtime/buffer.hpp"
 #include "search/winner.hpp"
 
 namespace fewatoms::detail {
 
-/// Rows of up to this many values are narrow, however many cells there are.
-constexpr Index kNarrowRow = 32;
-/// So are those of up to this many, in a layer of up to that many weights.
 constexpr Index kWidestNarrowRow = 128;
-constexpr Index kFewWeights = 16384;
+
+/// The shortest rows are narrow however many cells there are, longer ones only in a small layer.
+constexpr bool is_narrow(Index n_cells, Index width) {
+  constexpr Index kAlwaysNarrow = 32;
+  constexpr Index kFewWeights = 16384;
+  return width <= (n_cells * width <= kFewWeights ? kWidestNarrowRow : kAlwaysNarrow);
+}
 
 /// How far behind the best cell in a product another may be, and yet have the larger cosine.
 template <class T>
@@ -33,7 +37,7 @@ template <class Level, class T>
 struct NarrowKernels {
   /// winners[i] is the first cell whose WinnerKernels::dot with input i is largest. Rows are unit or zero.
   static void find_winners(MatrixView<const T> cells, MatrixView<const T> inputs, Margins<T> margins,
-                           NarrowScratch<T>& scratch, Cell* winners);
+                           NarrowScratch<T>& scratch, Lookahead ahead, Cell* winners);
 };
 
 }  // namespace fewatoms::detail

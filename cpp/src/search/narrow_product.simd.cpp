@@ -1,5 +1,6 @@
 #include "search/narrow_product.hpp"
 
+#include "linalg/lookahead.simd.hpp"
 #include "search/int16_product.hpp"
 #include "simd/integers.simd.hpp"
 #include "simd/scans.simd.hpp"
@@ -20,12 +21,15 @@ template <class Word>
 class Contenders {
  public:
   // A row of `columns` has one word of each input.
-  [[gnu::flatten]] Contenders(MatrixView<const Word> cells, const Word* columns, Word margin, Word* table)
+  [[gnu::flatten]] Contenders(MatrixView<const Word> cells, const Word* columns, Word margin, Word* table,
+                              Lookahead& ahead)
       : table_(table), n_cells_(cells.rows) {
     Vec<Word> floors[kVectors];
     unroll<kVectors>([&](auto v) { floors[v] = broadcast(std::numeric_limits<Word>::lowest()); });
-    for (Index first = 0; first < cells.rows; first += kTileCells)
+    for (Index first = 0; first < cells.rows; first += kTileCells) {
+      fetch_some(ahead, cells.cols / 4 + 1);
       multiply_tile(cells, first, columns, table + first * kGroup<Word>, floors);
+    }
 
     Vec<LaneInt<Word>> counts[kVectors] = {};
     Vec<LaneInt<Word>> leaders[kVectors] = {};
@@ -115,7 +119,7 @@ class Contenders {
 };
 
 // Gives each input a column, with zeros after and below them. Returns the number of rows, less any that end
-// every input with zeros, as a map's do.
+// every input with zeros, as a Euclidean map's do.
 template <class T, Index Size>
 Index lay_in_lanes(MatrixView<const T> inputs, T (&columns)[kWidestNarrowRow + 1][Size]) {
   Index width = inputs.cols;
@@ -153,7 +157,7 @@ void round_cells(MatrixView<const T> cells, MatrixView<std::int32_t> words) {
 // Returns how many inputs it took, before it met a group for which 16 bits tell too few cells apart.
 template <class T>
 Index find_in_integers(MatrixView<const T> cells, MatrixView<const T> inputs, T margin,
-                       Buffer<std::int32_t>& scratch, Cell* winners) {
+                       Buffer<std::int32_t>& scratch, Lookahead& ahead, Cell* winners) {
   constexpr Index kSize = kGroup<std::int32_t>;
   constexpr Index kScoringCost = 16;  // In cells of the exact product.
   const Index table_size = round_up(cells.rows, kTileCells) * kSize;
@@ -175,7 +179,7 @@ Index find_in_integers(MatrixView<const T> cells, MatrixView<const T> inputs, T 
     }
     const Contenders<std::int32_t> contenders(words.middle_cols(0, n_pairs), pairs[0],
                                               static_cast<std::int32_t>(margin * kInt16Scale * kInt16Scale),
-                                              table);
+                                              table, ahead);
     if (contenders.surplus(group.rows) * kScoringCost > group.rows * cells.rows) return first;
     contenders.decide(cells, group, winners + first);
   }
@@ -186,16 +190,18 @@ Index find_in_integers(MatrixView<const T> cells, MatrixView<const T> inputs, T 
 
 template <class Level, class T>
 void NarrowKernels<Level, T>::find_winners(MatrixView<const T> cells, MatrixView<const T> inputs,
-                                           Margins<T> margins, NarrowScratch<T>& scratch, Cell* winners) {
+                                           Margins<T> margins, NarrowScratch<T>& scratch, Lookahead ahead,
+                                           Cell* winners) {
   constexpr Index kLeastRounded = 16;  // On shorter rows, rounding takes longer than it saves.
   static_assert(kLeastRounded >= kStep);
-  Index first =
-      cells.cols < kLeastRounded ? 0 : find_in_integers(cells, inputs, margins.int16, scratch.words, winners);
+  Index first = cells.cols < kLeastRounded
+                    ? 0
+                    : find_in_integers(cells, inputs, margins.int16, scratch.words, ahead, winners);
   alignas(kCacheLine) T columns[kWidestNarrowRow + 1][kGroup<T>];
   for (; first < inputs.rows; first += kGroup<T>) {
     const MatrixView<const T> group = inputs.middle_rows(first, minimum(kGroup<T>, inputs.rows - first));
     T* const table = scratch.table.reserve(round_up(cells.rows, kTileCells) * kGroup<T>);
-    Contenders<T>(cells.middle_cols(0, lay_in_lanes(group, columns)), columns[0], margins.exact, table)
+    Contenders<T>(cells.middle_cols(0, lay_in_lanes(group, columns)), columns[0], margins.exact, table, ahead)
         .decide(cells, group, winners + first);
   }
 }

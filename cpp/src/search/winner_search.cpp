@@ -148,14 +148,13 @@ void WinnerSearch<T>::find(Index count, Matches<T>& best, const Contest<T>& cont
 }
 
 template <class T>
-bool WinnerSearch<T>::is_narrow() const {
-  const Index widest = weights_->used() * inputs_.cols <= kFewWeights ? kWidestNarrowRow : kNarrowRow;
-  return inputs_.cols <= widest && inputs_.rows >= kFewInputs;
+bool WinnerSearch<T>::goes_by_lanes() const {
+  return is_narrow(weights_->used(), inputs_.cols) && inputs_.rows >= kFewInputs;
 }
 
 template <class T>
 void WinnerSearch<T>::find_winning_cells(Cell* cells) {
-  if (!is_narrow()) {
+  if (!goes_by_lanes()) {
     find_winners(winners_);
     std::transform(winners_.begin(), winners_.end(), cells, [](const Match<T>& match) { return match.cell; });
     return;
@@ -166,7 +165,7 @@ void WinnerSearch<T>::find_winning_cells(Cell* cells) {
                            in_cosines + static_cast<T>(inputs_.cols + 2) * std::numeric_limits<T>::epsilon()};
   dispatch([&](auto level) {
     NarrowKernels<decltype(level), T>::find_winners(weights_->rows(), inputs_, margins, narrow_scratch_,
-                                                    cells);
+                                                    ahead_, cells);
   });
 }
 
@@ -183,7 +182,7 @@ void WinnerSearch<T>::find_winners(Matches<T>& winners) {
     return;
   }
   const MatrixView<const T> rows = weights_->rows();
-  if (is_narrow()) {
+  if (goes_by_lanes()) {
     Cell* cells = listed_inputs_.reserve(inputs_.rows);
     find_winning_cells(cells);
     with_winner_kernels<T>([&](auto kernels) {

@@ -78,7 +78,7 @@ class WinnerSearch {
  private:
   MatrixView<const T> searched_cells() const { return screened_ ? weights_->sketches() : weights_->rows(); }
   MatrixView<const T> searched_inputs() const { return screened_ ? sketches_ : inputs_; }
-  bool is_narrow() const;
+  bool goes_by_lanes() const;
   void fill_table();
   void refill_moved(const std::vector<Move<T>>& moves);
   void fill_columns(CellRange cells, Index first_input);

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "runtime/buffer.hpp"
-#include "simd/vector.simd.hpp"
+#include "simd/short_runs.simd.hpp"
 
 namespace fewatoms::detail {
 inline namespace FEWATOMS_LEVEL_NAMESPACE {
@@ -103,7 +103,7 @@ template <class T>
   }
   const T length = square_root(squares);
   const T factor = 1 / length;
-  for (Index j = 0; j < size; ++j) values[j] *= factor;
+  fill_run(values, size, [=](const auto& read) { return read(values) * factor; });
   return static_cast<double>(largest) * length;
 }
 

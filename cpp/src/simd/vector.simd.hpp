@@ -254,6 +254,11 @@ inline T dot(const T* a, const T* b, Index size) {
     unroll<4>([&](auto v) { sums[v] += load(a + i + v * kStep) * load(b + i + v * kStep); });
   }
   for (; i + kStep <= size; i += kStep) sums[0] += load(a + i) * load(b + i);
+  if (0 < i && i < size) {  // The last vector overlaps its neighbour.
+    const auto fresh = lane_numbers<LaneInt<T>>() >= static_cast<LaneInt<T>>(i + kStep - size);
+    sums[1] += fresh ? load(a + size - kStep) * load(b + size - kStep) : Vec<T>{};
+    i = size;
+  }
   T total = lane_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
   for (; i < size; ++i) total += a[i] * b[i];
   return total;

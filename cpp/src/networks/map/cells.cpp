@@ -61,17 +61,13 @@ Cells<T>::Cells(Grid grid, Matrix<T> weights, Metric metric, Job& job)
   constexpr T kWellSpread = 0.25;
   const bool as_they_are = metric == Metric::kCosine && longest > kWellSpread;
   if (as_they_are) {
-    center_.assign(width, 0);
-    reach_ = 0;
+    lifted_ = CellWeights<T>(AlignedRows<T>(weights_.view()), weights_.rows);
+    return;
   }
   const double shrink = 1 / std::sqrt(1.25);  // For the cell at the reach, whose f is 0.
   for_row_blocks(weights_.rows, width, job, [&](Index first, Index count) {
     for (Index cell = first; cell < first + count; ++cell) {
       T* row = lifted.row(cell);
-      if (as_they_are) {
-        std::copy_n(weights_.row(cell), width, row);
-        continue;
-      }
       const double share = lengths[cell] / reach_;
       const double bias = -share * share / 2;
       const auto factor = static_cast<T>(shrink * share);
@@ -84,13 +80,17 @@ Cells<T>::Cells(Grid grid, Matrix<T> weights, Metric metric, Job& job)
 }
 
 template <class T>
-void Cells<T>::lift(MatrixView<const T> rows, MatrixView<T> lifted, double* scratch) const {
+MatrixView<const T> Cells<T>::lift(MatrixView<const T> rows, Buffer<T>& memory, double* scratch) const {
+  if (lifted_.width() == rows.cols) return rows;
+  const Index stride = padded<T>(lifted_.width());
+  const MatrixView<T> lifted(memory.reserve(rows.rows * stride), rows.rows, lifted_.width(), stride);
   for (Index i = 0; i < rows.rows; ++i) {
     std::transform(rows.row(i), rows.row(i) + rows.cols, center_.begin(), lifted.row(i), std::minus<>());
     lifted(i, rows.cols) = reach_;
     lifted(i, rows.cols + 1) = 0;
   }
   normalize_rows(lifted, scratch);
+  return lifted;
 }
 
 template <class T>
@@ -115,20 +115,16 @@ Matched<T> Search<T>::match(const Samples& X, Index first, Index size, Metric me
   double* lengths = worker.lengths.reserve(2 * size);
   read_rows(X, first, rows, "X");
   prepare(rows, metric, lengths);
-  const Index stride = padded<T>(X.cols + 2);
-  const MatrixView<T> inputs(worker.lifted.reserve(size * stride), size, X.cols + 2, stride);
-  cells_->lift(rows, inputs, lengths + size);
+  const MatrixView<const T> inputs = cells_->lift(rows, worker.lifted, lengths + size);
 
   if (!worker.search) worker.search.emplace(lifted(), *job_, bytes_ ? &*bytes_ : nullptr);
   worker.search->load(inputs, Lookahead(X, first + size, size));
   const MatrixView<Cell> best(worker.best.reserve(size * count), size, count);
-  if (count == 1) worker.search->find_winners(worker.matches);
+  if (count == 1) worker.search->find_winning_cells(best.data);
   for (Index i = 0; i < size; ++i) {
     if (lengths[i] == 0) {
       std::iota(best.row(i), best.row(i) + count, 0);
-    } else if (count == 1) {
-      best(i, 0) = worker.matches[i].cell;
-    } else {
+    } else if (count > 1) {
       worker.search->select(i);
       worker.search->find(count, worker.matches);
       for (Index k = 0; k < count; ++k) best(i, k) = worker.matches[k].cell;

@@ -31,8 +31,9 @@ class Cells {
   Grid grid() const { return grid_; }
   const Matrix<T>& weights() const { return weights_; }
   const CellWeights<T>& lifted() const { return lifted_; }
-  /// Writes (a, r, 0) at unit length for each row. `scratch` has a value for each.
-  void lift(MatrixView<const T> rows, MatrixView<T> lifted, double* scratch) const;
+  /// (a, r, 0) at unit length for each row, unless the cells are searched as they are. `scratch` has a value
+  /// for each.
+  MatrixView<const T> lift(MatrixView<const T> rows, Buffer<T>& memory, double* scratch) const;
 
  private:
   Grid grid_;
