@@ -4,13 +4,18 @@ A benchmark times one side of one row through the `measure` fixture, and checks 
 at the end compares the sides of each row.
 """
 
+import functools
 import json
 import time
 from pathlib import Path
 
 import pytest
 import report
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import fewatoms as fa
+
+BEST_KERNELS = {"avx2": ["Haswell", "Zen"], "avx512": ["SkylakeX", "Cooperlake", "SapphireRapids"]}
 
 _results = []
 
@@ -31,6 +36,15 @@ def data(request):
     return folder
 
 
+@functools.cache
+def require_best_kernels():
+    """OpenBLAS falls back to old kernels on processors that it does not know, which halves a peer's speed."""
+    best = BEST_KERNELS.get(fa.get_config()["simd"])
+    for library in threadpool_info():
+        if best and library["internal_api"] == "openblas" and library["architecture"] not in best:
+            pytest.exit(f"{library['filepath']} runs slow kernels: set OPENBLAS_CORETYPE={best[0]}")
+
+
 @pytest.fixture
 def measure(benchmark, request):
     """measure(call, table=, row=, side=, items=, threads=1, rounds=None) returns (result, notes).
@@ -38,6 +52,8 @@ def measure(benchmark, request):
     `side` is "fewatoms", "reference" or a peer's name. `items` is the work in one call, such as signals, so a
     slow side may do less of it. `threads` limits BLAS and OpenMP. Entries put in `notes` appear in the table.
     """
+
+    require_best_kernels()
 
     def run(call, *, table, row, side, items, threads=1, rounds=None):
         benchmark.group = f"{table}: {row}"
