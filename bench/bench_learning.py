@@ -1,4 +1,4 @@
-"""Dictionary learning and denoising."""
+"""Dictionary learning, nonnegative factorization and denoising."""
 
 import bisect
 
@@ -6,13 +6,19 @@ import numpy as np
 import pytest
 from patch_sets import ATOMS, alpha_for, grey_images, lasso_objective, mean_psnr, unit_patches, with_noise
 from peers import numpy_patches, sklearn_learning, spams_learning
+from scipy.optimize import nnls
+from scipy.sparse import csr_array
+from sklearn.decomposition import MiniBatchNMF
+from word_counts import N_TOPICS, word_counts
 
 import fewatoms as fa
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 SPAMS_BATCHES = 200
+NMF_PASSES = 5
 _spams_objectives = {}
+_nmf_objectives = {}
 
 
 def online(side, X, D, alpha, batch_size):
@@ -120,6 +126,79 @@ def test_ksvd(measure, data, n_features, side):
         np.square(rows - fa.omp(rows, atoms, n_nonzero=10) @ atoms).sum() for atoms in (start, D)
     )
     assert after < 0.95 * before
+
+
+def nonnegative_rows(data, name):
+    """The rows, and how many parts to find."""
+    if name == "word counts":
+        return word_counts(), N_TOPICS
+    if name == "spectra":
+        return np.load(data / "spectra/samson.npz")["X"].astype(np.float32), 3
+    return fa.datasets.load_mnist(data / "mnist")[0].reshape(-1, 784) / np.float32(255), 32
+
+
+def nmf_objective(X, parts):
+    """Half the mean squared error of about 5,000 rows, with their best codes as SciPy finds them."""
+    X, parts = csr_array(X[:: X.shape[0] // 5000], dtype=float), parts.astype(float)
+    factor = np.linalg.cholesky(parts @ parts.T)
+    within = np.linalg.solve(factor, (X @ parts.T).T).T
+    errors = sum(nnls(factor.T, row)[1] ** 2 for row in within)
+    return (np.square(X.data).sum() - np.square(within).sum() + errors) / (2 * X.shape[0])
+
+
+@pytest.mark.parametrize("side", ["scikit-learn", "fewatoms"])
+@pytest.mark.parametrize("name", ["word counts", "MNIST", "spectra"])
+def test_factorization(measure, data, name, side):
+    """MiniBatchNMF makes all its passes, since its own stopping rule ends far too soon on the dense rows.
+
+    Where fewatoms never reaches that objective, its whole fit is timed, and must end within its `tol` of it.
+    The reference would take minutes, and is compared per sample below.
+    """
+    X, rank = nonnegative_rows(data, name)
+    if side == "scikit-learn":
+        model = MiniBatchNMF(rank, max_iter=NMF_PASSES, tol=0, max_no_improvement=None, random_state=0)
+    elif name not in _nmf_objectives:
+        pytest.skip("needs the scikit-learn side")
+    else:
+        model = fa.DictionaryLearner(rank, fa.NNLSCoder(), positive_atoms=True, random_state=0, n_threads=1)
+        for n_batches in 2 ** np.arange(3, 15):
+            model.set_params(max_batches=n_batches).fit(X)
+            if model.converged_ or nmf_objective(X, model.components_) <= _nmf_objectives[name]:
+                break
+    parts, notes = measure(
+        lambda: model.fit(X).components_,
+        table=f"Nonnegative factorization to the objective of {NMF_PASSES} passes of MiniBatchNMF, runs per minute",
+        row=f"{name}, {X.shape[0]:,} × {X.shape[1]:,}, {rank} parts",
+        side=side,
+        items=60,
+        rounds=1,
+    )
+    assert parts.min() >= 0
+    notes["objective"] = objective = nmf_objective(X, parts)
+    assert objective <= (1 + model.tol) * _nmf_objectives.setdefault(name, objective)
+
+
+@pytest.mark.parametrize("side", ["fewatoms", "scikit-learn", "reference"])
+def test_factorization_of_a_stream(measure, data, side):
+    X, rank = nonnegative_rows(data, "MNIST")
+    start = X[-rank:] / np.linalg.norm(X[-rank:], axis=1, keepdims=True)
+    batches = np.split(X[: 256 * 40], 40)[: 1 if side == "reference" else None]
+
+    def learn():
+        if side == "reference":
+            return fa.reference.online_dictionary(batches, start, fa.reference.nnls, positive_atoms=True)
+        model = MiniBatchNMF(rank, random_state=0)
+        if side == "fewatoms":
+            model = fa.DictionaryLearner(rank, fa.NNLSCoder(), init=start, positive_atoms=True, n_threads=1)
+        for batch in batches:
+            model.partial_fit(batch)
+        return model.components_
+
+    row = f"nonnegative, 784 × {rank}, batches of 256"
+    parts, _ = measure(
+        learn, table="Learning, samples per second", row=row, side=side, items=256 * len(batches), rounds=2
+    )
+    assert nmf_objective(X, parts) < nmf_objective(X, start)
 
 
 def denoise_with_reference(image):

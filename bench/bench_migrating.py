@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import spams
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import hstack
 
 import fewatoms as fa
 
@@ -19,8 +20,10 @@ B = np.random.default_rng(0).permuted(np.tile(np.arange(N_FEATURES) < 12, (X.sha
 B = np.asfortranarray(B.T)
 NAMES = {"spams": spams, "X": X, "D": D, "B": B, "k": 6, "e": 3.0, "a": 0.8, "b": 0.1, "p": False}
 NAMES |= {"t": 1.5, "W": np.random.default_rng(0).uniform(0.5, 2, (X.shape[1], D.shape[1])).T}
+NAMES |= {"np": np, "hstack": hstack, "n": X.shape[1], "alphas": np.linspace(0.5, 4, X.shape[1])}
+NAMES["S"] = np.random.default_rng(0).random(NAMES["W"].shape) < 0.2
 # These rows have tests of their own. Any other row must give equal codes.
-UNEQUAL = ("ompMask", "return_reg_path", "trainDL")
+UNEQUAL = ("ompMask", "return_reg_path", "trainDL", "nmf")
 EQUAL_ROWS = [pair for pair in page.calls("SPAMS") if not any(word in pair[0] for word in UNEQUAL)]
 
 
@@ -87,9 +90,26 @@ def test_spams_pads_a_path():
 def test_training_reaches_the_same_objective():
     signals = page.planted(10_000)[0]
     theirs, ours = (
-        page.best_objective(signals, atoms.T, 0.3) for atoms in row("K=m", X=signals.T, m=24, a=0.3, n=100)
+        page.best_objective(signals, atoms.T, 0.3)
+        for atoms in row("K=m, lambda1", X=signals.T, m=24, a=0.3, n=100)
     )
     assert ours == pytest.approx(theirs, rel=0.02)
+
+
+@pytest.mark.parametrize(("word", "shape", "alpha"), [("posD", (2, 3), 0.1), ("nmf", (4, 16), 0.0)])
+def test_nonnegative_training_reaches_the_same_objective(word, shape, alpha):
+    rng = np.random.default_rng(0)
+    mixtures = rng.random((10_000, shape[0])) ** 3 @ rng.random(shape) ** 2
+    signals = abs(rng.normal(mixtures, 0.02))
+    found = [atoms.T for atoms in row(word, X=signals.T, m=shape[0], a=alpha, n=200)]
+    theirs, ours = (
+        page.lasso_objective(
+            signals, atoms, fa.lasso(signals, atoms, alpha, positive=True).toarray(), alpha
+        ).mean()
+        for atoms in found
+    )
+    assert np.min(found) >= 0
+    assert ours < 1.02 * theirs
 
 
 def test_training_goes_on():

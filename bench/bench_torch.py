@@ -75,3 +75,21 @@ def test_tensors(measure, data, side, backward, method, shape):
         exact = loss_gradient(on_support(*inputs, getattr(fa.torch, method)(*inputs, alpha or limit), alpha))
         notes["gradient off by"] = float((gradient - exact).norm() / exact.norm())
         assert side != "fewatoms" or notes["gradient off by"] < 1e-4
+
+
+@pytest.mark.parametrize("method", ["omp", "positive lasso"])
+def test_activations_get_the_codes_of_pytorchs_solvers(method):
+    """The migration page's other rows: bfloat16 with leading axes, on a parameter. Nothing is timed."""
+    torch.manual_seed(0)
+    X = torch.randn(4, 10, 64).bfloat16()
+    D = torch.nn.Parameter(torch.nn.functional.normalize(torch.randn(128, 64)))
+    rows = X.flatten(0, 1).float()
+    with torch.no_grad():
+        if method == "omp":
+            ours, theirs = fa.torch.omp(X, D, 8), torch_coding.omp(rows, D, 8)
+        else:
+            step = float(torch.linalg.matrix_norm(D, 2)) ** -2
+            ours = fa.torch.lasso(X, D, 1.0, positive=True)
+            theirs = torch_coding.fista(rows, D, 1.0, step, 1000, positive=True)
+    assert theirs.any()
+    torch.testing.assert_close(ours.flatten(0, 1), theirs, atol=1e-3, rtol=0)

@@ -6,7 +6,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from test_dictionary_learner import both_methods, planted, recovered, small
 
 import fewatoms as fa
@@ -152,3 +152,28 @@ def test_a_bad_value_among_blank_rows_is_named():
     X[777] = np.inf
     with pytest.raises(ValueError, match=r"infinity in row 777$"):
         small(max_batches=1).fit(X)
+
+
+@pytest.mark.parametrize(("method", "train"), [("online", "fit"), ("ksvd", "fit"), ("online", "partial_fit")])
+def test_many_repeated_rows_do_not_swamp_the_others(method, train):
+    rng = np.random.default_rng(1)
+    repeated = rng.normal(0, 0.3, (20, SHAPE[1]))
+    X = rng.permutation(np.vstack([np.repeat(repeated, 2000, axis=0), SIGNALS]).astype(np.float32))
+    learner = small(method, n_atoms=48, n_epochs=30)
+    for _ in range(1 if train == "fit" else 12):
+        getattr(learner, train)(X)
+    assert recovered(learner, ATOMS) > 0.8
+    assert learner.objective(repeated) < 1e-3
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_thinned_copies_keep_their_weight(weighted):
+    rng = np.random.default_rng(1)
+    X = rng.permutation(np.vstack([np.repeat(rng.normal(size=(20, SHAPE[1])), 300, axis=0), SIGNALS[:500]]))
+    weights = rng.uniform(0.1, 9, len(X)) if weighted else np.ones(len(X))
+    learner = small(init=ATOMS, batch_size=len(X), replace_atoms=False).partial_fit(X, sample_weight=weights)
+    expected = fa.reference.online_dictionary(
+        [X], ATOMS, lambda X, D: fa.omp(X, D, 3).toarray(), sample_weight=[weights]
+    )
+    assert learner.n_samples_seen_ < len(X) / 4
+    assert_allclose(learner.components_, expected, atol=1e-9)

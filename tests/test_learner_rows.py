@@ -31,6 +31,32 @@ def test_online_matches_the_reference():
     assert_allclose(learner.components_, expected, atol=1e-9)
 
 
+def test_a_factorization_matches_the_reference():
+    rows, start = abs(X[:300]), unit(abs(START[:5]))
+    expected = fa.reference.online_dictionary(
+        np.split(rows, 3), start, lambda X, D: fa.nnls(X, D).toarray(), positive_atoms=True
+    )
+    learner = fa.DictionaryLearner(coder=fa.NNLSCoder(), init=start, positive_atoms=True, batch_size=100)
+    assert_allclose(learner.partial_fit(rows).components_, expected, atol=1e-9)
+
+
+def test_noise_that_no_atom_explains_does_not_end_training():
+    noisy = np.hstack([X[:1000], np.random.default_rng(1).normal(0, 0.3, (1000, 400))]).astype(np.float32)
+    # The first three checks gain under tol of the objective, but not of the tenth of it that atoms explain.
+    checks = [small(tol=0, max_batches=count).fit(noisy).objective(noisy) for count in (16, 23, 33)]
+    assert max(-np.diff(checks)) < 0.003 * checks[-1]
+    assert small(tol=0.003, max_batches=40).fit(noisy).n_samples_seen_ == 40 * 250
+
+
+def test_a_sorted_stream_keeps_its_first_topic():
+    topics = [planted(4000, 12, 100, seed=seed) for seed in range(3)]
+    learner = small(n_atoms=60)
+    for rows, _ in topics:
+        learner = pickle.loads(pickle.dumps(learner.partial_fit(rows)))
+    for rows, _ in topics:
+        assert learner.objective(rows) < 0.1 * np.square(rows).sum(axis=1).mean() / 2
+
+
 def test_ksvd_matches_the_reference():
     expected = fa.reference.ksvd_dictionary(HOLED, START, code, 2, known=KNOWN, sample_weight=WEIGHTS)
     learner = small("ksvd", init=START, n_epochs=2, replace_atoms=False)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from migration_page import best_objective, call_with, calls, evaluate, lasso_objective, planted, problem
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.decomposition import PCA, MiniBatchDictionaryLearning, SparseCoder, sparse_encode
+from sklearn.decomposition import PCA, MiniBatchDictionaryLearning, MiniBatchNMF, SparseCoder, sparse_encode
 from sklearn.feature_extraction.image import extract_patches_2d, reconstruct_from_patches_2d
 from sklearn.linear_model import ElasticNet, Lasso, lars_path, orthogonal_mp
 
@@ -16,7 +16,7 @@ import fewatoms as fa
 X, D = problem()
 RNG = np.random.default_rng(1)
 PEERS = [PCA, MiniBatchDictionaryLearning, SparseCoder, sparse_encode, lars_path, orthogonal_mp]
-PEERS += [extract_patches_2d, reconstruct_from_patches_2d]
+PEERS += [MiniBatchNMF, extract_patches_2d, reconstruct_from_patches_2d]
 NAMES = {
     **{peer.__name__: peer for peer in PEERS},
     **{peer.__name__: partial(peer, tol=1e-12, max_iter=100_000) for peer in (Lasso, ElasticNet)},
@@ -24,7 +24,7 @@ NAMES = {
     **{"image": RNG.random((7, 9, 3)), "h": 3, "w": 4, "P": RNG.random((30, 3, 4, 3))},
 }
 # These rows give no plain array, and have tests of their own. Any other row must give equal values.
-NOT_ARRAYS = ("lars_path", "MiniBatchDictionaryLearning", "PCA")
+NOT_ARRAYS = ("lars_path", "MiniBatch", "PCA")
 ARRAY_ROWS = [pair for pair in calls("scikit-learn") if not pair[0].startswith(NOT_ARRAYS)]
 
 
@@ -57,6 +57,20 @@ def test_learners_reach_the_same_objective_and_transform_with_other_coders():
     assert max(objectives) < 0.9 * best_objective(signals, start, 0.3)
     assert_allclose(theirs.transform(X), fa.omp(X, theirs.components_).toarray(), atol=1e-7)
     assert_allclose(ours.transform(X).toarray(), fa.lasso(X, ours.components_, 0.3).toarray(), atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:Maximum number of iterations")
+def test_a_factorization_is_as_good_and_has_parts_of_unit_length():
+    rng = np.random.default_rng(0)
+    signals = abs(rng.normal(rng.random((400, 3)) ** 3 @ rng.random((3, 16)) ** 2, 0.02))
+    theirs, ours = (model.set_params(random_state=0).fit(signals) for model in row("MiniBatchNMF", m=3))
+    errors = [
+        np.square(signals - model.transform(signals) @ model.components_).sum() for model in (theirs, ours)
+    ]
+    assert errors[1] < 1.02 * errors[0]
+    assert min(ours.components_.min(), ours.transform(signals).min()) >= 0
+    assert_allclose(np.linalg.norm(ours.components_, axis=1), 1)
+    assert not np.allclose(np.linalg.norm(theirs.components_, axis=1), 1)
 
 
 def test_whitening_differs_only_in_signs():

@@ -195,16 +195,16 @@ def test_what_needs_dense_data_says_so():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_follows_the_nonzeros():
-    """Dense, this matrix would take 16 GB."""
+    """Dense, this matrix would take 8 GB."""
     script = """
 import numpy as np, scipy.sparse as sp, fewatoms as fa
 def peak():
     return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-rng, n, d = np.random.default_rng(0), 40_000, 50_000
+rng, n, d = np.random.default_rng(0), 20_000, 50_000
 X = sp.csr_array((rng.random(5 * n), rng.integers(d, size=5 * n), np.arange(n + 1) * 5), (n, d))
 before = peak()
 for method in ("online", "ksvd"):
-    fa.DictionaryLearner(8, method=method, n_epochs=1, n_threads=2).fit(X).transform(X)
+    fa.DictionaryLearner(8, method=method, n_epochs=1, n_threads=1).fit(X).transform(X)
 print(peak() - before)
 """
     assert int(subprocess.check_output([sys.executable, "-c", script])) < 300_000

@@ -22,6 +22,7 @@ import fewatoms as fa
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from patch_sets import ATOMS, alpha_for, grey_images, lasso_objective, mean_psnr, unit_patches, with_noise
 from peers import sklearn_learning, spams_learning
+from word_counts import N_TOPICS, word_counts
 
 
 def timed(call, *args, **options):
@@ -111,6 +112,17 @@ def large_file(_):
                 print(f"{method}: {learner.n_samples_seen_:,} of {len(X):,} rows in {seconds:.0f} s")
 
 
+def sparse(_):
+    X = word_counts()
+    print(f"{X.shape}, {X.nnz / np.prod(X.shape):.3%} nonzero")
+    for method in ("online", "ksvd"):
+        learner = fa.DictionaryLearner(
+            N_TOPICS, fa.NNLSCoder(), method=method, positive_atoms=True, random_state=0
+        )
+        with reporting_memory():
+            print(f"{method}: fit and coded in {timed(learner.fit_transform, X)[0]:.1f} s")
+
+
 def denoising(data):
     images = grey_images(data / "set12")
     for sigma in (15, 25, 50):
@@ -140,7 +152,9 @@ def large_image(data):
 
 
 if __name__ == "__main__":
-    experiments = {call.__name__: call for call in (curves, planted, large_file, denoising, large_image)}
+    experiments = {
+        call.__name__: call for call in (curves, planted, large_file, sparse, denoising, large_image)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=experiments)
     parser.add_argument("data", type=Path, help="folder with cifar-10-batches-bin, natural-images, set12")

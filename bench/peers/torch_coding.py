@@ -22,13 +22,16 @@ def omp(X, D, n_nonzero):
     return X.new_zeros(len(X), len(D)).scatter(1, support, values)
 
 
-def fista(X, D, alpha, step, n_steps):
+def fista(X, D, alpha, step, n_steps, positive=False):
     """`step` is one over the Gram matrix's largest eigenvalue. The gradient is the unrolled loop's."""
     codes = ahead = X.new_zeros(len(X), len(D))
     momentum, scaled = 1.0, step * D.T
     for _ in range(n_steps):
         moved = torch.addmm(ahead, torch.addmm(X, ahead, D, alpha=-1), scaled)
-        codes, last = torch.nn.functional.softshrink(moved, step * alpha), codes
+        last = codes
+        codes = (
+            (moved - step * alpha).relu() if positive else torch.nn.functional.softshrink(moved, step * alpha)
+        )
         momentum, before = (1 + (1 + 4 * momentum**2) ** 0.5) / 2, momentum
         ahead = torch.lerp(last, codes, 1 + (before - 1) / momentum)
     return codes

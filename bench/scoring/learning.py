@@ -58,13 +58,51 @@ def real_case(data, load, n_atoms):
     return Case("DictionaryLearner", data, load, partial(held_out_error, default, n_atoms), baselines)
 
 
-def planted(_, blank_rows=0, blank=0.0, unit=1.0, decades=0):
-    """Noisy sums of three atoms, which is what the default coder takes. Loudness spans the `decades`."""
+def binary_table(_):
+    rng = np.random.default_rng(0)
+    X = (rng.random((6000, 32)) < 0.1) | (rng.random((6000, 1)) < 0.42)
+    return X[1000:].astype(np.float32), X[:1000].astype(np.float32)
+
+
+def digits_by_class(data):
+    X, y, held_out, _ = sources.images(data, "MNIST", 10_000, 500, step=2)
+    return [sources.flat(part).astype(np.float32) for part in (X[np.argsort(y, kind="stable")], held_out)]
+
+
+def streamed(X, n_atoms, **options):
+    learner = fa.DictionaryLearner(n_atoms, random_state=0, n_threads=1, **options)
+    for block in np.array_split(X, 40):
+        learner.partial_fit(block)
+    return learner.components_
+
+
+def shuffled_and_streamed(X, n_atoms):
+    return streamed(np.random.default_rng(0).permutation(X), n_atoms)
+
+
+def stream_case(data, load, n_atoms):
+    learners = {
+        "shuffled": shuffled_and_streamed,
+        "no forgetting": partial(streamed, forgetting=0, replace_atoms=False),
+    }
+    controls = {name: partial(held_out_error, learn, n_atoms) for name, learn in learners.items()}
+    return Case(
+        "DictionaryLearner", data, load, partial(held_out_error, streamed, n_atoms), controls=controls
+    )
+
+
+def planted(_, repeats=(), unit=1.0, decades=0):
+    """Noisy sums of three atoms, which is what the default coder takes. Loudness spans the `decades`.
+
+    Copies of the `repeats` make 96% of the rows. Each that is not zero is one more atom to find.
+    """
     rng = np.random.default_rng(0)
     D = normalize(rng.normal(size=(N_PLANTED, PLANTED_FEATURES)))
     X = (rng.normal(size=(4000, 3, 1)) * D[rng.integers(N_PLANTED, size=(4000, 3))]).sum(axis=1)
     X = rng.normal(X, 0.02) * unit * 10 ** rng.uniform(0, decades, (len(X), 1))
-    X = np.pad(X, ((0, blank_rows), (0, 0)), constant_values=blank)
+    if len(repeats):
+        X = np.vstack([X, np.repeat(repeats, 96_000 // len(repeats), axis=0)])
+        D = np.vstack([D, normalize(repeats)[repeats.any(axis=1)]])
     return rng.permutation(X).astype(np.float32), D
 
 
@@ -85,9 +123,15 @@ CASES = [
     real_case("natural images, 8 × 8 patches", partial(centred_patches, "natural-images", 8), 128),
     real_case("colour, 6 × 6 patches", partial(centred_patches, "colour", 6), 128),
     real_case("spectra", spectra, 32),
+    real_case("binary table, 42% rows of ones", binary_table, 32),
+    stream_case("MNIST, a stream sorted by class", digits_by_class, 128),
     planted_case("planted atoms"),
-    planted_case("planted, 96% blank rows", blank_rows=96_000),
-    planted_case("planted, 96% constant rows", blank_rows=96_000, blank=1.0),
+    planted_case("planted, 96% blank rows", repeats=np.zeros((1, PLANTED_FEATURES))),
+    planted_case("planted, 96% constant rows", repeats=np.ones((1, PLANTED_FEATURES))),
+    planted_case(
+        "planted, 96% copies of twenty rows",
+        repeats=np.random.default_rng(1).normal(0, 0.3, (20, PLANTED_FEATURES)),
+    ),
     planted_case("planted, in units of 1e-6", unit=1e-6),
     planted_case("planted, rows in units from 1 to 100", decades=2),
 ]

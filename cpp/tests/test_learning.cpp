@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 #include "fewatoms/denoise.hpp"
 #include "fewatoms/dictionary_learning.hpp"
@@ -78,6 +79,26 @@ TEST_CASE("training in steps stops where fit does") {
   CHECK(stepped.converged());
   CHECK(stepped.n_rows_seen() == whole.n_rows_seen());
   CHECK_THROWS_AS(stepped.check_convergence(Matrix<float>(2, 2), 1, record), std::invalid_argument);
+}
+
+TEST_CASE("hidden values and rows without weight teach nothing") {
+  Matrix<float> rows = stripes(5);
+  Matrix<float> known(kSide, kSide);
+  for (Index i = 0; i < kSide * kSide; ++i) known.values[i] = i % 3 == 0 ? 0 : 1;
+  std::vector<double> weights(kSide, 2);
+  weights[1] = 0;
+  LearnerOptions options;
+  options.n_atoms = 50;
+  options.n_epochs = 2;
+  DictionaryLearner<float> first(options);
+  first.fit({rows, Samples(known), weights.data()});
+  rows(0, 0) = NAN;
+  rows(1, 1) = 1e6;
+  DictionaryLearner<float> second(options);
+  second.fit({rows, Samples(known), weights.data()});
+  CHECK(first.dictionary().values == second.dictionary().values);
+  weights[1] = -1;
+  CHECK_THROWS_AS(second.fit({rows, Samples(known), weights.data()}), std::invalid_argument);
 }
 
 TEST_CASE("an image is denoised") {

@@ -30,7 +30,7 @@ struct LearnerOptions {
   std::optional<Index> max_batches;
   /// The relative gain below which the objective counts as level. 0 never stops early.
   double tol = 2e-3;
-  /// The online method weighs the t-th row by t^forgetting.
+  /// The online method weighs the t-th row by t^forgetting. In a stream, t counts each atom's own uses.
   double forgetting = 8;
   bool positive_atoms = false;
   /// Replaces dead and duplicate atoms by what the dictionary explains worst.

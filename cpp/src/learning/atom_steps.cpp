@@ -23,7 +23,8 @@ bool project(T* atom, Index size, bool positive) {
 }
 
 // The descent takes a block of atoms at a time. Their gradients come from matrix products, and only the moves
-// within the block are accounted for one by one.
+// within the block are accounted for one by one. That part is serial, so meanwhile the other threads find all
+// of the next block's gradient that does not depend on it.
 template <class T>
 class BlockDescent {
  public:
@@ -31,26 +32,110 @@ class BlockDescent {
       : code_products_(code_products),
         data_products_(data_products),
         dictionary_(dictionary),
-        packed_(ceil_div(dictionary.rows, kBlockAtoms)),
-        weights_(kBlockAtoms, odd_stride<T>(dictionary.rows)),
-        steps_(kBlockAtoms, dictionary.cols) {
+        packed_(ceil_div(dictionary.rows, kBlockAtoms)) {
     for (Index first = 0; first < dictionary.rows; first += kBlockAtoms) pack(first);
   }
 
-  // `atoms` ascend, and lie in the block that starts at `first`.
-  void sweep(Index first, const std::vector<Index>& atoms, bool positive, Job& job) {
+  void run(const std::vector<std::int64_t>& uses, bool positive, Job& job) {
+    constexpr Index kTaskRows = 12;
+    constexpr Index kTaskCols = 128;
     const Index size = dictionary_.cols;
-    find_gradients(atoms, job);
+    const Index across = ceil_div(size, kTaskCols);
+    std::vector<Buffer<T>> scratch(job.threads());
+    Block blocks[2];
+    Block* current = &blocks[0];
+    Block* next = &blocks[1];
+    Index previous = kNone;
+    for (choose(0, uses, *next); current->first != kNone || next->first != kNone;) {
+      const Index count = next->steps.rows;
+      const auto flops = 2 * static_cast<double>((count + current->steps.rows) * dictionary_.rows * size);
+      job.parallel_for(1 + ceil_div(count, kTaskRows) * across, flops, [&](Index task, int worker) {
+        if (task == 0) {
+          if (current->first != kNone) sweep(*current, previous, positive, scratch[worker]);
+          return;
+        }
+        const Index row = (task - 1) / across * kTaskRows;
+        const Index col = (task - 1) % across * kTaskCols;
+        const MatrixView<T> part = next->steps.middle_rows(row, std::min(kTaskRows, count - row))
+                                       .middle_cols(col, std::min(kTaskCols, size - col));
+        start_gradients(&next->atoms[row], col, current->first, part, scratch[worker]);
+      });
+      previous = current->first;
+      std::swap(current, next);
+      choose(current->first == kNone ? dictionary_.rows : current->first + kBlockAtoms, uses, *next);
+    }
+  }
+
+ private:
+  static constexpr Index kNone = -1;
+
+  struct Block {
+    Index first = kNone;
+    std::vector<Index> atoms;  // Those that move.
+    Buffer<T> storage;
+    MatrixView<T> steps;  // For each, the negative gradient, then the new atom, and last the atom's move.
+  };
+
+  Index block_size(Index first) const { return std::min(kBlockAtoms, dictionary_.rows - first); }
+
+  void pack(Index first) {
+    packed_[first / kBlockAtoms].pack(dictionary_.view().middle_rows(first, block_size(first)));
+  }
+
+  // The first block from there on that has an atom to move.
+  void choose(Index first, const std::vector<std::int64_t>& uses, Block& block) const {
+    block.atoms.clear();
+    for (; first < dictionary_.rows && block.atoms.empty(); first += kBlockAtoms) {
+      for (Index atom = first; atom < first + block_size(first); ++atom) {
+        const bool moves = uses[atom] > 0 && code_products_(atom, atom) > std::numeric_limits<T>::min();
+        if (moves) block.atoms.push_back(atom);
+      }
+    }
+    const auto count = static_cast<Index>(block.atoms.size());
+    block.first = count > 0 ? first - kBlockAtoms : kNone;
+    block.steps = {block.storage.reserve(count * dictionary_.cols), count, dictionary_.cols};
+  }
+
+  // Some columns of the atoms' code products, side by side.
+  MatrixView<T> gather(const Index* atoms, Index count, Index first, Index size, Buffer<T>& scratch) const {
+    const Index stride = odd_stride<T>(size);
+    const MatrixView<T> weights(scratch.reserve(count * stride), count, size, stride);
+    for (Index i = 0; i < count; ++i) std::copy_n(code_products_.row(atoms[i]) + first, size, weights.row(i));
+    return weights;
+  }
+
+  // Leaves out the share of the block that is `moving`.
+  void start_gradients(const Index* atoms, Index col, Index moving, MatrixView<T> part,
+                       Buffer<T>& scratch) const {
+    const MatrixView<T> weights = gather(atoms, part.rows, 0, dictionary_.rows, scratch);
+    for (Index i = 0; i < part.rows; ++i) {
+      std::copy_n(data_products_.row(atoms[i]) + col, part.cols, part.row(i));
+    }
+    for (Index first = 0; first < dictionary_.rows; first += kBlockAtoms) {
+      if (first == moving) continue;
+      multiply<T>(weights.middle_cols(first, block_size(first)), packed_[first / kBlockAtoms], part,
+                  Update::kSubtract, col);
+    }
+  }
+
+  // The gradients still lack the share of the `previous` block.
+  void sweep(Block& block, Index previous, bool positive, Buffer<T>& scratch) {
+    const Index size = dictionary_.cols;
+    const std::vector<Index>& atoms = block.atoms;
+    if (previous != kNone) {
+      multiply<T>(gather(atoms.data(), block.steps.rows, previous, kBlockAtoms, scratch),
+                  packed_[previous / kBlockAtoms], block.steps, Update::kSubtract);
+    }
     std::int32_t earlier[kBlockAtoms];
     std::iota(earlier, earlier + kBlockAtoms, 0);
     T couplings[kBlockAtoms];
-    for (Index i = 0; i < static_cast<Index>(atoms.size()); ++i) {
-      // Row i of steps_ holds the negative gradient, then the new atom, and last the atom's move.
-      T* step = steps_.row(i);
+    for (Index i = 0; i < block.steps.rows; ++i) {
+      T* step = block.steps.row(i);
       T* atom = dictionary_.row(atoms[i]);
-      for (Index k = 0; k < i; ++k) couplings[k] = weights_(i, atoms[k]);
-      const T rate = 1 / weights_(i, atoms[i]);
-      combine<T>(rate, step, -rate, {earlier, couplings, i}, steps_.view(), step);
+      const T* weights = code_products_.row(atoms[i]);
+      for (Index k = 0; k < i; ++k) couplings[k] = weights[atoms[k]];
+      const T rate = 1 / weights[atoms[i]];
+      combine<T>(rate, step, -rate, {earlier, couplings, i}, block.steps, step);
       for (Index j = 0; j < size; ++j) step[j] += atom[j];
       if (!project(step, size, positive)) std::copy_n(atom, size, step);
       for (Index j = 0; j < size; ++j) {
@@ -59,39 +144,13 @@ class BlockDescent {
         atom[j] = moved;
       }
     }
-    pack(first);
-  }
-
- private:
-  Index block_size(Index first) const { return std::min(kBlockAtoms, dictionary_.rows - first); }
-
-  void pack(Index first) {
-    packed_[first / kBlockAtoms].pack(dictionary_.view().middle_rows(first, block_size(first)));
-  }
-
-  void find_gradients(const std::vector<Index>& atoms, Job& job) {
-    constexpr Index kTaskCols = 32;
-    const auto count = static_cast<Index>(atoms.size());
-    for (Index i = 0; i < count; ++i) {
-      std::copy_n(code_products_.row(atoms[i]), dictionary_.rows, weights_.row(i));
-      std::copy_n(data_products_.row(atoms[i]), dictionary_.cols, steps_.row(i));
-    }
-    const auto flops = static_cast<double>(count * dictionary_.rows * dictionary_.cols);
-    job.parallel_blocks(dictionary_.cols, kTaskCols, flops, [&](Index col, Index cols, int) {
-      for (Index first = 0; first < dictionary_.rows; first += kBlockAtoms) {
-        multiply<T>(weights_.view().middle_rows(0, count).middle_cols(first, block_size(first)),
-                    packed_[first / kBlockAtoms], steps_.view().middle_rows(0, count).middle_cols(col, cols),
-                    Update::kSubtract, col);
-      }
-    });
+    pack(block.first);
   }
 
   const Matrix<T>& code_products_;
   const Matrix<T>& data_products_;
   Matrix<T>& dictionary_;
   std::vector<PackedMatrix<T>> packed_;
-  Matrix<T> weights_;
-  Matrix<T> steps_;
 };
 
 // One power iteration for an atom and its coefficients, on the batch's residuals. Returns false if the atom
@@ -192,15 +251,7 @@ Index draw_atoms(const KeptRows& X, const LearnerOptions& options, Random& rando
 template <class T>
 void descend_atoms(const Matrix<T>& code_products, const Matrix<T>& data_products,
                    const std::vector<std::int64_t>& uses, bool positive, Matrix<T>& dictionary, Job& job) {
-  BlockDescent<T> descent(code_products, data_products, dictionary);
-  std::vector<Index> atoms;
-  for (Index first = 0; first < dictionary.rows; first += kBlockAtoms) {
-    atoms.clear();
-    for (Index atom = first; atom < std::min(first + kBlockAtoms, dictionary.rows); ++atom) {
-      if (uses[atom] > 0 && code_products(atom, atom) > std::numeric_limits<T>::min()) atoms.push_back(atom);
-    }
-    if (!atoms.empty()) descent.sweep(first, atoms, positive, job);
-  }
+  BlockDescent<T>(code_products, data_products, dictionary).run(uses, positive, job);
 }
 
 template <class T>

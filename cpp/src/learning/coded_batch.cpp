@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "input/samples.hpp"
 #include "runtime/check.hpp"
@@ -63,7 +64,8 @@ void CodedBatch<T>::prepare(const Matrix<T>& dictionary, const Encoder<T>& encod
 }
 
 template <class T>
-void CodedBatch<T>::code(const KeptRows& X, const Index* places, Index count, Job& job) {
+void CodedBatch<T>::code(const KeptRows& X, const Places& places, Job& job) {
+  const Index count = places.count;
   const bool masked = X.source().known.has_value();
   const Index width = atoms().cols;
   const Index stride = padded<T>(width);
@@ -77,16 +79,19 @@ void CodedBatch<T>::code(const KeptRows& X, const Index* places, Index count, Jo
   if (sparse_) nonzeros_.resize(count);
   weights_.resize(X.is_weighted() ? count : 0);
   workers_.resize(job.threads());
-  tiles_.resize(ceil_div(count, kTileRows));
-  job.parallel_blocks(count, kTileRows, 8 * values * static_cast<double>(atoms().rows),
+  codes_.resize(count);
+  // Tiles are of equal size, since a batch has so few that a short one would leave a thread idle.
+  const Index tile_rows = ceil_div(count, ceil_div(count, kMostTileRows));
+  tiles_.resize(ceil_div(count, tile_rows));
+  job.parallel_blocks(count, tile_rows, 8 * values * static_cast<double>(atoms().rows),
                       [&](Index start, Index n_rows, int worker) {
-                        read(X, places + start, start, n_rows, workers_[worker]);
-                        SparseCodes<T>& codes = tiles_[start / kTileRows].codes;
-                        codes.clear();
+                        read(X, places, start, n_rows, workers_[worker]);
+                        CodedTile& tile = tiles_[start / tile_rows];
+                        tile.codes.clear();
                         encoder_->append_codes(rows_.middle_rows(start, n_rows), workers_[worker].workspace,
-                                               codes, job,
+                                               tile.codes, job,
                                                masked ? Known(masks_.middle_rows(start, n_rows)) : Known());
-                        measure(start, n_rows);
+                        measure(start, tile);
                         job.advance(n_rows);
                       });
   objective_ = 0;
@@ -98,10 +103,13 @@ void CodedBatch<T>::code(const KeptRows& X, const Index* places, Index count, Jo
 }
 
 template <class T>
-void CodedBatch<T>::read(const KeptRows& X, const Index* places, Index first, Index count, Worker& worker) {
+void CodedBatch<T>::read(const KeptRows& X, const Places& batch, Index first, Index count, Worker& worker) {
   const TrainingRows& source = X.source();
   const MatrixView<T> target = rows_.middle_rows(first, count);
-  Index rows[kTileRows] = {};
+  Index places[kMostTileRows] = {};
+  std::iota(places, places + count, batch.first + first);
+  if (batch.order != nullptr) batch.order->fill(batch.first + first, count, places);
+  Index rows[kMostTileRows] = {};
   bool consecutive = true;
   for (Index i = 0; i < count; ++i) {
     rows[i] = X[places[i]];
@@ -125,24 +133,20 @@ void CodedBatch<T>::read(const KeptRows& X, const Index* places, Index first, In
 }
 
 template <class T>
-SparseView<const T> CodedBatch<T>::code_of(Index row) const {
-  const SparseCodes<T>& codes = tiles_[row / kTileRows].codes;
-  const Index first = codes.starts[row % kTileRows];
-  return {codes.atoms.data() + first, codes.values.data() + first, codes.starts[row % kTileRows + 1] - first};
-}
-
-template <class T>
 void CodedBatch<T>::set_coefficient(Index row, Index atom, T value) {
-  const SparseView<const T> code = code_of(row);
-  SparseCodes<T>& codes = tiles_[row / kTileRows].codes;
-  codes.values[std::lower_bound(code.indices, code.indices + code.size, atom) - codes.atoms.data()] = value;
+  const SparseView<T>& code = codes_[row];
+  code.values[std::lower_bound(code.indices, code.indices + code.size, atom) - code.indices] = value;
 }
 
 template <class T>
-void CodedBatch<T>::measure(Index first, Index count) {
+void CodedBatch<T>::measure(Index first, CodedTile& tile) {
   const Method& method = encoder_->method();
   double objective = 0;
-  for (Index i = first; i < first + count; ++i) {
+  SparseCodes<T>& codes = tile.codes;
+  for (Index i = first; i < first + codes.rows(); ++i) {
+    const Index start = codes.starts[i - first];
+    codes_[i] = {codes.atoms.data() + start, codes.values.data() + start,
+                 codes.starts[i - first + 1] - start};
     const SparseView<const T> code = code_of(i);
     T* row = rows_.row(i);
     T* residual = residuals_.row(i);
@@ -159,7 +163,20 @@ void CodedBatch<T>::measure(Index first, Index count) {
     objective += weight_of(i) * own;
   }
   require(std::isfinite(objective), kTooLargeToSquare);
-  tiles_[first / kTileRows].objective = objective;
+  tile.objective = objective;
+}
+
+template <class T>
+double CodedBatch<T>::energy() const {
+  double sum = 0;
+  std::vector<T> known(masks_.cols);
+  for (Index i = 0; i < size(); ++i) {
+    const T* row = rows_.row(i);
+    if (masks_.rows > 0)
+      std::transform(row, row + rows_.cols, masks_.row(i), known.begin(), std::multiplies<>());
+    sum += double{weight_of(i)} * dot_product<T>(row, masks_.rows > 0 ? known.data() : row, rows_.cols);
+  }
+  return sum / 2;
 }
 
 template <class T>
@@ -200,7 +217,8 @@ void CodedBatch<T>::add_uses(std::vector<std::int64_t>& counts) const {
 }
 
 template <class T>
-void CodedBatch<T>::add_products(T keep, Matrix<T>& code_products, Matrix<T>& data_products, Job& job) const {
+void CodedBatch<T>::add_products(const std::vector<T>& keep, Matrix<T>& code_products,
+                                 Matrix<T>& data_products, Job& job) const {
   const Index n_atoms = code_products.rows;
   const double flops = 16 * static_cast<double>(n_nonzeros() * rows_.cols) +
                        4 * static_cast<double>(n_atoms * (n_atoms + data_products.cols));
@@ -208,7 +226,7 @@ void CodedBatch<T>::add_products(T keep, Matrix<T>& code_products, Matrix<T>& da
                       [&](Index first, Index count, int) {
                         std::vector<T> scratch;
                         for (Index atom = first; atom < first + count; ++atom) {
-                          add_products(atom, keep, code_products.row(atom), data_products.row(atom));
+                          add_products(atom, keep[atom], code_products.row(atom), data_products.row(atom));
                           add_missing_pull(atom, 1, data_products.row(atom), scratch);
                         }
                       });
@@ -217,6 +235,7 @@ void CodedBatch<T>::add_products(T keep, Matrix<T>& code_products, Matrix<T>& da
 template <class T>
 void CodedBatch<T>::add_products(Index atom, T keep, T* code_products, T* data_products) const {
   const SparseView<const T> users = weighted_uses(atom);
+  if (users.size == 0 && keep == 1) return;
   const T energy = code_products[atom];
   fade(keep, energy, code_products, atoms().rows);
   for (Index i = 0; i < users.size; ++i) {

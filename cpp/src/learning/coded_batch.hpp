@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <numeric>
 #include <vector>
 
 #include "coding/encoder.hpp"
@@ -11,6 +10,7 @@
 #include "learning/atom_updates.hpp"
 #include "learning/kept_rows.hpp"
 #include "runtime/buffer.hpp"
+#include "runtime/shuffle.hpp"
 #include "simd/level.hpp"
 
 namespace fewatoms::detail {
@@ -39,6 +39,13 @@ bool stays_sparse(const TrainingRows& rows, Index n_atoms);
 /// How many rows to code at a time where no update depends on it.
 Index bounded_rows(const TrainingRows& rows, Index n_atoms);
 
+/// `count` places of some kept rows, from `first` on: in their own order, or else in that one.
+struct Places {
+  Index first;
+  Index count;
+  const Shuffle* order = nullptr;
+};
+
 template <class T>
 class CodedBatch {
  public:
@@ -47,13 +54,14 @@ class CodedBatch {
                Job& job);
   /// The same with the dictionary's encoder, for rows that do not stay sparse.
   void prepare(const Matrix<T>& dictionary, const Encoder<T>& encoder);
-  /// Codes the rows in `count` places of X.
-  void code(const KeptRows& X, const Index* places, Index count, Job& job);
+  void code(const KeptRows& X, const Places& places, Job& job);
 
   bool is_sparse() const { return sparse_; }
   Index size() const { return residuals_.rows; }
   /// The weighted sum over the rows.
   double objective() const { return objective_; }
+  /// What that would be with empty codes.
+  double energy() const;
   double weight() const { return weight_; }
   Index n_nonzeros() const { return static_cast<Index>(users_.size()); }
   /// The rows that use an atom, ascending, with their coefficients.
@@ -68,14 +76,17 @@ class CodedBatch {
   MatrixView<const T> masks() const { return masks_; }
   /// If is_sparse().
   const SparseRow<T>& nonzeros(Index row) const { return nonzeros_[row]; }
-  SparseView<const T> code_of(Index row) const;
+  SparseView<const T> code_of(Index row) const {
+    return {codes_[row].indices, codes_[row].values, codes_[row].size};
+  }
   /// Changes code_of(row) alone.
   void set_coefficient(Index row, Index atom, T value);
 
   void add_uses(std::vector<std::int64_t>& counts) const;
-  /// code_products = keep · code_products + YᵀY, and likewise data_products with YᵀX. Rows count by their
-  /// weights, and the codes stand in for missing values.
-  void add_products(T keep, Matrix<T>& code_products, Matrix<T>& data_products, Job& job) const;
+  /// Scales each atom's row of code_products by its `keep` and adds YᵀY, and likewise data_products with YᵀX.
+  /// Rows count by their weights, and the codes stand in for missing values.
+  void add_products(const std::vector<T>& keep, Matrix<T>& code_products, Matrix<T>& data_products,
+                    Job& job) const;
   /// One atom's row of each, without add_missing_pull.
   void add_products(Index atom, T keep, T* code_products, T* data_products) const;
   /// A missing value has no residual, and so would hold an atom back. This adds `factor` times the pull that
@@ -86,7 +97,7 @@ class CodedBatch {
   Matrix<T> candidates(Index count, const Coder& coder) const;
 
  private:
-  static constexpr Index kTileRows = 48;
+  static constexpr Index kMostTileRows = 48;
 
   struct CodedTile {
     SparseCodes<T> codes;
@@ -106,8 +117,8 @@ class CodedBatch {
   T weight_of(Index row) const { return weights_.empty() ? 1 : weights_[row]; }
   /// In the coordinates of rows_.
   const Matrix<T>& atoms() const { return sparse_ ? span_atoms_ : *dictionary_; }
-  void read(const KeptRows& X, const Index* places, Index first, Index count, Worker& worker);
-  void measure(Index first, Index count);
+  void read(const KeptRows& X, const Places& batch, Index first, Index count, Worker& worker);
+  void measure(Index first, CodedTile& tile);
   void index_by_atom();
   void measure_shares();
 
@@ -125,6 +136,7 @@ class CodedBatch {
   std::vector<T> weights_;       ///< Empty if all are one.
   std::vector<Worker> workers_;
   std::vector<CodedTile> tiles_;
+  std::vector<SparseView<T>> codes_;  ///< Each row's, in its tile.
   double objective_ = 0;
   double weight_ = 0;
   std::vector<Index> atom_starts_;
@@ -136,10 +148,8 @@ class CodedBatch {
 /// Codes X in order with a prepared batch, `n_rows` at a time, and calls visit(batch, first_place) on each.
 template <class T, class Visit>
 void for_each_batch(const KeptRows& X, Index n_rows, CodedBatch<T>& batch, Job& job, const Visit& visit) {
-  std::vector<Index> places(std::min(n_rows, X.size()));
   for (Index first = 0; first < X.size(); first += n_rows) {
-    std::iota(places.begin(), places.end(), first);
-    batch.code(X, places.data(), std::min(n_rows, X.size() - first), job);
+    batch.code(X, {first, std::min(n_rows, X.size() - first)}, job);
     visit(batch, first);
   }
 }

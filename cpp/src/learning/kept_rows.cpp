@@ -2,35 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <numeric>
-#include <utility>
 
 #include "coding/tile_loader.hpp"
 #include "input/samples.hpp"
 #include "runtime/check.hpp"
-#include "runtime/random.hpp"
 
 namespace fewatoms::detail {
-namespace {
-
-double given_weight(const TrainingRows& source, Index row) {
-  return source.weights != nullptr ? source.weights[row] : 1;
-}
-
-// Its values, and after them its mask, if it has one.
-template <class T>
-void read_whole(const TrainingRows& source, Index row, std::vector<T>& values) {
-  const Index size = source.X.cols;
-  values.resize(source.known ? 2 * size : size);
-  if (source.known) {
-    read_observed(source.X, *source.known, row, values.data(), values.data() + size);
-  } else {
-    read_rows(source.X, row, MatrixView<T>(values.data(), 1, size), "X");
-  }
-}
-
-}  // namespace
 
 void require_training_rows(const TrainingRows& rows) {
   require_rows(rows.X, "X");
@@ -104,7 +81,7 @@ Index KeptRows::operator[](Index place) const {
 
 // A running mean, because that of equal weights must be exact.
 double KeptRows::mean_weight() const {
-  double mean = size_ > 0 ? given_weight(source_, (*this)[0]) : 1;
+  double mean = size_ > 0 ? given_weight(0) : 1;
   for (Index place = 1; source_.weights != nullptr && place < size_; ++place) {
     mean += (source_.weights[(*this)[place]] - mean) / static_cast<double>(place + 1);
   }
@@ -116,7 +93,7 @@ KeptRows KeptRows::weighed(double unit, bool split) const {
   KeptRows rows = none_of(source_);
   for (Index place = 0; place < size_; ++place) {
     const Index row = (*this)[place];
-    const double units = given_weight(source_, row) / unit;
+    const double units = given_weight(place) / unit;
     const auto copies = split ? std::max<Index>(1, static_cast<Index>(units)) : 1;
     for (Index copy = 0; copy < copies; ++copy)
       rows.keep(row, weight(place) * units / static_cast<double>(copies));
@@ -124,40 +101,10 @@ KeptRows KeptRows::weighed(double unit, bool split) const {
   return rows;
 }
 
-template <class T>
-KeptRows merge_copies(const KeptRows& rows, std::vector<double>& weights, Job& job) {
-  const TrainingRows& source = rows.source();
-  std::vector<T> values;
-  std::vector<T> earlier;
-  // A projection on a fixed direction, so that the units of X do not change the order.
-  std::vector<double> direction(source.X.cols);
-  Random random;
-  std::generate(direction.begin(), direction.end(), [&] { return random.uniform() - 0.5; });
-  std::vector<std::pair<double, Index>> keys;
-  for (Index place = 0; place < rows.size(); ++place) {
-    read_whole(source, rows[place], values);
-    const double key = std::inner_product(direction.begin(), direction.end(), values.begin(), 0.0);
-    keys.emplace_back(std::isnan(key) ? 0 : key, place);
-    job.checkpoint();
-  }
-  std::sort(keys.begin(), keys.end());
-  weights.assign(source.X.rows, 0);
-  KeptRows merged = KeptRows::none_of({source.X, source.known, weights.data()});
-  for (const auto& [key, place] : keys) {
-    read_whole(source, rows[place], values);
-    if (values != earlier) merged.keep(rows[place]);
-    weights[merged[merged.size() - 1]] += rows.weight(place) * given_weight(source, rows[place]);
-    std::swap(values, earlier);
-    job.checkpoint();
-  }
-  return merged;
-}
-
 #define FEWATOMS_INSTANTIATE(T)                                                             \
   template void read_observed(const Samples&, const Samples&, Index, std::add_pointer_t<T>, \
                               std::add_pointer_t<T>);                                       \
-  template void read_filled(const TrainingRows&, Index, MatrixView<T>);                     \
-  template KeptRows merge_copies<T>(const KeptRows&, std::vector<double>&, Job&);
+  template void read_filled(const TrainingRows&, Index, MatrixView<T>);
 FEWATOMS_INSTANTIATE(float)
 FEWATOMS_INSTANTIATE(double)
 #undef FEWATOMS_INSTANTIATE

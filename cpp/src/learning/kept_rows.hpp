@@ -39,6 +39,10 @@ class KeptRows {
   Index operator[](Index place) const;
   bool is_weighted() const { return !weights_.empty(); }
   double weight(Index place) const { return is_weighted() ? weights_[place] : 1; }
+  /// The source's weight, which weight() does not include.
+  double given_weight(Index place) const {
+    return source_.weights != nullptr ? source_.weights[(*this)[place]] : 1;
+  }
 
   /// The mean of the source's weights.
   double mean_weight() const;
@@ -57,10 +61,5 @@ class KeptRows {
   std::vector<double> weights_;
   Index size_;
 };
-
-/// Each different row once, in an order that depends only on the values. `weights`, which the result's source
-/// points to, gets the sums over their copies.
-template <class T>
-KeptRows merge_copies(const KeptRows& rows, std::vector<double>& weights, Job& job);
 
 }  // namespace fewatoms::detail

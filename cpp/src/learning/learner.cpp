@@ -7,6 +7,7 @@
 #include "fewatoms/dictionary_learning.hpp"
 #include "input/samples.hpp"
 #include "learning/atom_steps.hpp"
+#include "learning/copies.hpp"
 #include "learning/saving.hpp"
 #include "learning/training.hpp"
 #include "runtime/check.hpp"
@@ -104,10 +105,11 @@ Training<T> fit_on(KeptRows rows, const LearnerOptions& options, const Matrix<T>
 // train(rows) without the blank rows, and again with the faint ones if they prove to be the signal.
 template <class T, class Train>
 Training<T> train_on(detail::Survey<T> found, Job& job, const Train& train) {
-  Training<T> training = train(found.rows);
+  Training<T> training = train(detail::thin_copies<T>(found.rows, job));
   if (found.blank.floor > 0 && !training.outweighs(found.blank.faint_detail)) {
     found.blank.floor = 0;
-    training = train(detail::rows_without(found.blank, found.rows.source(), job));
+    training =
+        train(detail::thin_copies<T>(detail::rows_without(found.blank, found.rows.source(), job), job));
   }
   training.set_octaves(std::move(found.octaves));
   return training;
@@ -186,8 +188,8 @@ void DictionaryLearner<T>::fit(const TrainingRows& rows, const Execution& execut
   detail::require_training_rows(rows);
   Job job(execution);
   auto found = first_survey(options_, initial_, rows, job);
-  if (found.rows.size() == 0)
-    found.rows = rows_with_weight(rows);  // Constant rows are all there is to learn.
+  // Constant rows may be all there is to learn.
+  if (found.rows.size() == 0) found.rows = rows_with_weight(rows);
   trained_ = std::make_shared<const Trained>(train_on(
       std::move(found), job, [&](const KeptRows& kept) { return fit_on(kept, options_, initial_, job); }));
 }
@@ -228,7 +230,7 @@ BlockStatistics<T> DictionaryLearner<T>::statistics(const Samples& X, const Exec
   trained().visit(X, options_.coder, job, [&](const CodedBatch<T>& batch, Index) {
     sums.objective += batch.objective();
     batch.add_uses(sums.uses);
-    batch.add_products(1, sums.code_products, sums.data_products, job);
+    batch.add_products(std::vector<T>(n_atoms, 1), sums.code_products, sums.data_products, job);
     sums.candidates = longest_rows(sums.candidates, batch.candidates(kKeptCandidates, options_.coder));
   });
   return sums;

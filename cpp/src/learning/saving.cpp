@@ -77,6 +77,8 @@ State Training<T>::state() const {
     state.put_vector("energies", energies_);
   }
   state.put_vector("vacant", vacant_);
+  state.put_vector("ages", ages_);
+  state.put_vector("total_uses", total_uses_);
   state.put_scalar("weight", weight_);
   if (weight_unit_ != 1) state.put_scalar("weight_unit", weight_unit_);
   if (!octaves_.counts.empty()) state.put_part("octaves", octaves_.state());
@@ -112,6 +114,21 @@ Training<T> Training<T>::from_state(const LearnerOptions& options, const State& 
   history.objective = state.vector<double>("history.objective", length);
   history.nonzeros = state.vector<double>("history.nonzeros", length);
   training.rows_seen_ = count_in(state, "rows_seen");
+  // Version 1 has only the latest usage, which then stands for each atom's whole life.
+  training.ages_.assign(n_atoms, training.rows_seen_);
+  for (const double share : training.usage()) {
+    training.total_uses_.push_back(
+        static_cast<std::int64_t>(share * static_cast<double>(training.rows_seen_)));
+  }
+  if (state.has("ages")) {
+    training.ages_ = state.vector<std::int64_t>("ages", n_atoms);
+    training.total_uses_ = state.vector<std::int64_t>("total_uses", n_atoms);
+    for (Index atom = 0; atom < n_atoms; ++atom) {
+      const std::int64_t uses = training.total_uses_[atom];
+      require(0 <= uses && uses <= training.ages_[atom] && training.ages_[atom] <= training.rows_seen_,
+              "the saved model's 'ages' are out of range");
+    }
+  }
   training.weight_ = optional_of<double>(state, "weight").value_or(static_cast<double>(training.rows_seen_));
   training.weight_unit_ = optional_of<double>(state, "weight_unit").value_or(1);
   require(training.weight_unit_ > 0, "the saved model's 'weight_unit' is out of range");

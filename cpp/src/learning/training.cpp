@@ -57,9 +57,10 @@ void shorten(LearningHistory& history) {
 }
 
 template <class T>
-void blend(T keep, const Matrix<T>& added, Matrix<T>& sums) {
-  for (std::size_t i = 0; i < sums.values.size(); ++i)
-    sums.values[i] = keep * sums.values[i] + added.values[i];
+void blend(const std::vector<T>& keep, const Matrix<T>& added, Matrix<T>& sums) {
+  for (Index i = 0; i < sums.rows; ++i) {
+    for (Index j = 0; j < sums.cols; ++j) sums(i, j) = keep[i] * sums(i, j) + added(i, j);
+  }
 }
 
 }  // namespace
@@ -99,6 +100,7 @@ Training<T>::Training(const LearnerOptions& options, const Matrix<T>& initial, c
     energies_.resize(n_atoms);
   }
   current_.uses.resize(n_atoms);
+  ages_ = total_uses_ = current_.uses;
   previous_ = current_;
 }
 
@@ -139,6 +141,34 @@ double Training<T>::retention(Index count, std::optional<Index> epoch_rows) cons
   return epoch_rows ? std::clamp(1 - rows / static_cast<double>(*epoch_rows), 0.0, weight) : weight;
 }
 
+// The same for each atom's sums. A stream may be sorted, so there an atom's time passes only as it is used:
+// it keeps what it has learned through the rows of other topics.
+template <class T>
+std::vector<T> Training<T>::retentions(const Stretch& rows, std::optional<Index> epoch_rows) const {
+  std::vector<T> keep(dictionary_.rows, static_cast<T>(epoch_rows ? retention(rows.count, epoch_rows) : 1));
+  if (epoch_rows) return keep;
+  const double nonzeros = std::accumulate(rows.uses.begin(), rows.uses.end(), 0.0);
+  const double head_start = options_.forgetting * nonzeros / static_cast<double>(rows.count);
+  for (Index atom = 0; atom < dictionary_.rows; ++atom) {
+    if (rows.uses[atom] == 0) continue;
+    const double past = static_cast<double>(total_uses_[atom]) + head_start;
+    const double share = past / (past + static_cast<double>(rows.uses[atom]));
+    keep[atom] = static_cast<T>(std::pow(share, options_.forgetting));
+  }
+  return keep;
+}
+
+// Each atom's uses in this stretch or, if more, in an average one of its life.
+template <class T>
+std::vector<std::int64_t> Training<T>::lasting_uses() const {
+  std::vector<std::int64_t> uses = current_.uses;
+  for (Index atom = 0; atom < dictionary_.rows; ++atom) {
+    const double rate = static_cast<double>(total_uses_[atom]) / static_cast<double>(ages_[atom]);
+    uses[atom] = std::max(uses[atom], static_cast<std::int64_t>(rate * static_cast<double>(current_.count)));
+  }
+  return uses;
+}
+
 template <class T>
 bool Training<T>::is_check_due(const StoppingRecord& stopping, Index probe_rows, Index epoch_rows) const {
   return options_.tol > 0 && rows_seen_ >= std::max(stretch_rows(epoch_rows), 4 * probe_rows) &&
@@ -152,15 +182,19 @@ void Training<T>::check(const KeptRows& probe, Index epoch_rows, StoppingRecord&
                         CodedBatch<T>& batch, Job& job) {
   const bool counts_nonzeros = method_of(options_.coder)->has_error_target();
   double objective = 0;
+  double energy = 0;
   double nonzeros = 0;
   batch.prepare(probe.source(), static_cast<double>(probe.size()), dictionary_, options_.coder, job);
   for_each_batch(probe, bounded_rows(probe.source(), dictionary_.rows), batch, job,
                  [&](const auto& coded, Index) {
                    job.advance(-coded.size());
                    objective += coded.objective();
+                   energy += coded.energy();
                    nonzeros += counts_nonzeros ? static_cast<double>(coded.n_nonzeros()) : 0;
                  });
-  const bool gained = objective < (1 - options_.tol) * stopping.best_objective ||
+  // Where most of the objective is beyond any atoms, as in word counts, every gain is small beside it.
+  const double scale = std::min(stopping.best_objective, 2 * std::abs(energy - objective));
+  const bool gained = objective < stopping.best_objective - options_.tol * scale ||
                       nonzeros < (1 - options_.tol) * stopping.best_nonzeros;
   const auto seen = static_cast<double>(rows_seen_);
   stopping = {std::min(std::sqrt(2.0) * seen, seen + 5 * static_cast<double>(epoch_rows)),
@@ -191,13 +225,7 @@ void Training<T>::run_epochs(const KeptRows& X, Job& job) {
     const Shuffle order(X.size(), random);
     for (Index i = 0, first = 0; i < per_epoch && goes_on(); ++i) {
       const Index count = X.size() / per_epoch + (i < X.size() % per_epoch ? 1 : 0);
-      places.resize(count);
-      if (options_.shuffle && per_epoch > 1) {
-        order.fill(first, count, places.data());
-      } else {
-        std::iota(places.begin(), places.end(), first);
-      }
-      learn(X, places, batch, X.size(), job);
+      learn(X, {first, count, options_.shuffle && per_epoch > 1 ? &order : nullptr}, batch, X.size(), job);
       first += count;
       if (is_check_due(stopping, probe_rows, X.size())) {
         check(probe, X.size(), stopping, batch, job);
@@ -210,30 +238,26 @@ template <class T>
 void Training<T>::run_stream(const KeptRows& X, Job& job) {
   job.begin("learning atoms", X.size());
   CodedBatch<T> batch;
-  std::vector<Index> places;
   for (Index first = 0; first < X.size(); first += batch.size()) {
-    places.resize(std::min(batch_rows(X), X.size() - first));
-    std::iota(places.begin(), places.end(), first);
-    learn(X, places, batch, {}, job);
+    learn(X, {first, std::min(batch_rows(X), X.size() - first)}, batch, {}, job);
     converged_ = false;
   }
 }
 
 template <class T>
-void Training<T>::learn(const KeptRows& X, const std::vector<Index>& places, CodedBatch<T>& batch,
+void Training<T>::learn(const KeptRows& X, const Places& places, CodedBatch<T>& batch,
                         std::optional<Index> epoch_rows, Job& job) {
-  const auto count = static_cast<Index>(places.size());
+  const Index count = places.count;
   batch.prepare(X.source(), static_cast<double>(count), dictionary_, options_.coder, job);
-  batch.code(X, places.data(), count, job);
+  batch.code(X, places, job);
   const double per_weight = batch.weight() > 0 ? static_cast<double>(count) / batch.weight() : 0;
   Stretch rows{count, per_weight * batch.objective(), std::vector<std::int64_t>(dictionary_.rows)};
   batch.add_uses(rows.uses);
-  const double keep = retention(batch.size(), epoch_rows);
   if (is_online()) {
-    batch.add_products(static_cast<T>(keep), code_products_, data_products_, job);
+    batch.add_products(retentions(rows, epoch_rows), code_products_, data_products_, job);
     descend_atoms(code_products_, data_products_, rows.uses, options_.positive_atoms, dictionary_, job);
   } else {
-    for (double& energy : energies_) energy *= keep;
+    for (double& energy : energies_) energy *= retention(count, epoch_rows);
     refit_atoms(batch, options_, energies_, dictionary_, job);
   }
   record(rows, epoch_rows, job);
@@ -242,11 +266,12 @@ void Training<T>::learn(const KeptRows& X, const std::vector<Index>& places, Cod
 
 template <class T>
 void Training<T>::update(const BlockStatistics<T>& statistics, std::optional<Index> epoch_rows, Job& job) {
-  const auto keep = static_cast<T>(retention(statistics.count, epoch_rows));
+  const Stretch rows{statistics.count, statistics.objective, statistics.uses};
+  const std::vector<T> keep = retentions(rows, epoch_rows);
   blend(keep, statistics.code_products, code_products_);
   blend(keep, statistics.data_products, data_products_);
   descend_atoms(code_products_, data_products_, statistics.uses, options_.positive_atoms, dictionary_, job);
-  record({statistics.count, statistics.objective, statistics.uses}, epoch_rows, job);
+  record(rows, epoch_rows, job);
   fill_vacancies(statistics.candidates);
   converged_ = false;
 }
@@ -259,11 +284,18 @@ void Training<T>::record(const Stretch& rows, std::optional<Index> epoch_rows, J
   ++n_batches_;
   current_.count += rows.count;
   current_.objective += rows.objective;
-  for (Index atom = 0; atom < dictionary_.rows; ++atom) current_.uses[atom] += rows.uses[atom];
+  for (Index atom = 0; atom < dictionary_.rows; ++atom) {
+    current_.uses[atom] += rows.uses[atom];
+    total_uses_[atom] += rows.uses[atom];
+    ages_[atom] += rows.count;
+  }
   if (current_.count < stretch_rows(epoch_rows)) return;
   append(history_, current_, rows_seen_);
   if (history_.rows_seen.size() > kLongestHistory) shorten(history_);
-  if (options_.replace_atoms) vacant_ = find_wasted_atoms(dictionary_, current_.uses, options_.coder, job);
+  if (options_.replace_atoms) {
+    vacant_ =
+        find_wasted_atoms(dictionary_, epoch_rows ? current_.uses : lasting_uses(), options_.coder, job);
+  }
   previous_ = std::exchange(current_, {0, 0, std::vector<std::int64_t>(dictionary_.rows)});
 }
 
@@ -286,6 +318,7 @@ void Training<T>::fill_vacancies(const Matrix<T>& candidates) {
 // place.
 template <class T>
 void Training<T>::forget_atom(Index atom) {
+  ages_[atom] = total_uses_[atom] = 0;
   if (!is_online()) {
     energies_[atom] = 0;
     return;

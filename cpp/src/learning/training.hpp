@@ -64,9 +64,11 @@ class Training {
   Index batch_rows(const KeptRows& X) const;
   Index stretch_rows(std::optional<Index> epoch_rows) const;
   double retention(Index count, std::optional<Index> epoch_rows) const;
+  std::vector<T> retentions(const Stretch& rows, std::optional<Index> epoch_rows) const;
+  std::vector<std::int64_t> lasting_uses() const;
   /// Codes the rows in these places, and updates the atoms.
-  void learn(const KeptRows& X, const std::vector<Index>& places, CodedBatch<T>& batch,
-             std::optional<Index> epoch_rows, Job& job);
+  void learn(const KeptRows& X, const Places& places, CodedBatch<T>& batch, std::optional<Index> epoch_rows,
+             Job& job);
   void record(const Stretch& rows, std::optional<Index> epoch_rows, Job& job);
   void fill_vacancies(const Matrix<T>& candidates);
   void forget_atom(Index atom);
@@ -79,7 +81,9 @@ class Training {
   std::vector<std::uint8_t> vacant_;  ///< Atoms that wait for a replacement.
   double weight_ = 0;                 ///< Of all rows in those sums.
   double weight_unit_ = 1;
-  Octaves octaves_;  ///< Of the rows on offer so far, by which faint ones are known.
+  Octaves octaves_;                       ///< Of the rows on offer so far, by which faint ones are known.
+  std::vector<std::int64_t> ages_;        ///< The rows since each atom was made.
+  std::vector<std::int64_t> total_uses_;  ///< Among those.
   Stretch current_;
   Stretch previous_;
   LearningHistory history_;

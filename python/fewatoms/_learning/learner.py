@@ -52,9 +52,11 @@ class DictionaryLearner(StreamingTransformer):
         The most updates that :meth:`fit` makes.
     tol : float
         :meth:`fit` checks the objective of some fixed rows whenever its work has grown by 41% or by five
-        epochs, and stops once two checks in a row gain less than this fraction. 0 never stops early.
+        epochs, and stops once two checks in a row gain less than this fraction of it, or of twice what the
+        codes take off it if that is less. 0 never stops early.
     forgetting : float
-        The online method weighs the t-th row by ``t ** forgetting``. At 0 it never forgets.
+        The online method weighs the t-th row by ``t ** forgetting``. At 0 it never forgets. In
+        :meth:`partial_fit`, t counts each atom's own uses, so that a sorted stream keeps its early topics.
     positive_atoms : bool
         Keep the atoms nonnegative. For nonnegative codes, set `positive` on the coder.
     replace_atoms : bool

@@ -28,20 +28,25 @@ def online_dictionary(
     forgetting: float = 8.0,
     known: Sequence[Array] | None = None,
     sample_weight: Sequence[Array] | None = None,
+    positive_atoms: bool = False,
 ) -> Array:
     """Start from the unit atoms D, and make one sweep of block coordinate descent per batch.
 
-    `known` and `sample_weight` have one array for each batch.
+    An atom weighs its t-th use by ``t ** forgetting``. `known` and `sample_weight` have one array for each
+    batch.
     """
     D = D.copy()
     A, B = np.zeros((len(D), len(D)), D.dtype), np.zeros_like(D)
-    t = forgetting * len(D)
+    total_uses = np.zeros(len(D))
     for number, X in enumerate(batches):
         Y = code(X, D) if known is None else code(X, D, known[number])
         W = Y if sample_weight is None else Y * sample_weight[number][:, None]
-        used = np.flatnonzero(Y.any(axis=0))
-        beta = (t / (t + len(X))) ** forgetting
-        t += len(X)
+        uses = np.count_nonzero(Y, axis=0)
+        used = np.flatnonzero(uses)
+        past = total_uses[used] + forgetting * uses.sum() / len(X)
+        beta = np.ones((len(D), 1), D.dtype)
+        beta[used, 0] = (past / (past + uses[used])) ** forgetting
+        total_uses += uses
         A = beta * A + W.T @ Y
         B = beta * B + W.T @ (X if known is None else Y @ D)
         if known is not None:
@@ -52,6 +57,8 @@ def online_dictionary(
                 B[j] += pulls[j] * _stretch(W[users, j] * Y[users, j], mask[users], shares)
         for j in used:
             u = D[j] + (B[j] - A[j] @ D) / A[j, j]
+            if positive_atoms:
+                u = np.maximum(u, 0)
             D[j] = u / np.linalg.norm(u)
     return D
 
