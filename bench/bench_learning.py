@@ -16,7 +16,6 @@ import fewatoms as fa
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 SPAMS_BATCHES = 200
-NMF_PASSES = 5
 _spams_objectives = {}
 _nmf_objectives = {}
 
@@ -149,14 +148,14 @@ def nmf_objective(X, parts):
 @pytest.mark.parametrize("side", ["scikit-learn", "fewatoms"])
 @pytest.mark.parametrize("name", ["word counts", "MNIST", "spectra"])
 def test_factorization(measure, data, name, side):
-    """MiniBatchNMF makes all its passes, since its own stopping rule ends far too soon on the dense rows.
+    """MiniBatchNMF has its defaults, and fewatoms doubles its batches until it is as good.
 
     Where fewatoms never reaches that objective, its whole fit is timed, and must end within its `tol` of it.
     The reference would take minutes, and is compared per sample below.
     """
     X, rank = nonnegative_rows(data, name)
     if side == "scikit-learn":
-        model = MiniBatchNMF(rank, max_iter=NMF_PASSES, tol=0, max_no_improvement=None, random_state=0)
+        model = MiniBatchNMF(rank, random_state=0)
     elif name not in _nmf_objectives:
         pytest.skip("needs the scikit-learn side")
     else:
@@ -167,14 +166,15 @@ def test_factorization(measure, data, name, side):
                 break
     parts, notes = measure(
         lambda: model.fit(X).components_,
-        table=f"Nonnegative factorization to the objective of {NMF_PASSES} passes of MiniBatchNMF, runs per minute",
+        table="Nonnegative factorization to the objective of MiniBatchNMF, runs per minute",
         row=f"{name}, {X.shape[0]:,} × {X.shape[1]:,}, {rank} parts",
         side=side,
         items=60,
         rounds=1,
     )
     assert parts.min() >= 0
-    notes["objective"] = objective = nmf_objective(X, parts)
+    objective = nmf_objective(X, parts)
+    notes["objective"] = f"{objective:.5g}"
     assert objective <= (1 + model.tol) * _nmf_objectives.setdefault(name, objective)
 
 
