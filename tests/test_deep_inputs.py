@@ -71,6 +71,16 @@ def test_the_layout_and_units_of_channels_do_not_matter():
     assert score_on_second_half(X + np.float32([0, 1000, -50]), y) > 0.95
 
 
+def test_a_tone_is_found_among_many_channels():
+    assert score_on_second_half(*tones(channels=20)) > 0.9
+
+
+@pytest.mark.parametrize("layout", ["time_first", "time_last"])
+def test_a_square_series_is_known_through_its_noise(layout):
+    X, _ = tones(length=24, channels=24)
+    assert fa.DeepSparseEncoder().fit(X if layout == "time_first" else X.swapaxes(1, 2)).layout_ == layout
+
+
 def test_slow_waves_are_found_in_long_noisy_series():
     X, y = tones(60, 800, 1, pitches=(0.02, 0.03, 0.045), noise=2)
     assert score_on_second_half(X, y) > 0.9
@@ -136,6 +146,12 @@ NOISE = np.random.default_rng(0).normal(size=(120, 16, 16, 3)).astype(np.float32
 )
 def test_what_contrast_normalization_removes_reaches_the_head(X):
     assert score_on_second_half(X.astype(np.float32), GRADES, default(mirror=False)) > 0.93
+
+
+def test_classes_that_lie_far_apart_are_told_with_confidence():
+    X, y = NOISE[..., 0] + 4 * (GRADES[:, None, None] % 2), GRADES % 2
+    doubts = default(mirror=False).fit(X[:40], y[:40]).predict_proba(X[40:])[np.arange(80), 1 - y[40:]]
+    assert 1e-5 < doubts.mean() < 2e-3
 
 
 def test_a_linear_target_is_learned_as_well_as_by_ridge_regression():

@@ -4,6 +4,7 @@ python bench/experiments/deep_standard_split.py DATA cifar10
 """
 
 import argparse
+import pickle
 import resource
 import time
 from pathlib import Path
@@ -33,6 +34,7 @@ def main():
     )
     parser.add_argument("data", type=Path, help="folder with cifar-10-batches-bin and mnist")
     parser.add_argument("name", choices=LOADERS)
+    parser.add_argument("--samples", type=int, help="train on only the first so many")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--verbose", action="store_true")
     arguments = parser.parse_args()
@@ -40,11 +42,12 @@ def main():
     X_train, y_train, X_test, y_test = LOADERS[arguments.name](arguments.data)
     model = fa.DeepSparseClassifier(random_state=0, n_threads=arguments.threads, verbose=arguments.verbose)
     start, processor_start = time.perf_counter(), time.process_time()
-    model.fit(X_train, y_train)
+    model.fit(X_train[: arguments.samples], y_train[: arguments.samples])
     print(
         f"fit: {time.perf_counter() - start:.1f} s, {time.process_time() - processor_start:.1f} processor s"
     )
     print(*model.layers_, f"mirror: {model.mirror_}, ridge: {model.ridge_}", sep="\n", flush=True)
+    print(f"convolutions: {bool(model.kernels_)}, pickled: {len(pickle.dumps(model)) / 1e6:.1f} MB")
     processor_start = time.process_time()
     accuracy = model.score(X_test, y_test)
     print(f"test accuracy: {accuracy:.2%}, {time.process_time() - processor_start:.1f} processor s")

@@ -71,6 +71,13 @@ py::dict dict_of(const Preprocessing<T>& steps) {
 }
 
 template <class T>
+py::list list_of(std::vector<Matrix<T>> matrices) {
+  py::list arrays;
+  for (Matrix<T>& matrix : matrices) arrays.append(to_python(std::move(matrix)));
+  return arrays;
+}
+
+template <class T>
 py::dict describe(const DeepSparseNetwork<T>& network) {
   const FinetuneHistory& history = network.history();
   return py::dict("n_features"_a = network.n_features(), "best_epoch"_a = history.best_epoch,
@@ -100,9 +107,7 @@ void bind_precision(py::module_& module) {
       .def("gradient",
            [](const Self& self, const Inputs& X, const Targets& y, const Execution& how) {
              LossGradient<T> gradient = reading(&Network::gradient)(self, X, y, how);
-             py::list matrices;
-             for (Matrix<T>& matrix : gradient.dictionaries) matrices.append(to_python(std::move(matrix)));
-             return py::make_tuple(gradient.loss, matrices);
+             return py::make_tuple(gradient.loss, list_of(std::move(gradient.dictionaries)));
            })
       .def("transform", reading(&Network::transform))
       .def("scores", reading(&Network::scores))
@@ -112,6 +117,7 @@ void bind_precision(py::module_& module) {
       .def("describe", [](const Self& self) { return describe(self.model()); })
       .def("dictionary", reading(&Network::dictionary))
       .def("patterns", reading(&Network::patterns))
+      .def("kernels", [](const Self& self) { return list_of(self.model().kernels()); })
       .def("preprocessing",
            [](const Self& self, Index layer) { return dict_of(self.model().preprocessing(layer)); })
       .def("head",

@@ -61,6 +61,18 @@ TEST_CASE_FIXTURE(Stripes, "a deep network learns, is fine-tuned by either rule,
   }
 }
 
+TEST_CASE_FIXTURE(Stripes, "convolutions join the head, and survive its state") {
+  options.convolutions = true;
+  options.mirror = true;
+  options.ridge = 1e12;  // Leaves the linear head nothing to say.
+  const Network network = Network::from_state(Network::fit(images, targets(), options).state());
+  CHECK(network.kernels().size() == 5);
+  CHECK(network.head().weights.rows == network.transform(images).cols);
+  const Matrix<float> probabilities = network.probabilities(images);
+  for (Index i = 0; i < kCount; ++i) CHECK(probabilities(i, labels(i, 0)) > 0.5);
+  CHECK(std::isfinite(network.gradient(images, targets()).dictionaries[0](0, 0)));
+}
+
 TEST_CASE_FIXTURE(Stripes, "a deep network resumes from its checkpoints") {
   std::map<std::string, State> store;
   const Checkpoints checkpoints{

@@ -1,5 +1,5 @@
 // The deep sparse-coded network of Gwon, Cha and Kung: layers that cut windows from a map, code them sparsely
-// and pool the codes into the next map, under a linear head.
+// and pool the codes into the next map, under a head that is linear in them, but for a few convolutions.
 // An input is one row of height · width · channels values, in that order. A series has height 1.
 #pragma once
 
@@ -97,6 +97,9 @@ struct DeepOptions {
   std::uint64_t seed = 0;
   /// Gives each of several channels a mean of 0 and a deviation of 1 on the training data.
   bool scale_channels = true;
+  /// Also trains a small convolutional network on the first layer's map, and gives it the share of the scores
+  /// that held-out rows ask for. If unset, the default layers do so for 5,000 images or more.
+  std::optional<bool> convolutions{};
 
   State state() const;
   static DeepOptions from_state(const State& state);
@@ -159,7 +162,7 @@ struct LossGradient {
   std::vector<Matrix<T>> dictionaries;  ///< Its derivative by each layer's atoms.
 };
 
-/// Scores are features · weights + bias.
+/// Scores are features · weights + bias, plus the outputs of any convolutions.
 template <class T>
 struct LinearHead {
   Matrix<T> weights;  ///< (n_features, n_outputs)
@@ -231,6 +234,8 @@ class DeepSparseNetwork {
   Matrix<T> patterns(Index layer) const;
   Preprocessing<T> preprocessing(Index layer) const;
   LinearHead<T> head() const;
+  /// Of the convolutions, if they have a share: a row for each value of a window, and one for the bias.
+  std::vector<Matrix<T>> kernels() const;
   /// Of the latest fine-tuning.
   const FinetuneHistory& history() const;
 

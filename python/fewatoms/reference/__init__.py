@@ -9,6 +9,8 @@ from .coding import lasso_path as lasso_path
 from .coding import nnls as nnls
 from .coding import omp as omp
 from .contrastive import ContrastiveLayer as ContrastiveLayer
+from .convolutions import deep_convolutions as deep_convolutions
+from .convolutions import deep_train_convolutions as deep_train_convolutions
 from .deep import deep_features as deep_features
 from .deep import deep_head as deep_head
 from .deep import deep_layers as deep_layers

@@ -224,6 +224,11 @@ def _map_above(layer: DeepLayer, maps: Array, y: Array, readout: bool = False) -
     return layer.activate(layer.pool(y, layer.shares(maps.shape[1:], readout)))
 
 
+def first_map(maps: Array, layers: Sequence[DeepLayer]) -> Array:
+    """What the head's convolutions read."""
+    return _map_above(layers[0], maps, layers[0].encode(maps))
+
+
 def deep_pretrain(
     maps: Array, layers: Sequence[Any], n_epochs: int = 3, seed: int = 0, scale_channels: bool = True
 ) -> list[DeepLayer]:

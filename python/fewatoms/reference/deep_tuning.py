@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from .deep import Array, DeepLayer, Head, deep_head, ends_a_branch, forward, step_up, unit
+from .convolutions import deep_convolutions, differentiate_convolutions
+from .deep import Array, DeepLayer, Head, deep_head, ends_a_branch, first_map, forward, step_up, unit
 
 
 def _by_layer(values: Array, features: Sequence[Array]) -> list[Array]:
@@ -99,20 +100,26 @@ def _solve_on_supports(y: Array, g: Array, gram: Array) -> Array:
 
 
 def deep_gradient(
-    maps: Array, targets: Array, layers: Sequence[DeepLayer], head: Head
+    maps: Array, targets: Array, layers: Sequence[DeepLayer], head: Head, kernels: Sequence[Array] = ()
 ) -> tuple[float, list[Array]]:
-    """The mean cross-entropy of the logits that `head` gives, and its derivative by each dictionary."""
+    """The mean cross-entropy of the logits of `head` and any `kernels`, and its derivative by the atoms."""
     weights, bias = head
     steps = forward(maps, layers)
     features = [z for _, _, z in steps]
     logits = np.hstack([*features, layers[0].levels(maps)]) @ weights + bias
+    if kernels:
+        logits = logits + deep_convolutions(first_map(maps, layers), kernels)
     log_probabilities = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
-    by_layer = _by_layer((np.exp(log_probabilities) - targets) @ weights.T / len(maps), features)
+    by_logits = (np.exp(log_probabilities) - targets) / len(maps)
+    by_layer = _by_layer(by_logits @ weights.T, features)
 
     gradients: list[Array] = []
     from_above = None
     for layer, (below, y, _), from_head in reversed(list(zip(layers, steps, by_layer, strict=True))):
         g = _through_pools(layer.differentiate_pool, layer, below, y, from_head, from_above)
+        if kernels and layer is layers[0]:
+            by_map, _ = differentiate_convolutions(first_map(maps, layers), kernels, by_logits)
+            g += layer.differentiate_pool(y, layer.shares(maps.shape[1:], False), by_map)
         D, x, codes = layer.atoms, np.concatenate(layer.signals(below)), np.concatenate(y)
         gram = D @ D.T + getattr(layer.options.coder, "l2", 0) * np.eye(len(D), dtype=D.dtype)
         b = _solve_on_supports(codes, np.concatenate(g), gram)

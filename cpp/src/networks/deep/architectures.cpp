@@ -69,7 +69,7 @@ Extent level_grid(const MapShape& input) {
 
 // Two layers side by side at each octave. One takes single steps as they are, and keeps each atom's best
 // match anywhere. The other takes the shape of the means between them, which sees through noise, and counts
-// matches.
+// matches. The settings were chosen by leave-one-out error on training splits and generated series.
 std::vector<LayerOptions> series_layers(const MapShape& input, Index samples) {
   constexpr Index kMaxValues = 1024;
   const Index window = std::clamp<Index>(kMaxValues / input.channels, 2, 9);
@@ -88,6 +88,11 @@ std::vector<LayerOptions> series_layers(const MapShape& input, Index samples) {
       layer.stride = {1, dilation < 8 ? 1 : dilation / 4 + Index{!smooth}};
       if (smooth) layer.contrast_floor = 0.05;
       layer.whitening = first_whitening(window * input.channels, smooth ? 0.25 : 0.01, smooth ? 0.25 : 0.5);
+      // Among many channels, a few patterns stand out of the noise, which would otherwise choose the atoms.
+      if (smooth && layer.whitening && input.channels > 2) {
+        layer.whitening->method = WhiteningMethod::kPca;
+        layer.whitening->n_components = 2 * window;
+      }
       const Index positions = (input.width - window * dilation) / layer.stride.width + 1;
       const Index wanted = std::clamp<Index>(std::max(samples / 4, samples * positions / 256), 128, 512);
       layer.n_atoms = learnable(wanted, samples * positions, 16);
@@ -102,7 +107,8 @@ std::vector<LayerOptions> series_layers(const MapShape& input, Index samples) {
   return layers;
 }
 
-// For images, and for series so short that they are one window.
+// For images, and for series so short that they are one window. The settings were chosen by leave-one-out
+// error on 3,000 training images of CIFAR-10.
 std::vector<LayerOptions> stacked_layers(const MapShape& input, Index samples) {
   const AxisPlan down = plan_axis(input.height, input.channels, input.height == 1);
   const AxisPlan across = plan_axis(input.width, input.channels, input.height == 1);

@@ -65,6 +65,15 @@ void Backpropagation<T>::descend(const Stack<T>& stack, const Trace<T>& trace, S
       through_pool(layer.pool, codes, scratch.map_gradient.data(), scratch.change,
                    scratch.codes_gradient.data());
     }
+    if (number == 0 && stack.convolutions) {
+      ConvolutionScratch<T>& kept = scratch.pass.convolutions;
+      stack.pool_first(trace, scratch.pass);
+      stack.convolutions->apply(kept);
+      kept.values.assign(scratch.features_gradient.begin() + stack.n_plain_features(),
+                         scratch.features_gradient.end());
+      stack.convolutions->differentiate(kept, nullptr);
+      through_pool(layer.pool, codes, kept.values.data(), scratch.change, scratch.codes_gradient.data());
+    }
     through_layer(layer, codes, scratch, atoms_gradient);
   }
 }

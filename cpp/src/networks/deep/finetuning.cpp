@@ -47,6 +47,21 @@ bool record(FinetuneHistory& history, const EpochReport& report, const Tuning<T>
   return true;
 }
 
+// A history without epochs. As many training examples as are held out stand for all of them.
+template <class T>
+FinetuneHistory start_alone(const Tuning<T>& tuning) {
+  const auto score = [&](Index first, Index count) {
+    const auto& [stack, head, fingerprint] = tuning.predictor;
+    Buffer<float> buffer;
+    const MatrixView<float> features = reserve_features(buffer, count, stack.n_features());
+    tuning.job.begin("coding", count);
+    compute_features(stack, tuning.examples.X, &tuning.examples.rows[first], {}, features, tuning.job);
+    return head.evaluate(head.score_rows(features, tuning.job), tuning.examples.targets(first, count));
+  };
+  const Score held = score(tuning.n_train, tuning.n_held());
+  return {{score(0, std::min(tuning.n_train, tuning.n_held())).loss}, {held.loss}, {held.accuracy}};
+}
+
 }  // namespace
 
 template <class T>
@@ -102,6 +117,9 @@ FinetuneHistory finetune(Predictor<T>& predictor, const DeepOptions& layout, con
   const auto n_held =
       static_cast<Index>(std::llround(options.validation_fraction * static_cast<double>(count)));
   Tuning<T> tuning{predictor, examples, options, count - std::clamp<Index>(n_held, 1, count - 1), job};
+  // Convolutions remember their examples, so none of those could judge an epoch.
+  if (predictor.stack.convolutions && predictor.fingerprint == examples.fingerprint(job))
+    return start_alone(tuning);
   const std::unique_ptr<TuningRule<T>> rule =
       options.rule == FinetuneRule::kGradient ? gradient_rule(tuning, seed) : putback_rule(tuning);
 

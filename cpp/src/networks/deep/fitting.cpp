@@ -1,20 +1,25 @@
 // The first head of a pretrained stack, and whether it should mirror.
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
 
 #include "networks/deep/training.hpp"
 #include "runtime/check.hpp"
 #include "runtime/machine.hpp"
+#include "runtime/random.hpp"
 
 namespace fewatoms::detail::deep {
 namespace {
 
 // The examples of one checkpoint.
 constexpr Index kChunk = 4000;
+constexpr std::array<double, 5> kEmphases{1.0 / 64, 1.0 / 8, 1, 8, 64};
 
-// The features of a chunk of examples from `first` on.
+// The features of a chunk of examples from `first` on, and their maps if those are kept.
 template <class T>
 void fill_chunk(const Stack<T>& stack, const Examples& examples, Index first, const View& view,
-                MatrixView<float> features, const Checkpoints& checkpoints, Job& job) {
+                MatrixView<float> features, StoredMaps* maps, const Checkpoints& checkpoints, Job& job) {
   const std::string name = join(view.mirrored ? "mirrored" : "features", first);
   if (const std::optional<State> saved = recall(checkpoints, name)) {
     const Tensor& values = saved->tensor("values", ElementType::kFloat32, {features.rows, features.cols});
@@ -22,7 +27,11 @@ void fill_chunk(const Stack<T>& stack, const Examples& examples, Index first, co
     job.advance(features.rows);
     return;
   }
-  compute_features(stack, examples.X, &examples.rows[first], view, features, job);
+  stack.for_each_features(examples.X, &examples.rows[first], features.rows, view, job,
+                          [&](Index i, const T* values, PassScratch<T>& scratch) {
+                            std::copy_n(values, features.cols, features.row(i));
+                            if (maps != nullptr) store_maps(stack, first + i, scratch, *maps);
+                          });
   if (checkpoints.save) {
     State state;
     state.put("values", features.data, {features.rows, features.cols});
@@ -37,29 +46,49 @@ Head plan_head(const Stack<T>& stack, const Examples& examples) {
   plan.has_classes = examples.has_classes;
   if (const auto& levels = stack.levels) {
     plan.group_sizes = {levels->n_means(), levels->n_features() - levels->n_means()};
-    plan.emphasis.assign(2, 1.0 / 64);
+    plan.emphasis.assign(2, kEmphases[0]);
   }
   return plan;
 }
 
-// Raises the emphasis on each group of levels for as long as the first examples gain a standard error.
+// The negative logarithm of the likelihood of the rows, each as it was predicted when left out.
+double surprise_at(const Trial& trial, const WeightedRows& targets) {
+  const WeightedRows voters(targets, trial.votes.data());
+  if (voters.total_weight() == 0) return 0;
+  const Score score = trial.head.evaluate(trial.held_scores, voters);
+  constexpr double kRounding = 1e-12;
+  return static_cast<double>(targets.rows) *
+         (trial.head.has_classes ? score.loss : std::log(score.squared_error + kRounding) / 2);
+}
+
+// Sets the emphasis on each group of levels by the first examples. They seldom single out one, so it takes
+// the mean place among those tried, each weighed by its likelihood.
 void emphasize_levels(Head& plan, MatrixView<const float> features, const Examples& examples,
                       std::optional<double> ridge, Job& job) {
   if (plan.emphasis.empty()) return;
-  const Index count = std::min<Index>(features.rows, 300);
-  const auto trial = [&](const Head& tried) {
-    return try_head(features.middle_rows(0, count), examples.targets(0, count), tried, ridge, job);
+  const WeightedRows targets = examples.targets(0, std::min<Index>(features.rows, 300));
+  const auto surprise = [&] {
+    return surprise_at(try_head(features.middle_rows(0, targets.rows), targets, plan, ridge, job), targets);
   };
-  Trial best = trial(plan);
-  for (std::size_t group = 0; group < plan.emphasis.size(); ++group) {
-    for (const double emphasis : {0.125, 1.0, 8.0, 64.0}) {
-      Head tried = plan;
-      tried.emphasis[group] = emphasis;
-      Trial result = trial(tried);
-      if (!result.beats(best, 1)) break;
-      best = std::move(result);
-      plan = std::move(tried);
+  double chosen = surprise();
+  for (double& emphasis : plan.emphasis) {
+    constexpr double kHopeless = 10;
+    std::vector<double> surprises{chosen};
+    double least = chosen;
+    while (surprises.size() < kEmphases.size() && surprises.back() < least + kHopeless) {
+      emphasis = kEmphases[surprises.size()];
+      least = std::min(least, surprises.emplace_back(surprise()));
     }
+    double total = 0;
+    double places = 0;
+    for (std::size_t place = 0; place < surprises.size(); ++place) {
+      const double likelihood = std::exp(least - surprises[place]);
+      total += likelihood;
+      places += likelihood * static_cast<double>(place);
+    }
+    const auto place = static_cast<std::size_t>(std::lround(places / total));
+    emphasis = kEmphases[place];
+    chosen = surprises[place];
   }
 }
 
@@ -70,8 +99,8 @@ bool mirroring_pays(const Stack<T>& plain, const Examples& examples, std::option
   Buffer<float> buffer;
   const MatrixView<float> averages = reserve_features(buffer, features.rows, features.cols);
   job.begin("trying mirror images", 2 * features.rows);
-  fill_chunk(plain, examples, 0, {false}, features, checkpoints, job);
-  fill_chunk(plain, examples, 0, {true}, averages, checkpoints, job);
+  fill_chunk(plain, examples, 0, {false}, features, nullptr, checkpoints, job);
+  fill_chunk(plain, examples, 0, {true}, averages, nullptr, checkpoints, job);
   const Index size = features.rows * features.cols;
   for (Index i = 0; i < size; ++i) averages.data[i] = (features.data[i] + averages.data[i]) / 2;
 
@@ -94,6 +123,22 @@ Examples::Examples(const Inputs& X, const Targets& targets, std::uint64_t seed, 
   mean_weight = this->targets(0, size()).total_weight() / static_cast<double>(size());
 }
 
+std::uint64_t Examples::fingerprint(Job& job) const {
+  std::uint64_t hash = 0;
+  std::vector<double> values;
+  for (Index i = 0; i < size(); ++i) {
+    read_input(X, rows[i], values);
+    values.insert(values.end(), outputs.row(i), outputs.row(i) + outputs.cols);
+    for (const double value : values) {
+      std::uint64_t bits = 0;
+      std::memcpy(&bits, &value, sizeof bits);
+      hash = Random{hash ^ bits}.next();
+    }
+    job.checkpoint();
+  }
+  return hash;
+}
+
 MatrixView<float> reserve_features(Buffer<float>& buffer, Index count, Index n_features) {
   require_memory(static_cast<double>(count) * static_cast<double>(n_features) * sizeof(float),
                  "the features of X");
@@ -103,7 +148,7 @@ MatrixView<float> reserve_features(Buffer<float>& buffer, Index count, Index n_f
 template <class T>
 void compute_features(const Stack<T>& stack, const Inputs& X, const Index* rows, const View& view,
                       MatrixView<float> features, Job& job) {
-  stack.for_each_features(X, rows, features.rows, view, job, [&](Index i, const T* values) {
+  stack.for_each_features(X, rows, features.rows, view, job, [&](Index i, const T* values, PassScratch<T>&) {
     std::copy_n(values, features.cols, features.row(i));
   });
 }
@@ -120,15 +165,18 @@ Predictor<T> add_head(Stack<T> stack, const Examples& examples, const DeepOption
     stack.mirror =
         mirroring_pays(stack, examples, options.ridge, features.middle_rows(0, first), checkpoints, job);
   }
+  std::optional<StoredMaps> maps = reserve_maps(stack, count, options);
   job.begin("coding", count - first);
   for (; first < count; first += kChunk) {
     fill_chunk(stack, examples, first, {}, features.middle_rows(first, std::min(kChunk, count - first)),
-               checkpoints, job);
+               maps ? &*maps : nullptr, checkpoints, job);
   }
   Head plan = plan_head(stack, examples);
   emphasize_levels(plan, features, examples, options.ridge, job);
-  Head head = best_head(features, examples.targets(0, count), plan, options.ridge, job);
-  return {std::move(stack), std::move(head)};
+  CheckedHead linear = best_head(features, examples.targets(0, count), plan, options.ridge, job);
+  if (!maps) return {std::move(stack), std::move(linear.head)};
+  buffer = {};
+  return add_convolutions(std::move(stack), std::move(linear), *maps, examples, options.seed, job);
 }
 
 #define FEWATOMS_INSTANTIATE(T)                                                             \

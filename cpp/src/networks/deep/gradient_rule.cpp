@@ -161,7 +161,7 @@ class GradientRule final : public TuningRule<T> {
   }
 
   void descend(BatchGradient<T>& gradient, double pace, double step) {
-    auto& [stack, head] = tuning_.predictor;
+    auto& [stack, head, fingerprint] = tuning_.predictor;
     const double head_rate = pace * tuning_.options.head_rate.value_or(kHeadRate) / head.sharpness /
                              std::sqrt(static_cast<double>(head.n_features()));
     moments_[0].descend(head.weights.values, gradient.weights_gradient.values, head_rate, step);

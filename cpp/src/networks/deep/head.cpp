@@ -13,6 +13,27 @@ namespace {
 
 Index largest(const double* values, Index size) { return std::max_element(values, values + size) - values; }
 
+// How likely the next row is to go wrong, however well these went. As in Platt's scaling it is one in their
+// number, unless their margins are so alike that Cantelli's inequality gives less.
+double doubt_of(const Matrix<double>& scores, const WeightedRows& targets) {
+  const double total = targets.total_weight();
+  double mean = 0;
+  double squares = 0;
+  for (Index i = 0; i < scores.rows; ++i) {
+    const Index right = largest(targets.row(i), scores.cols);
+    double margin = HUGE_VAL;
+    for (Index c = 0; c < scores.cols; ++c) {
+      if (c != right) margin = std::min(margin, scores(i, right) - scores(i, c));
+    }
+    mean += targets.weights[i] / total * margin;
+    squares += targets.weights[i] / total * margin * margin;
+  }
+  const auto count = static_cast<double>(scores.rows);
+  // A few margins may be alike by chance.
+  const double bound = mean > 0 ? 1 - mean * mean / squares + 1 / (count * count) : 1;
+  return std::min(1 / (count + 2), bound);
+}
+
 }  // namespace
 
 Matrix<double> read_outputs(const Targets& targets, Index count) {
@@ -126,8 +147,8 @@ Score Head::evaluate(const Matrix<double>& scores, const WeightedRows& targets) 
 
 void Head::calibrate(const Matrix<double>& scores, const WeightedRows& targets) {
   if (!has_classes || targets.total_weight() == 0) return;
-  // As in Platt's scaling, a trace of every label keeps a few flawless rows from claiming certainty.
-  const double doubt = 1 / static_cast<double>(scores.rows + 2);
+  // A trace of every label keeps a few flawless rows from claiming certainty.
+  const double doubt = doubt_of(scores, targets);
   std::vector<double> row(n_outputs());
   double low = 0.1;
   double high = 1000;

@@ -127,10 +127,14 @@ constexpr Index kMaxTrialRows = 1000;
 Matrix<double> try_correction(const Head& head, MatrixView<const float> features, const WeightedRows& targets,
                               Job& job);
 
-struct Trial {
+struct CheckedHead {
   Head head;                   ///< Calibrated, and fitted to all rows.
+  Matrix<double> held_scores;  ///< What the last rows got when they were left out.
+  std::vector<double> votes;   ///< How much each row counts when heads are compared.
+};
+
+struct Trial : CheckedHead {
   std::vector<double> errors;  ///< Each row's squared error when it is left out.
-  std::vector<double> votes;   ///< How much each of them counts.
 
   bool beats(const Trial& other, double n_standard_errors) const;
 };
@@ -140,7 +144,7 @@ Trial try_head(MatrixView<const float> features, const WeightedRows& targets, co
                std::optional<double> ridge, Job& job);
 
 /// The same for any number of rows in random order. Of many, it holds out the last.
-Head best_head(MatrixView<const float> features, const WeightedRows& targets, const Head& plan,
-               std::optional<double> ridge, Job& job);
+CheckedHead best_head(MatrixView<const float> features, const WeightedRows& targets, const Head& plan,
+                      std::optional<double> ridge, Job& job);
 
 }  // namespace fewatoms::detail::deep

@@ -61,6 +61,39 @@ double order_along(const Matrix<double>& samples, Axis along, Axis across) {
   return static_cast<double>(n_ordered) / static_cast<double>(std::max<Index>(n_varying, 1));
 }
 
+// By how many standard errors the next value along an axis is more alike, or less, than a distant one: in the
+// line where that is clearest. Unlike an order, this shows through noise, and in a single channel.
+double memory_along(const Matrix<double>& samples, Axis along, Axis across) {
+  double clearest = 0;
+  for (Index line = 0; line < across.size; ++line) {
+    double sum = 0;
+    double squares = 0;
+    for (Index i = 0; i < samples.rows; ++i) {
+      const auto at = [&](Index k) { return samples(i, line * across.step + k % along.size * along.step); };
+      for (Index k = 0; k + 1 < along.size; ++k) {
+        const double term = at(k) * (at(k + 1) - at(k + along.size / 2));
+        sum += term;
+        squares += term * term;
+      }
+    }
+    if (squares > 0) clearest = std::max(clearest, std::abs(sum) / std::sqrt(squares));
+  }
+  return clearest;
+}
+
+// An image, unless only one of the axes has a memory, and is long enough for a series' windows.
+Layout layout_by_memory(const Matrix<double>& samples, Axis down, Axis across) {
+  const auto is_time = [&](Axis along, Axis other) {
+    // Chance alone gives the clearest of 32 lines less than this.
+    constexpr double kChance = 4;
+    const double rival = memory_along(samples, other, along);
+    return along.size >= 2 * kLeastLines && rival < kChance &&
+           memory_along(samples, along, other) > std::max(2 * rival, 1.5 * kChance);
+  };
+  if (is_time(down, across)) return Layout::kTimeFirst;
+  return is_time(across, down) ? Layout::kTimeLast : Layout::kImage;
+}
+
 }  // namespace
 
 Layout guess_layout(const Samples& X, Extent shape) {
@@ -81,14 +114,16 @@ Layout guess_layout(const Samples& X, Extent shape) {
   const bool has_ordered_rows = order_along(samples, down, across) > 2.0 / 3;
   const bool has_ordered_columns = column_order > 2.0 / 3;
   // Square samples are nearly always images, so it takes many lines with hardly any order to say otherwise.
-  if (shorter == longer && (shorter < 2 * kLeastLines || column_order > 1.0 / 3)) return Layout::kImage;
+  if (shorter == longer && (shorter < 2 * kLeastLines || column_order > 1.0 / 3))
+    return layout_by_memory(samples, down, across);
   if (has_ordered_rows && has_ordered_columns) {
     // Neighbouring sensors are alike too, but their records are far longer than any picture.
     return longer > 4 * shorter ? along_longer : Layout::kImage;
   }
   if (has_ordered_rows) return Layout::kTimeFirst;
   // Time comes first by convention, so ordered channels of a noisy series do not pass for it.
-  return has_ordered_columns && shape.width > shape.height ? Layout::kTimeLast : by_shape;
+  if (has_ordered_columns && shape.width > shape.height) return Layout::kTimeLast;
+  return by_shape == Layout::kImage ? layout_by_memory(samples, down, across) : by_shape;
 }
 
 }  // namespace fewatoms

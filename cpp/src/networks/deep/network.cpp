@@ -82,8 +82,9 @@ struct DeepSparseNetwork<T>::Impl {
     Matrix<Value> result(X.size(), width);
     Job job(execution);
     job.begin("coding", X.size());
-    predictor.stack.for_each_features(X, nullptr, X.size(), {}, job,
-                                      [&](Index i, const T* features) { fill(features, result.row(i)); });
+    predictor.stack.for_each_features(
+        X, nullptr, X.size(), {}, job,
+        [&](Index i, const T* features, auto& /*scratch*/) { fill(features, result.row(i)); });
     return result;
   }
 
@@ -101,6 +102,7 @@ struct DeepSparseNetwork<T>::Impl {
 template <class T>
 DeepSparseNetwork<T>::DeepSparseNetwork(Impl impl) {
   impl.options.mirror = impl.predictor.stack.mirror;
+  if (impl.predictor.stack.convolutions) impl.options.convolutions = true;
   impl_ = std::make_shared<const Impl>(std::move(impl));
 }
 
@@ -183,7 +185,7 @@ const DeepOptions& DeepSparseNetwork<T>::options() const {
 
 template <class T>
 Index DeepSparseNetwork<T>::n_features() const {
-  return impl_->predictor.stack.n_features();
+  return impl_->predictor.stack.n_plain_features();
 }
 
 template <class T>
@@ -214,15 +216,33 @@ Preprocessing<T> DeepSparseNetwork<T>::preprocessing(Index layer) const {
 template <class T>
 LinearHead<T> DeepSparseNetwork<T>::head() const {
   const Head& head = impl_->head();
-  LinearHead<T> result{{head.n_features(), head.n_outputs()}, {}, head.ridge};
+  LinearHead<T> result{{n_features(), head.n_outputs()}, {}, head.ridge};
   for (Index c = 0; c < head.n_outputs(); ++c) {
     double bias = head.bias[c] * head.spread[c];
     for (Index j = 0; j < head.n_features(); ++j) {
       const double weight = head.gain[j] * head.weights(j, c) * head.spread[c];
-      result.weights(j, c) = static_cast<T>(weight);
+      if (j < result.weights.rows) result.weights(j, c) = static_cast<T>(weight);
       bias -= head.mean[j] * weight;
     }
     result.bias.push_back(static_cast<T>(bias));
+  }
+  return result;
+}
+
+template <class T>
+std::vector<Matrix<T>> DeepSparseNetwork<T>::kernels() const {
+  const Head& head = impl_->head();
+  const auto& convolutions = impl_->predictor.stack.convolutions;
+  if (!convolutions) return {};
+  std::vector<Matrix<T>> result = convolutions->kernels();
+  const Matrix<T>& last = convolutions->kernels().back();
+  result.back() = {last.rows, head.n_outputs()};
+  for (Index i = 0; i < last.rows; ++i) {
+    for (Index k = 0, j = n_features(); k < last.cols; ++k, ++j) {
+      for (Index c = 0; c < head.n_outputs(); ++c)
+        result.back()(i, c) +=
+            static_cast<T>(last(i, k) * head.gain[j] * head.weights(j, c) * head.spread[c]);
+    }
   }
   return result;
 }

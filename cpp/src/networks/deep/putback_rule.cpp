@@ -48,7 +48,7 @@ class PutbackRule final : public TuningRule<T> {
   Predictor<T> result() const override {
     Head head = tuning_.solve_head(features_, examples_.size());
     head.sharpness = tuning_.predictor.head.sharpness;
-    return {stack_, std::move(head)};
+    return {stack_, std::move(head), tuning_.predictor.fingerprint};
   }
 
  private:

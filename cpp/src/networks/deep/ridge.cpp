@@ -226,7 +226,7 @@ bool Trial::beats(const Trial& other, double n_standard_errors) const {
 
 Trial try_head(MatrixView<const float> features, const WeightedRows& targets, const Head& plan,
                std::optional<double> ridge, Job& job) {
-  Trial trial{blank_head(features, targets, plan, job), {}, votes_of(targets, plan.has_classes)};
+  Trial trial{{blank_head(features, targets, plan, job), {}, votes_of(targets, plan.has_classes)}, {}};
   Head& head = trial.head;
   const std::vector<double> penalties = penalties_to_try(head, targets, ridge, -16);
   DirectRidge path(problem_of(features, targets, head, penalties), job);
@@ -244,17 +244,17 @@ Trial try_head(MatrixView<const float> features, const WeightedRows& targets, co
   }
   head.ridge = penalties[best];
   head.weights = path.solve(best, kTolerance);
-  head.calibrate(scores_from(path.left_out_errors(best), targets, head.spread),
-                 {targets, trial.votes.data()});
+  trial.held_scores = scores_from(path.left_out_errors(best), targets, head.spread);
+  head.calibrate(trial.held_scores, {targets, trial.votes.data()});
   return trial;
 }
 
-Head best_head(MatrixView<const float> features, const WeightedRows& targets, const Head& plan,
-               std::optional<double> ridge, Job& job) {
+CheckedHead best_head(MatrixView<const float> features, const WeightedRows& targets, const Head& plan,
+                      std::optional<double> ridge, Job& job) {
   constexpr int kLeastPower = -12;
   require_memory(16 * (6.0 - kLeastPower) * static_cast<double>(features.cols * targets.cols), "the head");
   job.begin("validating the head", kMaxRidgeSteps);
-  if (features.rows <= kMaxTrialRows) return try_head(features, targets, plan, ridge, job).head;
+  if (features.rows <= kMaxTrialRows) return try_head(features, targets, plan, ridge, job);
 
   const Index n_held = std::min(features.rows / 5, kMaxHeldOut);
   const Index n_kept = features.rows - n_held;
@@ -278,7 +278,7 @@ Head best_head(MatrixView<const float> features, const WeightedRows& targets, co
   }
   Head head = fit_head(features, targets, tried, job);
   head.calibrate(best_scores, held_targets);
-  return head;
+  return {std::move(head), std::move(best_scores), votes};
 }
 
 }  // namespace fewatoms::detail::deep

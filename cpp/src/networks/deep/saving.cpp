@@ -48,6 +48,7 @@ void list_fields(Fields& field, DeepOptions& options) {
   field.sizes("input", options.input.height, options.input.width, options.input.channels);
   field("mirror", options.mirror);
   field("ridge", options.ridge);
+  field("convolutions", options.convolutions);
   field("seed", options.seed);
   list_if_there(field, "scale_channels", options.scale_channels);
 }

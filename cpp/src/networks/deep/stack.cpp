@@ -140,6 +140,12 @@ void Stack<T>::trace(const View& view, Trace<T>* traces, PassScratch<T>& scratch
 }
 
 template <class T>
+void Stack<T>::pool_first(const Trace<T>& trace, PassScratch<T>& scratch) const {
+  scratch.convolutions.values.resize(first_map().size());
+  layers[0].pool.apply(trace.codes[0], scratch.convolutions.values.data());
+}
+
+template <class T>
 void Stack<T>::read_out(const Trace<T>* traces, T* features, PassScratch<T>& scratch) const {
   const auto read_view = [&](const Trace<T>& made, T* target) {
     for (Index layer = 0; layer < depth(); ++layer) {
@@ -147,6 +153,10 @@ void Stack<T>::read_out(const Trace<T>* traces, T* features, PassScratch<T>& scr
         readout->apply(made.codes[layer], target + feature_offset(layer));
     }
     std::copy(made.levels.begin(), made.levels.end(), target + feature_offset(depth()));
+    if (!convolutions) return;
+    pool_first(made, scratch);
+    convolutions->apply(scratch.convolutions);
+    std::copy_n(scratch.convolutions.values.begin(), convolutions->n_outputs(), target + n_plain_features());
   };
   read_view(traces[0], features);
   if (!mirror) return;
@@ -158,7 +168,7 @@ void Stack<T>::read_out(const Trace<T>* traces, T* features, PassScratch<T>& scr
 
 template <class T>
 void Stack<T>::for_each_features(const Inputs& X, const Index* rows, Index count, const View& view, Job& job,
-                                 const std::function<void(Index, const T*)>& use) const {
+                                 const std::function<void(Index, const T*, PassScratch<T>&)>& use) const {
   std::vector<PassScratch<T>> scratches(job.threads());
   std::vector<Buffer<T>> buffers(job.threads());
   job.parallel_for(count, flops(count), [&](Index i, int worker) {
@@ -167,7 +177,7 @@ void Stack<T>::for_each_features(const Inputs& X, const Index* rows, Index count
     read(X, rows != nullptr ? rows[i] : i, scratch);
     trace(view, scratch.traces, scratch, job);
     read_out(scratch.traces, features, scratch);
-    use(i, features);
+    use(i, features, scratch);
     job.advance(1);
   });
 }
@@ -193,6 +203,7 @@ State Stack<T>::state() const {
     state.put_part("levels.channels", scale_state(levels->channels));
     state.put_part("levels.measures", scale_state(levels->measures));
   }
+  if (convolutions) state.put_part("convolutions", convolutions->state());
   return state;
 }
 
@@ -207,6 +218,10 @@ Stack<T> Stack<T>::from_state(const DeepOptions& options, const State& state, Jo
   if (const auto& cells = options.layers[0].levels) {
     stack.levels = {options.input, *cells, scale_from_state(state.part("levels.channels"), width),
                     scale_from_state(state.part("levels.measures"), Levels::kMeasures * width)};
+  }
+  if (state.has("convolutions.kernel0")) {
+    stack.convolutions = std::make_shared<const Convolutions<T>>(
+        Convolutions<T>::from_state(stack.first_map(), state.part("convolutions")));
   }
   return stack;
 }

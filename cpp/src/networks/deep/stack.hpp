@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "coding/encoder.hpp"
+#include "networks/deep/convolutions.hpp"
 #include "networks/deep/levels.hpp"
 #include "networks/deep/pooling.hpp"
 #include "networks/deep/windows.hpp"
@@ -57,6 +58,7 @@ struct PassScratch {
   Trace<T> traces[2];  ///< Of each view.
   WindowScratch<T> windows;
   typename Encoder<T>::Workspace coder;
+  ConvolutionScratch<T> convolutions;
 };
 
 /// An input moved down and to the right, and then perhaps mirrored.
@@ -77,12 +79,17 @@ class Stack {
   std::vector<Layer<T>> layers;
   ColumnScale channels{};
   std::optional<Levels> levels{};
+  /// They read the first layer's map, and their outputs are the last features.
+  std::shared_ptr<const Convolutions<T>> convolutions{};
 
   Index depth() const { return static_cast<Index>(layers.size()); }
   Index n_views() const { return mirror ? 2 : 1; }
   /// Where the features of `layer` start.
   Index feature_offset(Index layer) const;
-  Index n_features() const { return feature_offset(depth()) + (levels ? levels->n_features() : 0); }
+  /// Those that were learned without labels, which are all that a caller sees.
+  Index n_plain_features() const { return feature_offset(depth()) + (levels ? levels->n_features() : 0); }
+  Index n_features() const { return n_plain_features() + (convolutions ? convolutions->n_outputs() : 0); }
+  MapShape first_map() const { return layers[0].pool.shape(); }
   /// Whether another layer reads the map of this one.
   bool has_above(Index layer) const {
     return layer + 1 < depth() && !layers[layer + 1].geometry().reads_input();
@@ -103,12 +110,15 @@ class Stack {
   void retrace(const View& view, const Trace<T>& trace, PassScratch<T>& scratch) const;
   /// Fills one trace per view of scratch.row.
   void trace(const View& view, Trace<T>* traces, PassScratch<T>& scratch, Job& job) const;
+  /// Puts the first layer's map into scratch.convolutions.
+  void pool_first(const Trace<T>& trace, PassScratch<T>& scratch) const;
   /// The features that those traces give.
   void read_out(const Trace<T>* traces, T* features, PassScratch<T>& scratch) const;
 
-  /// Calls use(i, features) in parallel for rows[i] of X, or row i without `rows`, and advances the job.
+  /// Calls use(i, features, scratch) in parallel for rows[i] of X, or row i without `rows`, and advances the
+  /// job.
   void for_each_features(const Inputs& X, const Index* rows, Index count, const View& view, Job& job,
-                         const std::function<void(Index, const T*)>& use) const;
+                         const std::function<void(Index, const T*, PassScratch<T>&)>& use) const;
 
   /// Gives `layer` these atoms, scaled to unit length.
   void set_atoms(Index layer, Matrix<T> atoms, Job& job);

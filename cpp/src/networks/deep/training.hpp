@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "networks/deep/convolution_training.hpp"
 #include "networks/deep/head.hpp"
 #include "networks/deep/inputs.hpp"
 #include "networks/deep/judge.hpp"
@@ -17,17 +18,21 @@ template <class T>
 struct Predictor {
   Stack<T> stack;
   Head head;
+  /// Of the examples that any convolutions learned from.
+  std::uint64_t fingerprint = 0;
 
   State state() const {
     State state = stack.state();
     state.put_part("head", head.state());
+    if (stack.convolutions) state.put_scalar("fingerprint", fingerprint);
     return state;
   }
 
   static Predictor from_state(const DeepOptions& options, const State& state, Job& job) {
     Stack<T> stack = Stack<T>::from_state(options, state, job);
     Head head = Head::from_state(state.part("head"), stack.n_features());
-    return {std::move(stack), std::move(head)};
+    const std::uint64_t fingerprint = stack.convolutions ? state.scalar<std::uint64_t>("fingerprint") : 0;
+    return {std::move(stack), std::move(head), fingerprint};
   }
 };
 
@@ -40,6 +45,8 @@ struct Examples : DistinctRows {
   WeightedRows targets(Index first, Index count) const {
     return WeightedRows(outputs.view(), weights.data()).middle_rows(first, count);
   }
+  /// A hash of the inputs and their targets.
+  std::uint64_t fingerprint(Job& job) const;
 
   const Inputs& X;
   Matrix<double> outputs;
@@ -68,6 +75,19 @@ Stack<T> pretrain_stack(const Inputs& X, const std::vector<Index>& rows, DeepOpt
 template <class T>
 Predictor<T> add_head(Stack<T> stack, const Examples& examples, const DeepOptions& options,
                       const Checkpoints& checkpoints, Job& job);
+
+/// Room for the first layer's maps, if convolutions are to be tried.
+template <class T>
+std::optional<StoredMaps> reserve_maps(const Stack<T>& stack, Index n_examples, const DeepOptions& options);
+
+/// Takes the maps of `example`, if they are wanted, from scratch.traces.
+template <class T>
+void store_maps(const Stack<T>& stack, Index example, PassScratch<T>& scratch, StoredMaps& maps);
+
+/// Trains convolutions, and gives them the share of the scores that held-out examples ask for, if any.
+template <class T>
+Predictor<T> add_convolutions(Stack<T> stack, CheckedHead linear, StoredMaps& maps, const Examples& examples,
+                              std::uint64_t seed, Job& job);
 
 struct EpochReport {
   double training_loss = 0;

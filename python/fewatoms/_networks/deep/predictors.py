@@ -1,4 +1,4 @@
-"""The deep network under a linear head: classification, regression and fine-tuning."""
+"""The deep network under a head: classification, regression and fine-tuning."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
@@ -22,6 +22,14 @@ from .checkpoints import Folder, Store
 from .layer import Layer
 
 
+def _flag_or_auto(value: object, name: str) -> bool | None:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if not isinstance(value, str) or value != "auto":
+        raise ValueError(f"{name} must be True, False or 'auto', got {value!r}")
+    return None
+
+
 @reads_snapshots
 class DeepSparsePredictor(DeepSparseBase):
     def __init__(
@@ -31,6 +39,7 @@ class DeepSparsePredictor(DeepSparseBase):
         input_shape: Sequence[int] | None = None,
         mirror: bool | Literal["auto"] = "auto",
         ridge: float | None = None,
+        convolutions: bool | Literal["auto"] = "auto",
         scale_channels: bool = True,
         n_threads: int | None = None,
         random_state: RandomState = None,
@@ -40,6 +49,7 @@ class DeepSparsePredictor(DeepSparseBase):
         self.input_shape = input_shape
         self.mirror = mirror
         self.ridge = ridge
+        self.convolutions = convolutions
         self.scale_channels = scale_channels
         self.n_threads = n_threads
         self.random_state = random_state
@@ -54,21 +64,20 @@ class DeepSparsePredictor(DeepSparseBase):
         *,
         checkpoint: Folder | None = None,
     ) -> Self:
-        """Pretrain the layers, then fit the head by least squares.
+        """Pretrain the layers, then fit the head by least squares, and train any convolutions.
 
         A sample of weight 2 counts exactly as two copies of it do, and one of weight 0 is left out.
 
         With a `checkpoint` folder, each layer and the features of every 4,000 samples are saved there as they
         are finished, and the same call made again resumes. The files stay until you remove them.
         """
-        if not isinstance(self.mirror, bool | np.bool_) and self.mirror != "auto":
-            raise ValueError(f"mirror must be True, False or 'auto', got {self.mirror!r}")
-        mirror = None if self.mirror == "auto" else bool(self.mirror)
-        ridge = as_optional_number(self.ridge, "ridge")
+        options = {
+            "mirror": _flag_or_auto(self.mirror, "mirror"),
+            "ridge": as_optional_number(self.ridge, "ridge"),
+            "convolutions": _flag_or_auto(self.convolutions, "convolutions"),
+        }
         inputs = self._training_inputs(X)
-        self._fit_network(
-            inputs, self._targets(y, sample_weight, reset=True), checkpoint, mirror=mirror, ridge=ridge
-        )
+        self._fit_network(inputs, self._targets(y, sample_weight, reset=True), checkpoint, **options)
         return self
 
     @trains
@@ -93,6 +102,8 @@ class DeepSparsePredictor(DeepSparseBase):
         It goes on from the network as it is. Some samples are held out, and the epoch that does best on them
         is kept if it beats the start by more than chance, and by more than the classes or values that y lacks
         could lose. Otherwise the network stays as it was. ``history_`` and ``best_epoch_`` tell which.
+        A network with convolutions runs no epochs on the very samples of its fit, which it remembers too well
+        to be judged on.
 
         Parameters
         ----------
@@ -135,7 +146,7 @@ class DeepSparsePredictor(DeepSparseBase):
 
     @blockwise
     def features(self, X: ArrayLike) -> Array:
-        """What the head reads, of shape (n_samples, n_features), by layer, cell and atom, then levels."""
+        """What ``coef_`` weighs, of shape (n_samples, n_features), by layer, cell and atom, then levels."""
         return self._apply(self._network().transform, X)
 
     def loss_gradient(self, X: ArrayLike, y: ArrayLike) -> tuple[float, list[Array]]:
@@ -151,6 +162,10 @@ class DeepSparsePredictor(DeepSparseBase):
     @property
     def intercept_(self) -> Array:
         return self._network().head()[1]
+
+    @property
+    def kernels_(self) -> list[Array]:
+        return self._network().kernels()
 
     @property
     def ridge_(self) -> float:
@@ -198,6 +213,10 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
     ridge : float, optional
         The penalty on the head's squared weights, for standardized features. By default samples that are
         left out decide.
+    convolutions : bool or "auto"
+        Also train a small convolutional network on the first layer's pooled codes, and give it the share of
+        the scores that held-out samples ask for. "auto" does so with the default layers, for 5,000 images or
+        more of at least 14 x 14 pixels.
     class_weight : dict or "balanced", optional
         Multiplies the weights of each class's samples. "balanced" gives all classes the same total, and
         probabilities are then those for classes that are equally common.
@@ -217,6 +236,9 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
     ridge_ : float
     coef_ : array of shape (n_classes, n_features)
     intercept_ : array of shape (n_classes,)
+    kernels_ : list of arrays of shape (n_values + 1, n_units)
+        Of the convolutions, each with its bias last, or empty if they got no share. Their outputs are added
+        to ``features(X) @ coef_.T + intercept_``.
     history_ : dict of arrays
         ``training_loss``, ``validation_loss`` (both cross-entropy) and ``validation_accuracy`` of the latest
         :meth:`finetune`, at its start and after each epoch.
@@ -243,6 +265,7 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
         input_shape: Sequence[int] | None = None,
         mirror: bool | Literal["auto"] = "auto",
         ridge: float | None = None,
+        convolutions: bool | Literal["auto"] = "auto",
         class_weight: ClassWeight = None,
         scale_channels: bool = True,
         n_threads: int | None = None,
@@ -254,6 +277,7 @@ class DeepSparseClassifier(ClassifierMixin, DeepSparsePredictor):
             input_shape=input_shape,
             mirror=mirror,
             ridge=ridge,
+            convolutions=convolutions,
             scale_channels=scale_channels,
             n_threads=n_threads,
             random_state=random_state,
