@@ -148,7 +148,7 @@ def nmf_objective(X, parts):
 @pytest.mark.parametrize("side", ["scikit-learn", "fewatoms"])
 @pytest.mark.parametrize("name", ["word counts", "MNIST", "spectra"])
 def test_factorization(measure, data, name, side):
-    """MiniBatchNMF has its defaults, and fewatoms doubles its batches until it is as good.
+    """MiniBatchNMF has its defaults, and fewatoms the fewest batches that are as good.
 
     Where fewatoms never reaches that objective, its whole fit is timed, and must end within its `tol` of it.
     The reference would take minutes, and is compared per sample below.
@@ -160,10 +160,13 @@ def test_factorization(measure, data, name, side):
         pytest.skip("needs the scikit-learn side")
     else:
         model = fa.DictionaryLearner(rank, fa.NNLSCoder(), positive_atoms=True, random_state=0, n_threads=1)
-        for n_batches in 2 ** np.arange(3, 15):
-            model.set_params(max_batches=n_batches).fit(X)
-            if model.converged_ or nmf_objective(X, model.components_) <= _nmf_objectives[name]:
-                break
+
+        def reaches(n_batches):
+            parts = model.set_params(max_batches=n_batches).fit(X).components_
+            return nmf_objective(X, parts) <= _nmf_objectives[name]
+
+        counts = [*range(8, 128, 8), None]
+        model.set_params(max_batches=counts[bisect.bisect(counts[:-1], False, key=reaches)])
     parts, notes = measure(
         lambda: model.fit(X).components_,
         table="Nonnegative factorization to the objective of MiniBatchNMF, runs per minute",
