@@ -69,6 +69,15 @@ def digits_by_class(data):
     return [sources.flat(part).astype(np.float32) for part in (X[np.argsort(y, kind="stable")], held_out)]
 
 
+def topics_in_turn(_):
+    """Four topics of 16 atoms each."""
+    rng = np.random.default_rng(0)
+    D = normalize(rng.normal(size=(64, PLANTED_FEATURES)))
+    chosen = 16 * np.arange(4).repeat(5000)[:, None] + rng.integers(16, size=(20_000, 3))
+    X = rng.normal((rng.normal(size=(20_000, 3, 1)) * D[chosen]).sum(axis=1), 0.02).astype(np.float32)
+    return np.delete(X, np.s_[::20], axis=0), X[::20]
+
+
 def streamed(X, n_atoms, **options):
     learner = fa.DictionaryLearner(n_atoms, random_state=0, n_threads=1, **options)
     for block in np.array_split(X, 40):
@@ -125,6 +134,7 @@ CASES = [
     real_case("spectra", spectra, 32),
     real_case("binary table, 42% rows of ones", binary_table, 32),
     stream_case("MNIST, a stream sorted by class", digits_by_class, 128),
+    stream_case("planted, a stream sorted by topic", topics_in_turn, 96),
     planted_case("planted atoms"),
     planted_case("planted, 96% blank rows", repeats=np.zeros((1, PLANTED_FEATURES))),
     planted_case("planted, 96% constant rows", repeats=np.ones((1, PLANTED_FEATURES))),
