@@ -105,6 +105,18 @@ def test_the_map_is_the_rule_without_labels():
     assert_array_equal(model.winners(X), reference.winners(X))
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_winners_are_the_nearest_cells_where_all_cosines_round_to_one(count):
+    X = (30_000 + clustered(300, 20)[0]).astype(np.float32)
+    model = fa.WinnerTakeAllMap.paper((5, 5), random_state=0).fit(X)
+    distances = np.linalg.norm(
+        fa.reference.bidirectional.unit(np.float64(X))[:, None] - model.components_, axis=2
+    )
+    found = np.take_along_axis(distances, model.best_cells(X, count)[0], axis=1)
+    assert_allclose(found, np.sort(distances)[:, :count], rtol=0.01)
+    assert model.quantization_error(X) == pytest.approx(distances.min(axis=1).mean(), rel=0.01)
+
+
 def test_without_top_down_input_cells_are_named_by_their_wins():
     X, y = clustered(600, 20)
     reference = BidirectionalNetwork([(8, 9)], 20, 4)
@@ -135,12 +147,17 @@ def test_the_default_rule():
     y = np.arange(511) % 4  # Even classes: none is absent, and none needs more cells.
     X[:, :4] += 6 * np.eye(4)[y]
     X[:, 9], X[:, 10], X[7, 11] = 3, np.arange(511) % 50 == 0, 1e6
+    X[:, 12] = np.arange(511)
     model = fa.BidirectionalClassifier([(10, 18)]).partial_fit(X[:256], y[:256])
-    first, labels = (model._model.state()[name] for name in ("kept_samples", "kept_labels"))
-    reference = ContrastiveLayer(180, first, 4, first_labels=labels)
+    first, labels, arrivals = (
+        model._model.state()[f"kept_{name}"] for name in ("samples", "labels", "arrivals")
+    )
+    reference = ContrastiveLayer(180, first, 4, first_labels=labels, arrivals=arrivals)
     reference.partial_fit(np.vstack([first, X[256:]]), np.r_[labels, y[256:]])
     state = model.partial_fit(X[256:], y[256:])._model.state()
-    assert_allclose(state["gains"], reference.gains)
+    assert state["gains"][12] < 1e-5 < len(state["axes"])  # A counter is muted, and a nuisance shrunk.
+    for name in "gains", "axis_factors", "relevance":
+        assert_allclose(state[name], getattr(reference.input_map, name))
     assert_allclose(state["layer0.bottom_up"], reference.weights, atol=1e-8)
     assert_allclose(state["planes"], reference.planes, atol=1e-7)
     assert reference.say.min() > 0.05

@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from scipy.spatial.distance import cdist
 from sklearn import datasets
 from sklearn.metrics import log_loss
 
@@ -51,6 +52,79 @@ def test_a_column_s_unit_changes_nothing(method):
 @METHODS
 def test_idle_features_are_ignored(method):
     assert trained(method, *checkerboard(0, 1500, 14)).score(*checkerboard(1, 1000, 14)) > 0.88
+
+
+@METHODS
+def test_a_wandering_baseline_does_not_hide_small_peaks(method):
+    rng, at = np.random.default_rng(0), np.linspace(0, 1, 60)
+    y = rng.integers(3, size=500)
+    peaks = 0.05 * np.exp(-(((at - np.c_[[0.3, 0.5, 0.7]]) / 0.03) ** 2))
+    X = peaks[y] + 3 * rng.normal(size=(500, 3)) @ [at**0, at, at**2] + rng.normal(0, 0.01, (500, 60))
+    assert trained(method, X[:200], y[:200]).score(X[200:], y[200:]) > 0.98
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("n_fitted", [0, 150, 600])
+def test_row_numbers_are_ignored(shuffled, n_fitted):
+    X, y = checkerboard(0, 1200, 2)
+    X = np.c_[X, np.random.default_rng(0).permutation(1200) if shuffled else np.arange(1200)]
+    model = fa.BidirectionalClassifier([(9, 9)], random_state=0, n_threads=1)
+    if n_fitted > 0:
+        model.fit(X[:n_fitted], y[:n_fitted])
+    if n_fitted < 600:
+        model.partial_fit(X[n_fitted:600], y[n_fitted:600])
+    assert_allclose(model.predict_proba(X[600:]), model.predict_proba(X[600:] * [1, 1, 0]), atol=0.02)
+    assert model.score(X[600:], y[600:]) > 0.9
+
+
+def test_the_key_of_a_sorted_table_still_counts():
+    X, y = checkerboard(0, 400, 2)
+    order = np.argsort(X[:, 0])
+    assert trained("fit", X[order], y[order]).score(*checkerboard(1, 500, 2)) > 0.9
+
+
+def test_a_dense_feature_that_says_little_does_not_outweigh_sparse_ones():
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=500)
+    words = rng.random((500, 100)) < rng.gamma(0.5, 0.1, (3, 100))[y]
+    relevance = trained("fit", np.c_[words, y + 2 * rng.normal(size=500)], y)._model.state()["relevance"]
+    assert relevance[-1] < 1.5
+
+
+def distances_to_held_rows(model, X):
+    """From each row that the model holds, in its reservoir, exemplars or cells, to the nearest of X."""
+    state = model._model.state()
+    exemplars = type(model._model).from_state(state | {"layer0.bottom_up": state["layer0.exemplars"]})
+    return cdist(np.vstack([state["kept_samples"], exemplars.weights(0), model.components_]), X).min(axis=1)
+
+
+def test_a_fitted_model_holds_no_sample_and_goes_on_learning(digits, tmp_path):
+    X, y, X_test, y_test = digits
+    fa.save(trained("fit", X[:500], y[:500]), tmp_path / "model")
+    model = fa.load(tmp_path / "model")
+    assert distances_to_held_rows(model, X).min() > 1
+    assert model.partial_fit(X[500:], y[500:]).score(X_test, y_test) > 0.97
+
+
+def test_a_stream_forgets_its_samples_when_asked(digits):
+    X, y, X_test, y_test = digits
+    model = trained("partial_fit", X[:900], y[:900], grids=[(8, 8)])
+    before = model.predict_proba(X_test)
+    assert np.sum(distances_to_held_rows(model, X) < 0.01) > 900
+    assert distances_to_held_rows(model.forget_samples(), X).min() > 1
+    assert_array_equal(model.predict_proba(X_test), before)
+    assert model.partial_fit(X[900:], y[900:]).score(X_test, y_test) > 0.95
+
+
+def test_a_large_grid_learns_with_the_same_bits_on_any_threads_and_at_full_top_down(digits):
+    X, y, X_test, y_test = digits
+    X, y = np.tile(X, (3, 1)) + np.random.default_rng(0).normal(0, 3, (3900, 64)), np.tile(y, 3)
+    one, two = (
+        fa.BidirectionalClassifier([(32, 32)], top_down=1, n_epochs=2, random_state=0, n_threads=n).fit(X, y)
+        for n in (1, 2)
+    )
+    assert_equal(one._model.state(), two._model.state())
+    assert one.score(X_test, y_test) > 0.97
 
 
 def test_a_rare_pixel_counts_no_more_than_a_common_one():

@@ -104,7 +104,7 @@ def test_the_filters_form_an_ordered_map_as_the_references_do():
         (fa.BidirectionalClassifier.paper("mnist", random_state=0, n_epochs=1), np.asarray),
         (classifier(), lambda X: X.reshape(len(X), -1)),
         (classifier(), lambda X: X[:, :12, :12]),
-        (classifier(), lambda X: np.stack([X, X, X], axis=1)),
+        (classifier(), lambda X: np.tile(X[:, None, :4], (1, 3, 1, 1))),
     ],
 )
 def test_these_keep_whole_inputs(model, change):
@@ -213,6 +213,34 @@ def test_units_do_not_matter(gain, offset):
     assert model.score(np.float64(X_test) * gain + offset, y_test) > 0.9
 
 
+@pytest.mark.parametrize("n_spoiled", [1, 250])
+def test_hot_pixels_do_not_set_the_units(n_spoiled):
+    X, y = marks(450)
+    X = (100 * X + 20).astype(np.uint16)
+    down, across = np.random.default_rng(0).integers(SIDE, size=(2, n_spoiled))
+    X[np.arange(n_spoiled), down, across] = 65535
+    assert classifier().fit(X[:250], y[:250]).score(X[250:], y[250:]) > 0.9
+
+
+def test_channels_may_come_first():
+    X, y = marks(250, channels=(3,))
+    first, last = classifier().fit(np.moveaxis(X, 3, 1), y), fitted((3,))
+    assert np.array_equal(first.predict_proba(np.moveaxis(X[:9], 3, 1)), last.predict_proba(X[:9]))
+    images = (model.imagine([0], random_state=0) for model in (first, last))
+    assert np.array_equal(np.moveaxis(next(images), 1, 3), next(images))
+    assert np.array_equal(*(fa.plot.cells(model).images[0].get_array() for model in (first, last)))
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_images_that_are_not_kept_are_not_lost_to_a_stream_of_other_classes(method):
+    X, y = marks(256)
+    model = getattr(classifier(local=True), method)(X[:64], y[:64])
+    assert len((model if method == "fit" else model.forget_samples())._model.state()["kept"]) == 0
+    model.partial_fit(X[64:][y[64:] < 2], y[64:][y[64:] < 2])
+    assert model.n_samples_seen_ >= 192
+    assert np.mean(model.predict(X[y == 2]) == 2) > 0.5
+
+
 def test_large_images_are_shrunk():
     (X, y), (X_test, y_test) = marks(200), marks(100, 1)
     enlarged = functools.partial(np.kron, b=np.ones((1, 5, 5), np.float32))
@@ -276,7 +304,7 @@ def test_a_damaged_state_is_refused():
         "layer.filters.pools": np.array(13),
         "layer.pixels.map": np.array([17, 16, 1]),
         "layer.decoder": state["layer.decoder"][1:],
-        "next_relearning": np.array(100),
+        "next_relearning": np.array(4096),
         "is_local": np.array(0, np.uint8),
     }
     for name, value in damages.items():

@@ -130,6 +130,28 @@ def dark_and_bright(_):
     return [split_at(100, X.clip(0, 255).astype(np.uint8), y)]
 
 
+def spectra_on_baselines(_):
+    """One small peak for each class, on a parabola that is sixty times as high."""
+    rng, at = np.random.default_rng(0), np.linspace(0, 1, 200)
+    y = np.arange(1600) % 4
+    peaks = 0.05 * np.exp(-(((at - np.c_[[0.2, 0.4, 0.6, 0.8]]) / 0.015) ** 2))
+    baselines = 3 * rng.normal(size=(1600, 3)) @ [at**0, at, at**2]
+    return [split_at(600, peaks[y] + baselines + rng.normal(0, 0.02, baselines.shape), y)]
+
+
+def with_row_numbers(data):
+    X, y = sources.table(data, "letter")
+    return [split_at(1000, np.column_stack([np.arange(4000), X[:4000]]), y[:4000])]
+
+
+def with_hot_pixels(data):
+    """In one training image of a hundred."""
+    [split] = images("MNIST", 1000, data)
+    X = split.X_train.astype(np.uint16)
+    X[::100, 9, 9] = 65535
+    return [split._replace(X_train=X)]
+
+
 def cells_case(data, load, baselines, train=fit, family=""):
     default = partial(judge, CELLS, train=train)
     return Case("BidirectionalClassifier", data, load, default, baselines, family=family)
@@ -172,6 +194,9 @@ CASES = [
     cells_case("CIFAR-10, 3,000 images", partial(images, "CIFAR-10", 3000), RAW),
     cells_case("MNIST, 10,000 images", partial(images, "MNIST", 10_000), RAW),
     cells_case("MNIST, 10,000 streamed by class", partial(images, "MNIST", 10_000), RAW, stream_by_class),
+    cells_case("MNIST, 1,000 images with hot pixels", with_hot_pixels, RAW),
+    cells_case("spectra on varying baselines", spectra_on_baselines, SCALED | {"ridge": RAW["ridge"]}),
+    cells_case("table with row numbers", with_row_numbers, SCALED),
     gaussian_case("10 features", 10_000, 1.5, np.ones(10)),
     gaussian_case("50 features", 10_000, 1.0, np.ones(50)),
     gaussian_case("unlike units", 10_000, 3.0, np.logspace(-2, 2, 10)),

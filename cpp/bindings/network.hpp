@@ -39,6 +39,10 @@ py::class_<Shared<Model>> bind_network(py::module_& module, const std::string& n
              };
              is_quick(self.model(), X) ? self.change_briefly(run, learn) : self.change(run, learn);
            })
+      .def("forget_samples",
+           [](Self& self, const py::tuple& run) {
+             self.change(run, [](Model& model, const Execution& how) { model.forget_samples(how); });
+           })
       .def("predict",
            [](const Self& self, const Samples& X, const LabelArray& ranks, const Execution& how) {
              const Labels given = labels_of(ranks, 0);

@@ -3,6 +3,7 @@
 #include "fewatoms/bidirectional.hpp"
 #include "fewatoms/deep.hpp"
 #include "fewatoms/dictionary_learning.hpp"
+#include "fewatoms/local_network.hpp"
 #include "fewatoms/map.hpp"
 #include "fewatoms/whitening.hpp"
 #include "fuzz.hpp"
@@ -68,15 +69,26 @@ void use(Whitener<T>& whitener) {
   attempt(transform, [&] { whitener.partial_fit(X, kBrief); }, transform);
 }
 
-template <class T>
-void use(BidirectionalNetwork<T>& network) {
+template <class Network>
+void use_grids(Network& network) {
   const Matrix<float> X = inputs(network.n_features());
   const std::vector<std::int32_t> y(kRows);
   const Labels labels = network.n_classes() > 0 ? Labels{y.data(), kRows, network.n_classes()} : Labels{};
   attempt([&] { network.predict_proba(X, kBrief); }, [&] { network.winners(X, 2, 0, kBrief); },
-          [&] { network.encode(X, kBrief); }, [&] { network.imagine(labels, 0, kBrief); },
-          [&] { network.summary(0); }, [&] { network.partial_fit(X, labels, kBrief); },
-          [&] { network.predict(X, kBrief); });
+          [&] { network.weights(0); }, [&] { network.imagine(labels, 0, kBrief); },
+          [&] { network.summary(0); }, [&] { network.forget_samples(kBrief); },
+          [&] { network.partial_fit(X, labels, kBrief); }, [&] { network.predict(X, kBrief); });
+}
+
+template <class T>
+void use(BidirectionalNetwork<T>& network) {
+  attempt([&] { network.encode(inputs(network.n_features()), kBrief); }, [&] { use_grids(network); });
+}
+
+template <class T>
+void use(LocalNetwork<T>& network) {
+  attempt([&] { network.filters(); }, [&] { network.features(inputs(network.n_features()), kBrief); },
+          [&] { use_grids(network); });
 }
 
 template <class T>
@@ -120,8 +132,8 @@ void restore_and_use_as_each(const State& state) {
 }  // namespace
 
 void restore_and_use(const State& state) {
-  restore_and_use_as_each<SparseEncoder, DictionaryLearner, Whitener, BidirectionalNetwork, SelfOrganizingMap,
-                          DeepSparseNetwork>(state);
+  restore_and_use_as_each<SparseEncoder, DictionaryLearner, Whitener, BidirectionalNetwork, LocalNetwork,
+                          SelfOrganizingMap, DeepSparseNetwork>(state);
 }
 
 }  // namespace fewatoms::fuzz

@@ -118,6 +118,8 @@ class BidirectionalNetwork {
   /// Learns the rows in order; y.n_classes may rise from call to call. The result does not depend on how a
   /// stream is cut into calls. A call that is refused or cancelled changes nothing.
   void partial_fit(const Samples& X, const Labels& y = {}, const Execution& execution = {});
+  /// Replaces the samples that partial_fit keeps for rehearsal with blends of several, as fit does by itself.
+  void forget_samples(const Execution& execution = {});
 
   /// (samples, classes)
   Matrix<T> predict_proba(const Samples& X, const Execution& execution = {}) const;

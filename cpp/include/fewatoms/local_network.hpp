@@ -1,6 +1,6 @@
 // A bidirectional network for images, with a layer of local receptive fields before its grids.
-// docs/guide/local-layers.md describes the layer. An image is one row of height · width · channels values, in
-// that order. Bad input throws std::invalid_argument, which names the argument.
+// An image is one row of height · width · channels values, by default in that order.
+// Bad input throws std::invalid_argument, which names the argument.
 #pragma once
 
 #include <cstdint>
@@ -21,6 +21,8 @@ struct LocalOptions {
   MapShape image;
   /// Keeps the layer even for small images, and where the training images do better whole.
   bool always = false;
+  /// Whether a row holds one whole channel after another.
+  bool channels_first = false;
 
   /// Whether images of this shape can get a layer. If not, the network is a BidirectionalNetwork.
   bool allows_layer() const;
@@ -44,6 +46,7 @@ class LocalNetwork {
   /// An empty network, for partial_fit.
   LocalNetwork(const LocalOptions& local, const BidirectionalOptions& options);
 
+  /// It keeps no image.
   static LocalNetwork fit(const Samples& X, const Labels& y, const LocalOptions& local,
                           const BidirectionalOptions& options, const Execution& execution = {});
 
@@ -51,6 +54,8 @@ class LocalNetwork {
   /// doubled. The result does not depend on how a stream is cut into calls. A call that is refused or
   /// cancelled changes nothing.
   void partial_fit(const Samples& X, const Labels& y, const Execution& execution = {});
+  /// Also drops the images that an unsettled layer keeps.
+  void forget_samples(const Execution& execution = {});
   /// Whether partial_fit may learn afresh if it is given this many images.
   bool relearns_within(Index n_images) const;
 
@@ -79,7 +84,7 @@ class LocalNetwork {
   std::vector<Grid> grids() const { return network_.grids(); }
   Index n_features() const { return local_.image.size(); }
   Index n_classes() const { return network_.n_classes(); }
-  std::int64_t n_samples_seen() const { return network_.n_samples_seen(); }
+  std::int64_t n_samples_seen() const { return n_forgotten_ + network_.n_samples_seen(); }
 
   State state() const;
   /// Also takes the state of a BidirectionalNetwork, whose inputs stay whole.
@@ -100,8 +105,12 @@ class LocalNetwork {
 
   LocalNetwork(const LocalOptions& local, BidirectionalOptions options, LayerPointer layer,
                BidirectionalNetwork<T> network);
-  /// A new network that has learned the kept images and those of X.
+  /// The network after X, which brings the kept images to next_relearning_.
   LocalNetwork relearned(const Samples& X, const Labels& y, const Execution& execution) const;
+  /// Notes images that were learned, but are not kept.
+  void count_unkept(const std::vector<std::int32_t>& classes);
+  /// Whether the first `count` images of `kept` have as many of each class as were not kept.
+  bool outnumber_unkept(const Kept& kept, Index count) const;
   void learn(const Samples& X, const Labels& y, const Execution& execution);
 
   LocalOptions local_;
@@ -110,6 +119,8 @@ class LocalNetwork {
   BidirectionalNetwork<T> network_;
   Index next_relearning_ = 0;  ///< As a number of kept images; 0 once the layer has settled.
   Kept kept_;
+  std::vector<std::int64_t> unkept_;  ///< For each class, until the layer has settled.
+  std::int64_t n_forgotten_ = 0;      ///< The unkept images that later ones have replaced.
 };
 
 }  // namespace fewatoms

@@ -17,7 +17,7 @@ from .._core import snapshot_of
 _Estimator = TypeVar("_Estimator")
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
-_CHANGING = ("fit", "partial_fit", "finetune", "set_")
+_CHANGING = ("fit", "partial_fit", "finetune", "forget_samples", "set_")
 
 
 @dataclass

@@ -32,7 +32,11 @@ def _as_picture(shape: Sequence[int]) -> tuple[int, ...]:
 def _as_tiles(model: Any, rows: Array, shape: tuple[int, ...] | None) -> Array:
     """Cells or imagined inputs, for `draw_tiles`. The default `shape` is that of the training images."""
     if shape is None and len(model.input_shape_) > 1:
-        shape = _as_picture(model.input_shape_)
+        shape = model.input_shape_
+        if len(shape) == 3 and shape[0] == 3 < min(shape[1:]):  # The colours come first.
+            rows = np.moveaxis(rows.reshape(-1, *shape), 1, -1).reshape(rows.shape)
+            shape = (*shape[1:], 3)
+        shape = _as_picture(shape)
     sizes = atom_shape(shape, rows.shape[1])
     lengths = np.linalg.norm(rows, axis=1)
     if np.allclose(lengths[lengths > 0], 1, atol=1e-3):  # They hold only directions.

@@ -7,21 +7,16 @@ lack them, and rehearses absent ones.
 import numpy as np
 
 from .bidirectional import Array, unit
+from .input_map import InputMap, softmax
 
 CONTENDERS = 6
 SHARPNESS, MARGIN, SHIFT, SAFE_LEAD = 7, 0.5, 0.2, 2
 STEP, MATURITY, LEAST_SLOPE = 2.5, 25, 0.02
-HEIGHT = 0.5
 LEAST_SAY = np.array([0.01, 0])
 
 
-def softmax(scores: Array | list[Array]) -> Array:
-    powers = np.exp(scores - np.max(scores, axis=-1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
-
-
 class ContrastiveLayer:
-    """`first_samples` set the map from samples to unit vectors. Their labels add the features' relevance."""
+    """`first_samples` set the map from samples to unit vectors. It needs their labels to weigh features."""
 
     def __init__(
         self,
@@ -30,22 +25,14 @@ class ContrastiveLayer:
         n_classes: int,
         top_down: float = 0.4,
         first_labels: Array | None = None,
+        arrivals: Array | None = None,
     ) -> None:
-        distinct = np.sort(np.unique(first_samples, axis=0, return_index=True)[1])
-        first_samples = first_samples[distinct]
-        dtype = np.result_type(first_samples, np.float32)
-        centre, scales = np.transpose([_extent(column) for column in first_samples.T.astype(float)])
-        scales[scales == 0] = _quantile(scales[scales > 0], 0.5)
-        scaled = ((first_samples - centre) / scales).clip(-10, 10)
-        relevance = (
-            np.ones(len(centre)) if first_labels is None else _relevance(scaled, first_labels[distinct])
-        )
-        self.centre, self.gains = centre.astype(dtype), (relevance / scales).astype(dtype)
-        self.height = HEIGHT * _quantile(np.linalg.norm(scaled * relevance, axis=1), 0.5)
-        self.weights = np.zeros((n_cells, len(centre) + 1), dtype)
+        self.input_map = InputMap.fitted_to(first_samples, first_labels, arrivals)
+        dtype, n_features = np.result_type(first_samples, np.float32), first_samples.shape[1]
+        self.weights = np.zeros((n_cells, n_features + 1), dtype)
         self.exemplars = np.zeros_like(self.weights)
         self.owners, self.ages = np.zeros((2, n_cells), int)
-        self.planes = np.zeros((n_classes, len(centre) + 2), dtype)
+        self.planes = np.zeros((n_classes, n_features + 2), dtype)
         self.plane_ages, self.counts, self.last_seen = np.zeros((3, n_classes), int)
         self.say, self.curvature = np.array([1.0, 0]), np.zeros((2, 2))
         self.alpha = top_down
@@ -56,8 +43,7 @@ class ContrastiveLayer:
         return np.asarray(self.counts > 0)
 
     def lifted(self, X: Array) -> Array:
-        heights = np.full((len(X), 1), self.height, self.weights.dtype)
-        return unit(np.hstack([(X - self.centre) * self.gains, heights]))
+        return self.input_map.to_unit(X).astype(self.weights.dtype)
 
     def partial_fit(self, X: Array, y: Array) -> None:
         for x, label in zip(self.lifted(X), y, strict=True):
@@ -101,10 +87,14 @@ class ContrastiveLayer:
         return shares.astype(cosines.dtype), rivals / own
 
     def _contest(self, x: Array, cells: Array, n_own: int, cosines: Array) -> None:
-        winner, rows = cells[0], self.weights[cells]
+        winner, rows, ages = cells[0], self.weights[cells], self.ages[cells]
         shares, odds = self._shares(cosines[cells], n_own)
         if odds > np.exp(-SAFE_LEAD):
             self.exemplars[winner] = x
+        self.ages[winner] += 1
+        if self.ages[winner] == 2:  # Its second sample.
+            self.weights[winner] = unit(rows[0] + x)
+            return
         if odds <= 1:
             x = unit(x - SHIFT * self.spread**0.5 * unit(shares @ rows))
         cosines = rows @ x
@@ -113,9 +103,8 @@ class ContrastiveLayer:
         slopes = np.sign(slopes) * np.clip(2 * (np.abs(slopes) - LEAST_SLOPE), 0, np.abs(slopes))
         progress = self.n_seen // 48 * 48 / (15 * len(self.weights))
         rate = max(1 / (1 + progress**2), 0.35) * STEP * self.alpha
-        steps = rate * slopes / np.sqrt(1 + self.ages[cells] / MATURITY)
+        steps = (rate * slopes / np.sqrt(1 + ages / MATURITY)).clip(-1, 1)
         self.weights[cells] = unit(rows + steps[:, None] * (x - cosines[:, None] * rows))
-        self.ages[winner] += 1
 
     def _teach_planes(self, x: Array, label: int) -> None:
         met = np.flatnonzero(self.met)
@@ -154,42 +143,3 @@ def _best(cells: Array, cosines: Array) -> Array:
     if len(cells) > CONTENDERS:
         cells = cells[np.argpartition(-cosines[cells], CONTENDERS)[:CONTENDERS]]
     return np.asarray(cells[np.argsort(-cosines[cells])])
-
-
-def _quantile(values: Array, share: float) -> float:
-    return float(np.sort(values)[int(share * len(values))])
-
-
-def _extent(values: Array) -> tuple[float, float]:
-    """A feature's mean, and its variance over its mean absolute deviation, with wild values drawn in."""
-    median = _quantile(values, 0.5)
-    values = values - median
-    if not values.any():
-        return median, 0
-    limit = 4 * _quantile(np.abs(values[values != 0]), 0.95)
-    values = values.clip(-limit, limit)
-    caution = 1 + 12 / np.count_nonzero(values)
-    return median + values.mean(), caution * values.var() / np.abs(values - values.mean()).mean()
-
-
-def _relevance(samples: Array, labels: Array) -> Array:
-    """Factors under which the samples' neighbours vote for their classes: ten rounds of Rprop."""
-    logs, last = np.zeros((2, samples.shape[1]))
-    steps = np.full_like(logs, 0.3)
-    for _ in range(10):
-        X = samples * np.exp(logs / 2)
-        distances = np.array([np.square(X - x).sum(axis=1) for x in X])
-        distances[distances == 0] = np.inf
-        gaps = (X - X[distances.argmin(axis=1)]) ** 2
-        sharpness = 3 * len(X) / gaps.sum()
-        votes = softmax(-sharpness * distances)
-        own = votes * (labels[:, None] == labels)
-        right = own.sum(axis=1, keepdims=True)
-        pulls = sharpness * (votes * right - own) / (right + 0.05)
-        gradient = pulls.sum(axis=0) @ X**2 - 2 * (X * (pulls @ X)).sum(axis=0)
-        slopes = gradient - gradient.sum() * gaps.sum(axis=0) / gaps.sum() - 3 * logs
-        moving = np.abs(slopes) >= 1e-3
-        steps[moving] = np.where(slopes * last < 0, steps / 2, np.minimum(1.2 * steps, 1))[moving]
-        logs += moving * np.sign(slopes) * steps
-        last[moving] = slopes[moving]
-    return np.exp(logs / 2)

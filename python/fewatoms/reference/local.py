@@ -1,6 +1,6 @@
 """The local layer of the bidirectional network, on maps of shape (n, height, width, channels).
 
-The core also shrinks large images, and brings their values to the range from -1 to 1.
+The core also shrinks large images, and brings their values, but for wild ones, to the range from -1 to 1.
 """
 
 from dataclasses import dataclass

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "input/samples.hpp"
+#include "networks/bidirectional/closest.hpp"
 #include "networks/bidirectional/network.hpp"
 
 namespace fewatoms::detail::bidirectional {
@@ -35,18 +36,20 @@ struct Ascent {
 
   /// Call it for the loaded rows in order.
   const Matches<T>& find(Index row, Index count, Index depth) {
-    if (count == 1 && depth == 0) {
-      if (row == 0) searches[0].find_winners(winners);
-      matches.resize(1);
-      matches[0] = winners[row];
-      return matches;
-    }
+    const bool is_batched = count == 1 && depth == 0;
+    if (is_batched && row == 0) searches[0].find_winners(winners);
     searches[0].select(row);
     for (Index below = 0; below < depth; ++below) {
       network.pass_up(below, searches[below], matches);
       searches[below + 1].load_sparse(matches);
     }
-    searches[depth].find(count, matches);
+    if (is_batched) {
+      matches.assign(1, winners[row]);
+    } else {
+      searches[depth].find(count, matches);
+    }
+    if (network.options.rule == LearningRule::kPaper && is_nearly_one(matches[0].cosine))
+      rank_by_distance(network.layer(depth).bottom_up, searches[depth], {}, matches);
     return matches;
   }
 

@@ -3,14 +3,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "networks/bidirectional/ascent.hpp"
 #include "networks/bidirectional/contrastive/network.hpp"
 #include "networks/bidirectional/contrastive/sizing.hpp"
-#include "networks/bidirectional/grid.hpp"
+#include "networks/bidirectional/inspection.hpp"
 #include "networks/bidirectional/paper/network.hpp"
-#include "runtime/random.hpp"
 
 namespace fewatoms {
 
@@ -55,13 +53,6 @@ void require_not_all_zero(const Samples& X, Job& job) {
 }
 
 template <class T>
-const parts::Layer<T>& layer_of(const parts::Network<T>& network, Index layer) {
-  require(layer >= 0 && layer < network.n_layers(), "layer must be from 0 to ", network.n_layers() - 1,
-          ", got ", layer);
-  return network.layer(layer);
-}
-
-template <class T>
 Matrix<T> result_matrix(Index rows, Index cols) {
   detail::require_memory(static_cast<double>(rows) * static_cast<double>(cols) * sizeof(T),
                          "the result for X");
@@ -96,38 +87,6 @@ void for_each_distribution(const parts::Network<T>& network, const Samples& X, c
     to_shares(evidence, network.n_classes());
     visit(row, evidence);
   });
-}
-
-// A cell below `count`, drawn in proportion to weight(cell); −1 if none has any.
-template <class Weight>
-Index draw(Index count, detail::Random& random, const Weight& weight) {
-  double total = 0;
-  for (Index cell = 0; cell < count; ++cell) total += weight(cell);
-  double remaining = total * random.uniform();
-  Index drawn = -1;
-  for (Index cell = 0; cell < count && remaining >= 0; ++cell) {
-    if (weight(cell) > 0) drawn = cell;
-    remaining -= weight(cell);
-  }
-  return drawn;
-}
-
-// A first-layer cell, reached from `label` by one random step per layer.
-template <class T>
-Index descend(const parts::Network<T>& network, Cell label, detail::Random& random) {
-  Index cell = draw(network.layer(network.n_layers() - 1).bottom_up.used(), random,
-                    [&](Index i) { return network.affinity(label, i); });
-  require(cell >= 0, "y asks for a class that no cell has learned");
-  for (Index depth = network.n_layers() - 1; depth > 0; --depth) {
-    const parts::Layer<T>& below = network.layer(depth - 1);
-    const T* weights = network.layer(depth).bottom_up.row(cell);
-    const auto link = [&](Index i) -> double { return weights[i] > 0 ? weights[i] * weights[i] : 0; };
-    // The label stays active, and favours the cells that have won it.
-    cell = draw(below.bottom_up.used(), random,
-                [&](Index i) { return link(i) * static_cast<double>(below.wins(label, i)); });
-    if (cell < 0) cell = std::max<Index>(draw(below.bottom_up.used(), random, link), 0);
-  }
-  return cell;
 }
 
 }  // namespace
@@ -174,18 +133,18 @@ BidirectionalNetwork<T> BidirectionalNetwork<T>::fit(const Samples& X, const Lab
   detail::require_rows(X, "X");
   require_labels_for(X, y, options);
   require(y.n_classes >= 0 && y.n_classes <= INT32_MAX, "y has too many classes: ", y.n_classes);
-  const Index n_counted =
-      y.weights != nullptr ? y.size - std::count(y.weights, y.weights + y.size, 0.0) : X.rows;
-  require(n_counted > 0, "sample_weight is all zeros: at least one weight must be above zero");
-  std::unique_ptr<Network> network =
-      make_network<T>(X.cols, options, parts::grid_for(n_counted, y.n_classes));
-  network->require_room(y.n_classes);
   detail::require_finite<T>(X, "X", job);
+  parts::Counted counted(X.rows, y);
+  require(!counted.rows.empty(), "sample_weight is all zeros: at least one weight must be above zero");
   require_not_all_zero(X, job);
+  if (options.rule == LearningRule::kContrastive && options.shuffle) counted.merge_copies<T>(X, y);
+  std::unique_ptr<Network> network =
+      make_network<T>(X.cols, options, parts::grid_for(static_cast<Index>(counted.rows.size()), y.n_classes));
+  network->require_room(y.n_classes);
   network->reset_layers(job);
   network->extend_classes(y.n_classes);
   network->weighting.extend(y.n_classes);
-  network->fit(X, y, network->weighting.draw_rows(X.rows, y, false), job);
+  network->fit(X, y, network->weighting.draw_rows(std::move(counted), y, false), job);
   return BidirectionalNetwork(std::move(network));
 }
 
@@ -212,9 +171,15 @@ void BidirectionalNetwork<T>::partial_fit(const Samples& X, const Labels& y, con
   const auto learn = [&](Network& network, Job& its_job) {
     if (y.n_classes > network.n_classes()) network.extend_classes(y.n_classes);
     network.weighting.extend(network.n_classes());
-    const std::vector<Index> rows = network.weighting.draw_rows(X.rows, y, true);
-    its_job.begin("learning", static_cast<Index>(rows.size()));
-    network.stream(X, y, rows, its_job);
+    its_job.begin("learning", X.rows);
+    constexpr Index kPiece = Index{1} << 18;  // So that a call of any length takes bounded memory.
+    for (Index first = 0; first < X.rows; first += kPiece) {
+      const Index size = std::min(kPiece, X.rows - first);
+      const Labels labels = parts::middle_labels(y, first, size);
+      const std::vector<Index> rows = network.weighting.draw_rows({size, labels}, labels, true);
+      its_job.advance(size - static_cast<Index>(rows.size()));
+      network.stream(X.middle_rows(first, size), labels, rows, its_job);
+    }
   };
   if (!grows && work * static_cast<double>(options().n_nonzero) < kShortCall) {
     const Execution unwatched{execution.n_threads, nullptr};
@@ -225,6 +190,14 @@ void BidirectionalNetwork<T>::partial_fit(const Samples& X, const Labels& y, con
     learn(*copy, job);
     network_ = std::move(copy);
   }
+}
+
+template <class T>
+void BidirectionalNetwork<T>::forget_samples(const Execution& execution) {
+  Job job(execution);
+  std::unique_ptr<Network> copy = network_->clone();
+  copy->forget_samples(job);
+  network_ = std::move(copy);
 }
 
 template <class T>
@@ -258,7 +231,7 @@ std::vector<std::int32_t> BidirectionalNetwork<T>::predict(const Samples& X, con
 template <class T>
 Winners<T> BidirectionalNetwork<T>::winners(const Samples& X, Index count, Index layer,
                                             const Execution& execution) const {
-  const parts::Layer<T>& cells = layer_of(*network_, layer);
+  const parts::Layer<T>& cells = parts::layer_of(*network_, layer);
   require_ready(*network_, X);
   Job job(execution);
   require(count >= 1 && count <= cells.grid.cells(), "count must be from 1 to ", cells.grid.cells(), ", got ",
@@ -286,87 +259,30 @@ template <class T>
 MapErrors BidirectionalNetwork<T>::errors(const Samples& X, const Execution& execution) const {
   require_ready(*network_, X);
   Job job(execution);
-  const parts::Layer<T>& layer = network_->layer(0);
-  std::vector<std::optional<MapErrors>> per_row(X.rows);
-  parts::for_each_match(
-      *network_, X, 2, 0, job, [&](Index row, const detail::Matches<T>& matches, parts::Input<T> input) {
-        if (input.length == 0) return;
-        const Index steps =
-            parts::steps_between(layer.grid, layer.sites[matches[0].cell], layer.sites[matches.back().cell]);
-        per_row[row] = {std::sqrt(std::max(0.0, 2 - 2.0 * matches[0].cosine)), steps > 1 ? 1.0 : 0.0};
-      });
-  MapErrors sum;
-  double count = 0;
-  for (const std::optional<MapErrors>& errors : per_row) {
-    if (!errors) continue;
-    sum = {sum.quantization + errors->quantization, sum.topographic + errors->topographic};
-    ++count;
-  }
-  require(count > 0, "X has no nonzero row");
-  return {sum.quantization / count, sum.topographic / count};
+  return parts::errors_of(*network_, X, job);
 }
 
 template <class T>
 Matrix<T> BidirectionalNetwork<T>::imagine(const Labels& y, std::uint64_t seed,
                                            const Execution& execution) const {
-  Labels{y.values, y.size, n_classes()}.validate();
-  detail::require_memory(static_cast<double>(y.size) * static_cast<double>(n_features()) * sizeof(T),
-                         "the samples for y");
   Job job(execution);
-  detail::Random random{seed};
-  const detail::CellWeights<T>& first = network_->layer(0).bottom_up;
-  Matrix<T> samples(y.size, n_features());
-  for (Index i = 0; i < y.size; ++i) {
-    network_->from_unit(first.row(descend(*network_, y.values[i], random)), samples.row(i));
-    job.checkpoint();
-  }
-  return samples;
+  return parts::imagined(*network_, y, {seed}, job);
 }
 
 template <class T>
 Matrix<T> BidirectionalNetwork<T>::weights(Index layer) const {
-  const parts::Layer<T>& cells = layer_of(*network_, layer);
-  const Index width = cells.bottom_up.width();
-  Matrix<T> result(cells.grid.cells(), layer == 0 ? n_features() : width);
-  for (Index cell = 0; cell < cells.bottom_up.used(); ++cell) {
-    const T* source = cells.bottom_up.row(cell);
-    T* target = result.row(cells.sites[cell]);
-    if (layer == 0) {
-      network_->from_unit(source, target);
-    } else {
-      for (Index j = 0; j < width; ++j) target[network_->layer(layer - 1).sites[j]] = source[j];
-    }
-  }
-  return result;
+  return parts::weights_of(*network_, layer);
 }
 
 template <class T>
 Matrix<T> BidirectionalNetwork<T>::top_down_weights(Index layer) const {
-  layer_of(*network_, layer);
+  parts::layer_of(*network_, layer);
   return network_->top_down_weights(layer);
 }
 
 template <class T>
 CellSummary BidirectionalNetwork<T>::summary(Index layer) const {
-  const parts::Layer<T>& cells = layer_of(*network_, layer);
-  const Index n_labels = n_classes();
-  const Index size = cells.grid.cells();
-  CellSummary summary{std::vector<std::int64_t>(size), std::vector<std::int32_t>(size, -1),
-                      parts::table_by_cell<double>(size, n_labels), std::vector<double>(size)};
-  for (Index cell = 0; cell < cells.bottom_up.used(); ++cell) {
-    const Cell site = cells.sites[cell];
-    summary.updates[site] = cells.ages[cell];
-    double* shares = summary.class_probabilities.row(site);
-    const Cell owner = network_->count_classes(layer, cell, shares);
-    const double total = std::accumulate(shares, shares + n_labels, 0.0);
-    if (total == 0) continue;
-    for (Index label = 0; label < n_labels; ++label) {
-      shares[label] /= total;
-      if (shares[label] > 0) summary.entropies[site] -= shares[label] * std::log(shares[label]);
-    }
-    summary.classes[site] = owner;
-  }
-  return summary;
+  return parts::summary_of(*network_, layer);
 }
 
 template <class T>

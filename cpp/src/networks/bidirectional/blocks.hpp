@@ -18,6 +18,13 @@ struct RowOrder {
       : rows(all.data() + first), count(end - first) {}
 
   Index operator[](Index i) const { return rows[i]; }
+  /// At most `most` rows from place `first` on.
+  RowOrder part(Index first, Index most = INT64_MAX) const {
+    RowOrder result = *this;
+    result.rows += first;
+    result.count = std::min(count - first, most);
+    return result;
+  }
 
   const Index* rows;
   Index count;

@@ -54,9 +54,12 @@ struct Network {  // NOLINT(*-special-member-functions): copied through clone
   /// Refuses a number of classes that the grids, or memory, cannot hold.
   virtual void require_room(Index n_classes) const = 0;
   virtual void extend_classes(Index n_classes) = 0;
-  /// Learns the `rows` of X, which ascend, on empty layers. The arguments have been checked.
+  /// Learns the `rows` of X, among which repeats are adjacent, on empty layers. The arguments have been
+  /// checked.
   virtual void fit(const Samples& X, const Labels& y, const std::vector<Index>& rows, Job& job) = 0;
   virtual void stream(const Samples& X, const Labels& y, const std::vector<Index>& rows, Job& job) = 0;
+  /// Replaces any samples that are kept for rehearsal with stand-ins.
+  virtual void forget_samples(Job& /*job*/) {}
   /// Whether a stream of `y` might enlarge the grid. Refuses a grid that memory cannot hold.
   virtual bool grows_for(const Labels& /*y*/) const { return false; }
 

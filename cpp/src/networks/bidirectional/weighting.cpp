@@ -2,12 +2,51 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <limits>
+#include <map>
+#include <utility>
 
+#include "input/samples.hpp"
 #include "networks/bidirectional/state_reader.hpp"
 #include "runtime/random.hpp"
 
 namespace fewatoms::detail::bidirectional {
+
+Counted::Counted(Index n_rows, const Labels& y) {
+  rows.reserve(n_rows);
+  for (Index row = 0; row < n_rows; ++row) {
+    if (y.weights != nullptr && y.weights[row] == 0) continue;
+    rows.push_back(row);
+    if (y.weights != nullptr) weights.push_back(y.weights[row]);
+  }
+}
+
+template <class T>
+void Counted::merge_copies(const Samples& X, const Labels& y) {
+  constexpr std::size_t kFewSamples = 256;
+  if (rows.size() > kFewSamples) return;
+  Matrix<T> samples(static_cast<Index>(rows.size()), X.cols);
+  gather_rows(X, rows.data(), samples.view(), "X");
+  const auto precedes = [&](Index a, Index b) {
+    const auto [ours, theirs] = std::mismatch(samples.row(a), samples.row(a) + X.cols, samples.row(b));
+    return ours != samples.row(a) + X.cols ? *ours < *theirs : y.values[rows[a]] < y.values[rows[b]];
+  };
+  const double heaviest = weights.empty() ? 1 : *std::max_element(weights.begin(), weights.end());
+  const double unit = std::isfinite(heaviest * kFewSamples) ? 1 : heaviest;
+  std::map<Index, double, decltype(precedes)> totals(precedes);
+  for (Index i = 0; i < samples.rows; ++i)
+    totals[i] += weights.empty() ? 1 : std::max(weights[i] / unit, std::numeric_limits<double>::min());
+  if (std::all_of(totals.begin(), totals.end(), [](const auto& total) { return total.second == 1; })) return;
+  const std::vector<Index> all = std::exchange(rows, {});
+  weights.clear();
+  for (const auto& [place, total] : totals) {
+    rows.push_back(all[place]);
+    weights.push_back(total);
+  }
+}
+
+template void Counted::merge_copies<float>(const Samples&, const Labels&);
+template void Counted::merge_copies<double>(const Samples&, const Labels&);
 
 void Weighting::extend(Index n_classes) {
   sizes_.resize(n_classes);
@@ -15,27 +54,23 @@ void Weighting::extend(Index n_classes) {
 }
 
 void Weighting::count(Index label, double weight) {
-  if (weight > 0) means_[label] += (weight - means_[label]) / static_cast<double>(++sizes_[label]);
+  means_[label] += (weight - means_[label]) / static_cast<double>(++sizes_[label]);
 }
 
-std::vector<Index> Weighting::draw_rows(Index n_rows, const Labels& y, bool streaming) {
+std::vector<Index> Weighting::draw_rows(Counted counted, const Labels& y, bool streaming) {
+  if (y.values == nullptr) return std::move(counted.rows);
+  const std::size_t n_rows = counted.rows.size();
+  const auto weight = [&](std::size_t i) { return counted.weights.empty() ? 1 : counted.weights[i]; };
+  for (std::size_t i = 0; !streaming && i < n_rows; ++i) count(y.values[counted.rows[i]], weight(i));
   std::vector<Index> rows;
-  if (y.values == nullptr) {
-    rows.resize(n_rows);
-    std::iota(rows.begin(), rows.end(), Index{0});
-    return rows;
-  }
-  const auto weight = [&](Index row) { return y.weights != nullptr ? y.weights[row] : 1; };
-  for (Index row = 0; !streaming && row < n_rows; ++row) count(y.values[row], weight(row));
-  std::uint64_t n_drawn = 0;
-  for (Index row = 0; row < n_rows; ++row) {
-    if (weight(row) == 0) continue;
-    const Index label = y.values[row];
-    if (streaming) count(label, weight(row));
-    Random chance{streaming ? static_cast<std::uint64_t>(sizes_[label]) * INT32_MAX + label : n_drawn++};
-    const double share = std::min(weight(row) / means_[label], static_cast<double>(sizes_[label]));
+  for (std::size_t i = 0; i < n_rows; ++i) {
+    const Index label = y.values[counted.rows[i]];
+    if (streaming) count(label, weight(i));
+    Random chance{streaming ? static_cast<std::uint64_t>(sizes_[label]) * INT32_MAX + label : i};
+    const double share = std::min(weight(i) / means_[label], static_cast<double>(sizes_[label]));
     const double whole = std::floor(share);
-    rows.insert(rows.end(), static_cast<Index>(whole) + (chance.uniform() < share - whole ? 1 : 0), row);
+    rows.insert(rows.end(), static_cast<Index>(whole) + (chance.uniform() < share - whole ? 1 : 0),
+                counted.rows[i]);
   }
   return rows;
 }

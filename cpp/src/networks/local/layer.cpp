@@ -134,7 +134,7 @@ Matrix<float> Layer::features(const Samples& X, Index start, Index count, Job& j
 
 // The components and the thumbnail each get their weight. A grid evens out the scales of its features, which
 // would undo that, so they are then spread over features of about one scale.
-void Layer::learn_projection(const Axes& axes, MatrixView<const float> thumbnails, Job& job) {
+void Layer::learn_projection(const Axes<float>& axes, MatrixView<const float> thumbnails, Job& job) {
   const auto [n_components, power] = reduction_for(pixels_.map_shape());
   Matrix<float> basis = cosine_basis(n_components + thumbnails.cols);
   const auto weigh = [&](Index row, double gain) {
@@ -175,11 +175,11 @@ void Layer::learn_decoder(const Matrix<float>& features, Matrix<float>& maps, Jo
   decoder_ = product<float>(inverse.view(), moments.view(), job);
 }
 
-Layer::Learned Layer::learn(const MapShape& image, const Samples& X, const std::vector<Index>& rows,
+Layer::Learned Layer::learn(const LocalOptions& local, const Samples& X, const std::vector<Index>& rows,
                             std::uint64_t seed, const Execution& execution) {
   if (rows.size() < 2) return {};
   Job job(execution);
-  const Pixels pixels(image, X, rows, job);
+  const Pixels pixels(local, X, rows, job);
   Matrix<float> maps =
       checked_matrix<float>(rows.size(), pixels.map_shape().size(), "the images to settle on");
   Pixels::Scratch scratch;
@@ -202,9 +202,9 @@ Layer::Learned Layer::learn(const MapShape& image, const Samples& X, const std::
       });
   const std::vector<float> mean = center(descriptions);
   const Index n_responses = layer->filters_.n_responses();
-  const Index n_components = reduction_for(image).n_components;
-  const Axes axes =
-      leading_axes(descriptions.view().middle_cols(0, n_responses), n_components, {seeds.next()}, job);
+  const Index n_components = reduction_for(local.image).n_components;
+  const Axes<float> axes =
+      leading_axes<float>(descriptions.view().middle_cols(0, n_responses), n_components, {seeds.next()}, job);
   if (axes.squares.empty()) return {};
   layer->learn_projection(axes, descriptions.view().middle_cols(n_responses, descriptions.cols - n_responses),
                           job);
@@ -233,8 +233,8 @@ Matrix<T> Layer::images(const Matrix<T>& features) const {
   return images;
 }
 
-Layer::Layer(const MapShape& image, const State& state)
-    : pixels_(image, state.part("pixels")),
+Layer::Layer(const LocalOptions& local, const State& state)
+    : pixels_(local, state.part("pixels")),
       filters_(pixels_.map_shape(), state.part("filters")),
       projection_(state.matrix<float>("projection", description_size())),
       packed_projection_(projection_.view()),

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "linalg/leading_axes.hpp"
 #include "networks/local/filter_map.hpp"
-#include "networks/local/leading_axes.hpp"
 #include "networks/local/pixels.hpp"
 
 namespace fewatoms::detail::local {
@@ -22,11 +22,11 @@ class Layer {
     bool is_promising = false;
   };
   /// Learns from the listed rows of X.
-  static Learned learn(const MapShape& image, const Samples& X, const std::vector<Index>& rows,
+  static Learned learn(const LocalOptions& local, const Samples& X, const std::vector<Index>& rows,
                        std::uint64_t seed, const Execution& execution);
 
   Layer(Pixels pixels, FilterMap filters) : pixels_(pixels), filters_(std::move(filters)) {}
-  Layer(const MapShape& image, const State& state);
+  Layer(const LocalOptions& local, const State& state);
 
   const FilterMap& filters() const { return filters_; }
   Index n_features() const { return projection_.cols; }
@@ -46,7 +46,7 @@ class Layer {
   /// Calls visit(first, descriptions) for batches of `count` maps, which read(i, map, scratch) gives.
   template <class Read, class Visit>
   void describe(Index count, Job& job, const Read& read, const Visit& visit) const;
-  void learn_projection(const Axes& axes, MatrixView<const float> thumbnails, Job& job);
+  void learn_projection(const Axes<float>& axes, MatrixView<const float> thumbnails, Job& job);
   void learn_decoder(const Matrix<float>& features, Matrix<float>& maps, Job& job);
 
   Pixels pixels_;

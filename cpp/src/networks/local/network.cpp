@@ -1,7 +1,11 @@
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "fewatoms/local_network.hpp"
 #include "input/samples.hpp"
+#include "networks/bidirectional/state_reader.hpp"
+#include "networks/bidirectional/weighting.hpp"
 #include "networks/local/layer.hpp"
 #include "networks/local/trial.hpp"
 #include "runtime/check.hpp"
@@ -11,6 +15,8 @@ namespace {
 
 using detail::Job;
 using detail::require;
+using detail::bidirectional::Counted;
+using detail::bidirectional::middle_labels;
 using detail::local::Layer;
 
 constexpr const char* kModelName = "LocalNetwork";
@@ -37,7 +43,7 @@ template <class T>
 std::shared_ptr<const Layer> layer_for(const Samples& X, const std::vector<Index>& rows,
                                        const std::int32_t* labels, const LocalOptions& local,
                                        std::uint64_t seed, const Execution& execution) {
-  const Layer::Learned learned = Layer::learn(local.image, X, rows, seed, execution);
+  const Layer::Learned learned = Layer::learn(local, X, rows, seed, execution);
   const bool wanted =
       learned.layer != nullptr &&
       (local.always || detail::local::layer_helps<T>(learned, X, rows, labels, seed, execution));
@@ -53,14 +59,6 @@ void require_labeled_images(const Samples& X, const Labels& y, const MapShape& i
 }
 
 bool counts(const Labels& y, Index row) { return y.weights == nullptr || y.weights[row] > 0; }
-
-std::vector<Index> counted_rows(const Labels& y) {
-  std::vector<Index> rows;
-  for (Index row = 0; row < y.size; ++row) {
-    if (counts(y, row)) rows.push_back(row);
-  }
-  return rows;
-}
 
 // Returns work(what the grids take for X).
 template <class Work>
@@ -114,23 +112,38 @@ LocalNetwork<T> LocalNetwork<T>::fit(const Samples& X, const Labels& y, const Lo
   require_labeled_images(X, y, local.image);
   Job job(execution);
   detail::require_finite<T>(X, "X", job);
-  const std::vector<Index> counted = counted_rows(y);
-  std::vector<Index> rows = detail::Random{options.seed}.permutation(counted.size());
+  Counted counted(X.rows, y);
+  counted.merge_copies<T>(X, y);
+  std::vector<Index> rows = detail::Random{options.seed}.permutation(counted.rows.size());
   rows.resize(
       std::min<Index>(rows.size(), (local.image.channels == 1 ? 2 : 4) * settling_images(local.image)));
-  for (Index& row : rows) row = counted[row];
+  for (Index& row : rows) row = counted.rows[row];
   const LayerPointer layer =
       local.allows_layer() ? layer_for<T>(X, rows, y.values, local, options.seed, execution) : nullptr;
   LocalNetwork result(local, options, layer, on_inputs(layer.get(), X, execution, [&](const Samples& inputs) {
                         return BidirectionalNetwork<T>::fit(inputs, y, options, execution);
                       }));
 
-  // A layer from a few images would hold back a long stream that follows.
-  if (local.allows_layer()) result.next_relearning_ = relearning_after(rows.size(), local.image);
-  if (result.next_relearning_ > 0) {
-    for (const Index row : rows) result.kept_.add(X, y, row);
-  }
+  std::vector<std::int32_t> classes;
+  for (const Index row : counted.rows) classes.push_back(y.values[row]);
+  if (local.allows_layer()) result.count_unkept(classes);
   return result;
+}
+
+// A layer from a few images would hold back a long stream, which may replace them once it is twice as long.
+template <class T>
+void LocalNetwork<T>::count_unkept(const std::vector<std::int32_t>& classes) {
+  unkept_.resize(n_classes());
+  for (const std::int32_t label : classes) ++unkept_[label];
+  const Index count = std::accumulate(unkept_.begin(), unkept_.end(), Index{0});
+  next_relearning_ = relearning_after(std::max<Index>(count, 1), local_.image);
+  if (next_relearning_ == 0) unkept_.clear();
+}
+
+template <class T>
+void LocalNetwork<T>::forget_samples(const Execution& execution) {
+  network_.forget_samples(execution);
+  if (kept_.images.rows > 0) count_unkept(std::exchange(kept_, {}).classes);
 }
 
 template <class T>
@@ -157,13 +170,22 @@ void LocalNetwork<T>::partial_fit(const Samples& X, const Labels& y, const Execu
   if (next_relearning_ == 0) return learn(X, y, execution);
   Job job(execution);
   detail::require_finite<T>(X, "X", job);
-  const std::vector<Index> counted = counted_rows(y);
+  const std::vector<Index> counted = Counted(X.rows, y).rows;
   if (relearns_within(counted.size())) {
     *this = relearned(X, y, execution);
   } else {
     learn(detail::read_all<T>(X, "X"), y, execution);  // Rounded, as they would be if they were relearned.
     for (const Index row : counted) kept_.add(X, y, row);
   }
+}
+
+template <class T>
+bool LocalNetwork<T>::outnumber_unkept(const Kept& kept, Index count) const {
+  std::vector<std::int64_t> missing = unkept_;
+  for (Index i = 0; i < count; ++i) {
+    if (kept.classes[i] < static_cast<Index>(missing.size())) --missing[kept.classes[i]];
+  }
+  return std::all_of(missing.begin(), missing.end(), [](std::int64_t number) { return number <= 0; });
 }
 
 template <class T>
@@ -175,18 +197,21 @@ LocalNetwork<T> LocalNetwork<T>::relearned(const Samples& X, const Labels& y,
     if (counts(y, taken)) kept.add(X, y, taken);
   }
   const Index count = power_of_two_up_to(kept.images.rows);
-  const std::vector<Index> rows = detail::Random{options_.seed}.permutation(count);
-  const LayerPointer layer =
-      layer_for<T>(kept.images, rows, kept.classes.data(), local_, options_.seed, execution);
-
-  LocalNetwork result(local_, options_, layer, {layer ? layer->n_features() : n_features(), options_});
-  result.learn(kept.images, kept.labels(std::max(y.n_classes, n_classes())), execution);
-  if (const Index rest = X.rows - taken; rest > 0) {
-    const double* weights = y.weights != nullptr ? y.weights + taken : nullptr;
-    result.learn(X.middle_rows(taken, rest), {y.values + taken, rest, y.n_classes, weights}, execution);
+  LocalNetwork result = *this;
+  if (outnumber_unkept(kept, count)) {
+    const std::vector<Index> rows = detail::Random{options_.seed}.permutation(count);
+    result.layer_ = layer_for<T>(kept.images, rows, kept.classes.data(), local_, options_.seed, execution);
+    result.network_ = {result.layer_ ? result.layer_->n_features() : n_features(), options_};
+    result.n_forgotten_ = std::accumulate(unkept_.begin(), unkept_.end(), n_forgotten_);
+    result.unkept_.clear();
+    result.learn(kept.images, kept.labels(std::max(y.n_classes, n_classes())), execution);
+  } else {
+    result.learn(detail::read_all<T>(X.middle_rows(0, taken), "X"), middle_labels(y, 0, taken), execution);
   }
+  if (const Index rest = X.rows - taken; rest > 0)
+    result.learn(X.middle_rows(taken, rest), middle_labels(y, taken, rest), execution);
   result.next_relearning_ = relearning_after(count, local_.image);
-  if (result.next_relearning_ > 0) result.kept_ = std::move(kept);
+  result.kept_ = result.next_relearning_ > 0 ? std::move(kept) : Kept{};
   return result;
 }
 
@@ -254,7 +279,7 @@ Matrix<float> LocalNetwork<T>::features(const Samples& X, const Execution& execu
 
 template <class T>
 State LocalNetwork<T>::state() const {
-  if (layer_ == nullptr && next_relearning_ == 0) return network_.state();
+  if (layer_ == nullptr && next_relearning_ == 0 && n_forgotten_ == 0) return network_.state();
   State state;
   state.texts["model"] = kModelName;
   state.put_part("local", local_.state());
@@ -266,6 +291,8 @@ State LocalNetwork<T>::state() const {
   state.put("kept", kept_.images.values.data(), {kept_.images.rows, n_features()});
   state.put_vector("kept_classes", kept_.classes);
   state.put_vector("kept_weights", kept_.weights);
+  state.put_vector("unkept", unkept_);
+  state.put_scalar("n_forgotten", n_forgotten_);
   return state;
 }
 
@@ -277,9 +304,8 @@ LocalNetwork<T> LocalNetwork<T>::from_state(const State& state) {
     return {rows, {}, nullptr, std::move(network)};
   }
   const LocalOptions local = LocalOptions::from_state(state.part("local"));
-  const LayerPointer layer = state.scalar<bool>("is_local")
-                                 ? std::make_shared<const Layer>(local.image, state.part("layer"))
-                                 : nullptr;
+  const LayerPointer layer =
+      state.scalar<bool>("is_local") ? std::make_shared<const Layer>(local, state.part("layer")) : nullptr;
   LocalNetwork result(local, BidirectionalOptions::from_state(state.part("options")), layer,
                       BidirectionalNetwork<T>::from_state(state.part("network")));
   require(result.network_.n_features() == (layer ? layer->n_features() : local.image.size()),
@@ -290,6 +316,10 @@ LocalNetwork<T> LocalNetwork<T>::from_state(const State& state) {
   kept.classes = state.vector<std::int32_t>("kept_classes", kept.images.rows);
   kept.weights = state.vector<double>("kept_weights", kept.images.rows);
   kept.labels(result.n_classes()).validate();
+  const detail::bidirectional::StateReader read{state};
+  result.unkept_ =
+      read.vector<std::int64_t>("unkept", State::kAny, 0, static_cast<double>(settling_images(local.image)));
+  result.n_forgotten_ = read.scalar<std::int64_t>("n_forgotten");
   require(
       next == 0 || (local.allows_layer() && kept.images.rows < next && next <= settling_images(local.image)),
       "the saved model's 'next_relearning' is out of range");

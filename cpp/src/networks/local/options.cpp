@@ -26,11 +26,13 @@ State LocalOptions::state() const {
   State state;
   detail::local::put_shape(state, "image", image);
   state.put_scalar("always", always);
+  state.put_scalar("channels_first", channels_first);
   return state;
 }
 
 LocalOptions LocalOptions::from_state(const State& state) {
-  const LocalOptions options{detail::local::shape_of(state, "image"), state.scalar<bool>("always")};
+  const LocalOptions options{detail::local::shape_of(state, "image"), state.scalar<bool>("always"),
+                             state.scalar<bool>("channels_first")};
   options.validate();
   return options;
 }

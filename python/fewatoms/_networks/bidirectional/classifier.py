@@ -9,12 +9,12 @@ from sklearn.base import ClassifierMixin
 
 from ..._dask.blocks import blockwise
 from ..._estimators.conventions import Description
-from ..._estimators.snapshots import reads_snapshots, trains
+from ..._estimators.snapshots import publisher, reads_snapshots, trains
 from ..._input.labels import checked_labels
 from ..._input.options import Options, checked_options
-from ..._input.validation import Array, as_choice, as_integer, as_number, as_real_array
+from ..._input.validation import Array, as_choice, as_integer, as_number
 from ..._input.weights import ClassWeight, sample_weights, with_class_weights
-from ..._runtime.calls import run_on
+from ..._runtime.calls import run_on, run_with_progress
 from ..._runtime.seeds import RandomState, seed_from
 from .base import Grid, checked_grids, describe_network, is_map
 from .labels import numbered
@@ -38,23 +38,6 @@ _PUBLISHED: dict[str, dict[str, Any]] = {
 }
 
 
-# Among more, the random rounding of weights averages out.
-_FEW_SAMPLES = 256
-
-
-def _with_copies_as_weights(
-    rows: Array, numbers: Array, weights: Array | None
-) -> tuple[Array, Array, Array | None]:
-    """One form for weighted and for repeated samples: each that counts once, in sorted order."""
-    _, first, groups = np.unique(
-        np.column_stack([rows, numbers]), axis=0, return_index=True, return_inverse=True
-    )
-    totals = np.bincount(groups.ravel(), weights).astype(np.float64)
-    if (len(first) == len(rows) and (totals == 1).all()) or not totals.any() or not np.isfinite(rows).all():
-        return rows, numbers, weights
-    return rows[first[totals > 0]], numbers[first[totals > 0]], totals[totals > 0]
-
-
 def _is_balanced(class_weight: ClassWeight) -> bool:
     return isinstance(class_weight, str) and class_weight == "balanced"
 
@@ -63,7 +46,7 @@ def _is_balanced(class_weight: ClassWeight) -> bool:
 class BidirectionalClassifier(ClassifierMixin, LocalLayerMixin):
     """Grids of cells that compete for each sample, driven by the input from below and the label from above.
 
-    X has the shape (n_samples, n_features), or holds images of shape (height, width[, channels]). The default
+    X has the shape (n_samples, n_features), or holds images, with their channels first or last. The default
     rule learns each feature's scale and relevance, so a table needs no scaler.
 
     Parameters
@@ -177,9 +160,6 @@ class BidirectionalClassifier(ClassifierMixin, LocalLayerMixin):
         rows = self._rows(X, reset=True)
         self._arrivals, numbers = np.unique(checked_labels(y), return_inverse=True)
         weights = self._weights(numbers, sample_weight, self.class_weight)
-        if self.rule == "contrastive" and len(rows) == len(numbers) <= _FEW_SAMPLES:
-            rows = as_real_array(X.toarray() if hasattr(X, "toarray") else rows, "X")
-            rows, numbers, weights = _with_copies_as_weights(rows, numbers, weights)
         self._fit(rows, numbers.astype(np.int32), len(self._arrivals), weights)
         return self
 
@@ -207,6 +187,17 @@ class BidirectionalClassifier(ClassifierMixin, LocalLayerMixin):
             class_weight = {label: class_weight.get(label, 1) for label in self._arrivals.tolist()}
         weights = self._weights(numbers, sample_weight, class_weight)
         self._partial_fit(self._rows(X, reset=not started), numbers, len(self._arrivals), weights)
+        return self
+
+    @trains
+    def forget_samples(self) -> Self:
+        """Replace the samples that `partial_fit` keeps for rehearsal with blends of several, as `fit` does.
+
+        Call it before sharing a streamed model. No prediction changes, and the model can go on learning.
+        """
+        core = self._fitted()
+        with run_with_progress(self.n_threads, False, publisher(self)) as run:
+            core.forget_samples(run)
         return self
 
     @blockwise

@@ -33,7 +33,10 @@ def _local_options(local: object, sample_shape: tuple[int, ...], rule: str) -> O
             "local=True needs images of shape (height, width[, channels]), "
             f"but X has samples of shape {sample_shape}"
         )
-    options = {"image": (*sample_shape, 1)[:3], "always": is_flag}
+    # Channels are the shortest axis. Read the other way, such images would be too low for a layer.
+    first = len(sample_shape) == 3 and sample_shape[0] < min(sample_shape[1:])
+    image = (*sample_shape[1:], sample_shape[0]) if first else (*sample_shape, 1)[:3]
+    options = {"image": image, "always": is_flag, "channels_first": first}
     return options if allows_layer(options) else None
 
 
@@ -68,4 +71,6 @@ def describe_local(state: dict[str, Any]) -> Description:
     image = tuple(state["local.image"].tolist())
     params, fields = describe_network(state | {"n_features": math.prod(image)})
     params["local"] = bool(state["local.always"]) or "auto"
+    if state["local.channels_first"]:
+        return params, fields | {"input_shape": (image[2], *image[:2])}
     return params, fields | {"input_shape": image[:2] if image[2] == 1 else image}

@@ -90,7 +90,6 @@ class Fitting {
   // Forgets everything, and learns the planes. Few samples need many passes.
   void start(const std::vector<Index>& rows) {
     constexpr Index kSteps = 20000;
-    constexpr Index kBlock = 16;
     if (network_.n_seen > 0) network_.start_over(job_);
     slopes_.assign(X_.rows, 1);
     std::vector<Cell> met(rows.size());
@@ -100,24 +99,40 @@ class Fitting {
 
     const auto n_rows = static_cast<Index>(rows.size());
     const Index n_passes = std::clamp<Index>(kSteps / n_rows, 2, 50);
-    Block<T> block;
-    std::vector<Cell> classes;
     for (Index pass = 0; pass < n_passes; ++pass) {
       std::vector<Index> order;
       for (const Index row : rows) enlist(row, order, true, random_);
-      for (Index i = 0; i < n_rows; ++i) {
-        if (i % kBlock == 0) {
-          job_.checkpoint();
-          block.read(network_, X_, y_, order, i, std::min(kBlock, n_rows - i), job_);
-        }
-        const double left =
-            1 - static_cast<double>(pass * n_rows + i) / static_cast<double>(n_passes * n_rows);
+      teach_planes(order, met, pass * n_rows, n_passes * n_rows);
+    }
+  }
+
+  // One thread learns a block, while another reads the next.
+  void teach_planes(const std::vector<Index>& order, const std::vector<Cell>& met, Index steps_done,
+                    Index n_steps) {
+    const auto n_rows = static_cast<Index>(order.size());
+    const Index size = std::clamp<Index>((Index{1} << 17) / X_.cols, 16, 2048);
+    std::array<Block<T>, 2> blocks;
+    std::vector<Cell> classes;
+    const auto learn = [&](Index first, const Block<T>& block) {
+      for (Index i = first; i < first + block.inputs.rows; ++i) {
+        const double left = 1 - static_cast<double>(steps_done + i) / static_cast<double>(n_steps);
         choose_rivals(
             y_[order[i]], met, i * Planes<T>::kMostRivals, Planes<T>::kMostRivals,
             [](Cell /*other*/) { return true; }, classes);
-        network_.planes.learn(block.inputs.row(i % kBlock), classes, static_cast<double>(n_rows),
+        network_.planes.learn(block.inputs.row(i - first), classes, static_cast<double>(n_rows),
                               [&](Cell /*label*/) { return Planes<T>::kFirstRate * left; });
       }
+    };
+    for (Index next = 0, turn = 0; next < n_rows + size; next += size, turn = 1 - turn) {
+      constexpr double kFlopsPerValue = 100;
+      const bool has_both = next > 0 && next < n_rows;
+      job_.parallel_for(2, has_both ? kFlopsPerValue * static_cast<double>(size * X_.cols) : 0,
+                        [&](Index task, int /*worker*/) {
+                          if (task == 0 && next > 0) learn(next - size, blocks[1 - turn]);
+                          if (task == 1 && next < n_rows)
+                            blocks[turn].read(network_, X_, y_, order, next, std::min(size, n_rows - next),
+                                              job_);
+                        });
     }
   }
 
@@ -180,13 +195,17 @@ void ContrastiveNetwork<T>::fit(const Samples& X, const Labels& y, const std::ve
   reservoir.n_offered = static_cast<std::int64_t>(rows.size());
   std::vector<Index> kept = Random{~options.seed}.permutation(reservoir.n_offered);
   reservoir.samples = Matrix<T>(std::min<Index>(reservoir.n_offered, reservoir.capacity()), n_features);
-  for (Index i = 0; i < reservoir.samples.rows; ++i)
-    reservoir.labels.push_back(y.values[kept[i] = rows[kept[i]]]);
+  for (Index i = 0; i < reservoir.samples.rows; ++i) {
+    kept[i] = rows[kept[i]];
+    reservoir.labels.push_back(y.values[kept[i]]);
+    reservoir.arrivals.push_back(kept[i] + 1);
+  }
   gather_rows(X, kept.data(), reservoir.samples.view(), "X");
-  input_map = InputMap<T>::fitted_to(reservoir.samples.view(), reservoir.labels.data(), job);
+  input_map = reservoir.fitted_map(job);
   settling = false;
   next_refit = 2 * reservoir.n_offered;
   Fitting<T>(*this, X, y.values, job).run(rows);
+  forget_samples(job);
   layers[0].bottom_up.fit_screen(job);
 }
 

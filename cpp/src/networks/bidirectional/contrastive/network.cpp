@@ -6,6 +6,7 @@
 
 #include "networks/bidirectional/ascent.hpp"
 #include "networks/bidirectional/contrastive/rule.hpp"
+#include "networks/bidirectional/contrastive/stand_ins.hpp"
 #include "runtime/random.hpp"
 
 namespace fewatoms::detail::bidirectional {
@@ -40,6 +41,7 @@ void restore_released(ContrastiveNetwork<T>& network, const StateReader& read) {
   reservoir.samples = read.state.matrix<T>("first_samples", State::kAny, network.n_features);
   reservoir.labels = read.vector<Cell>("first_labels", reservoir.samples.rows, 0,
                                        static_cast<double>(network.n_classes() - 1));
+  reservoir.arrivals.resize(reservoir.samples.rows);
   network.settling = reservoir.samples.rows == network.n_seen;
   const ContrastiveLayer<T>& first = network.layers[0];
   Matrix<T> sample(1, network.n_features);
@@ -47,6 +49,7 @@ void restore_released(ContrastiveNetwork<T>& network, const StateReader& read) {
     network.from_unit(first.exemplars.row(cell), sample.row(0));
     reservoir.offer(sample, 0, first.owners[cell]);
   }
+  reservoir.arrivals.assign(reservoir.samples.rows, 0);
   reservoir.n_offered = network.n_seen;
   while (network.next_refit <= (network.settling ? 1 : 2) * network.n_seen) network.next_refit *= 2;
 }
@@ -58,6 +61,12 @@ void restore_current(ContrastiveNetwork<T>& network, const StateReader& read) {
   network.input_map.centre = read.state.vector<double>("centre", network.n_features);
   network.input_map.gains =
       read.vector<T>("gains", network.n_features, std::numeric_limits<T>::min(), HUGE_VAL);
+  InputMap<T>& map = network.input_map;
+  map.nuisance.axes = read.unit_matrix<T>("axes", State::kAny, network.n_features);
+  require(map.nuisance.axes.rows <= Nuisance<T>::kMostAxes, "the state has too many axes");
+  map.nuisance.factors =
+      read.vector<T>("axis_factors", map.nuisance.axes.rows, Nuisance<T>::kLeastFactor / 2, 1);
+  map.relevance = read.vector<T>("relevance", network.n_features, 1e-3, 1e3);
   network.planes.weights = read.matrix<T>("planes", n_classes, network.input_width + 1, -kAny, kAny);
   network.planes.ages = read.vector<std::int64_t>("plane_ages", n_classes);
   std::copy_n(read.vector<double>("say", 2, 0, Calibration::kMostSay).begin(), 2,
@@ -69,10 +78,12 @@ void restore_current(ContrastiveNetwork<T>& network, const StateReader& read) {
   reservoir.samples = read.state.matrix<T>("kept_samples", State::kAny, network.n_features);
   reservoir.labels =
       read.vector<Cell>("kept_labels", reservoir.samples.rows, 0, static_cast<double>(n_classes - 1));
+  reservoir.arrivals = read.vector<std::int64_t>("kept_arrivals", reservoir.samples.rows);
   reservoir.n_offered = read.scalar<std::int64_t>("n_offered");
   network.next_refit =
       read.scalar<std::int64_t>("next_refit", static_cast<double>(reservoir.n_offered + 1), 8 * kAny);
   network.settling = read.state.scalar<bool>("settling");
+  network.run_surprise = read.scalar<double>("run_surprise");
   network.next_recalled = read.scalar<std::int64_t>("next_recalled");
 }
 
@@ -87,13 +98,16 @@ void Reservoir<T>::offer(const Samples& X, Index row, Cell label) {
   if (has_room) {
     samples.values.resize(++samples.rows * samples.cols);
     labels.resize(samples.rows);
+    arrivals.resize(samples.rows);
     if (place + 1 < samples.rows)
       std::copy_n(samples.row(place), samples.cols, samples.row(samples.rows - 1));
     labels.back() = labels[place];
+    arrivals.back() = arrivals[place];
   }
   if (place >= samples.rows) return;
   read_rows(X, row, samples.view().middle_rows(place, 1), "X");
   labels[place] = label;
+  arrivals[place] = n_offered;
 }
 
 template <class T>
@@ -113,7 +127,23 @@ void ContrastiveNetwork<T>::start_over(Job& job) {
   extend_classes(0);
   extend_classes(count);
   n_seen = this->next_screen_fit = next_rehearsed = next_recalled = 0;
+  run_surprise = 0;
   calibration = {};
+}
+
+template <class T>
+void ContrastiveNetwork<T>::forget_samples(Job& job) {
+  ContrastiveLayer<T>& first = layers[0];
+  const MatrixView<T> exemplars = first.exemplars.view().middle_rows(0, first.bottom_up.used());
+  blend_with_neighbours<T>(exemplars, exemplars, first.owners.data(), job);
+  for (Index cell = 0; cell < exemplars.rows; ++cell) normalize(exemplars.row(cell), exemplars.cols);
+
+  Matrix<T> units(reservoir.samples.rows, this->input_width);
+  read_rows(reservoir.samples, 0, units.view().middle_cols(0, n_features), "X");
+  to_unit(units.view(), std::vector<double>(units.rows).data());
+  blend_with_neighbours<T>(reservoir.samples.view(), units.view(), reservoir.labels.data(), job);
+  reservoir.arrivals.assign(units.rows, 0);
+  settling = false;  // Stand-ins are too poor to learn afresh from.
 }
 
 template <class T>
@@ -191,9 +221,13 @@ State ContrastiveNetwork<T>::state() const {
   State state = Network<T>::state();
   state.put_vector("centre", input_map.centre);
   state.put_vector("gains", input_map.gains);
+  state.put_matrix("axes", input_map.nuisance.axes);
+  state.put_vector("axis_factors", input_map.nuisance.factors);
+  state.put_vector("relevance", input_map.relevance);
   state.put_scalar("height", input_map.height);
   state.put_scalar("enlargeable", enlargeable);
   state.put_vector("last_seen", last_seen);
+  state.put_scalar("run_surprise", run_surprise);
   state.put_matrix("planes", planes.weights);
   state.put_vector("plane_ages", planes.ages);
   state.put("say", calibration.say.data(), {2});
@@ -201,6 +235,7 @@ State ContrastiveNetwork<T>::state() const {
   state.put_scalar("least_unheard", least_unheard);
   state.put_matrix("kept_samples", reservoir.samples);
   state.put_vector("kept_labels", reservoir.labels);
+  state.put_vector("kept_arrivals", reservoir.arrivals);
   state.put_scalar("n_offered", reservoir.n_offered);
   state.put_scalar("next_refit", next_refit);
   state.put_scalar("settling", settling);

@@ -25,9 +25,13 @@ template <class T>
 struct Reservoir {
   Index capacity() const { return std::clamp<Index>((Index{1} << 22) / samples.cols, 256, 1024); }
   void offer(const Samples& X, Index row, Cell label);
+  InputMap<T> fitted_map(Job& job) const {
+    return InputMap<T>::fitted_to(samples.view(), labels.data(), arrivals.data(), job);
+  }
 
   Matrix<T> samples;  ///< In random order.
   std::vector<Cell> labels;
+  std::vector<std::int64_t> arrivals;  ///< Each one's number in the stream, from 1. A stand-in has 0.
   std::int64_t n_offered = 0;
 };
 
@@ -54,6 +58,7 @@ struct ContrastiveNetwork final : Network<T> {
   }
   void fit(const Samples& X, const Labels& y, const std::vector<Index>& rows, Job& job) override;
   void stream(const Samples& X, const Labels& y, const std::vector<Index>& rows, Job& job) override;
+  void forget_samples(Job& job) override;
   bool grows_for(const Labels& y) const override;
   void to_unit(MatrixView<T> rows, double* lengths) const override { input_map.to_unit(rows, lengths); }
   void from_unit(const T* unit, T* sample) const override { input_map.from_unit(unit, sample); }
@@ -90,6 +95,7 @@ struct ContrastiveNetwork final : Network<T> {
   InputMap<T> input_map;
   std::vector<ContrastiveLayer<T>> layers;
   std::vector<std::int64_t> last_seen;  ///< n_seen at each class's latest sample.
+  double run_surprise = 0;              ///< −log of the chance of the latest run of one class.
   bool enlargeable = false;             ///< Whether the grid is a default one, which grows.
   Planes<T> planes;
   Calibration calibration;

@@ -31,7 +31,7 @@ void change_input_map(ContrastiveNetwork<T>& network, InputMap<T> map) {
 template <class T>
 void refit(ContrastiveNetwork<T>& network, Job& job) {
   const Reservoir<T>& reservoir = network.reservoir;
-  InputMap<T> map = InputMap<T>::fitted_to(reservoir.samples.view(), reservoir.labels.data(), job);
+  InputMap<T> map = reservoir.fitted_map(job);
   if (network.settling) {
     network.input_map = std::move(map);
     network.start_over(job);

@@ -21,81 +21,73 @@ double stream_rate(const ContrastiveNetwork<T>& network) {
   return std::max(1 / (1 + progress * progress), kLeastRate);
 }
 
-// Whether the latest samples are a run of one class that chance does not explain. The next is then easy to
-// guess.
-template <class T>
-bool is_in_a_run(const ContrastiveNetwork<T>& network) {
-  constexpr double kUnlikely = 0.01;
-  const std::vector<std::int64_t>& seen = network.last_seen;
-  const auto latest = std::max_element(seen.begin(), seen.end());
-  std::int64_t before = 0;
-  for (auto other = seen.begin(); other != seen.end(); ++other)
-    before = std::max(before, other != latest ? *other : 0);
-  const double share =
-      static_cast<double>(network.class_counts[latest - seen.begin()]) / static_cast<double>(network.n_seen);
-  return std::pow(share, static_cast<double>(*latest - before - 1)) < kUnlikely;
-}
-
 }  // namespace
 
 template <class T>
-template <class Learn>
-void Trainer<T>::for_each_block(const Samples& X, const Cell* y, RowOrder order, bool rehearses,
-                                const Learn& learn) {
+Index Trainer<T>::load_block(const Samples& X, const Cell* y, RowOrder order) {
   CellWeights<T>& weights = network_.layers[0].bottom_up;
   const Index size = WinnerSearch<T>::block_rows(weights);
-  for (Index first = 0; first < order.count; first += block_.inputs.rows) {
-    block_.read(network_, X, y, order, first, std::min(order.count - first, size - network_.n_seen % size),
-                job_);
-    maintain_screen(network_, weights, rule_.first_search(), job_);
-    rule_.load(block_.inputs);
-    learn(first);
-    if (rehearses && network_.n_seen % kRehearsalPeriod == 0) rehearse();
-    job_.checkpoint();
-  }
+  block_.read(network_, X, y, order, 0, std::min(order.count, size - network_.n_seen % size), job_);
+  maintain_screen(network_, weights, rule_.first_search(), job_);
+  rule_.load(block_.inputs);
+  return block_.inputs.rows;
 }
 
 template <class T>
 void Trainer<T>::pass(const Samples& X, const Cell* y, RowOrder order, Epoch epoch,
                       std::vector<float>& slopes) {
-  for_each_block(X, y, order, !network_.options.shuffle, [&](Index first) {
+  const bool shuffled = network_.options.shuffle;
+  for (Index first = 0, count = 0; first < order.count; first += count) {
     const double done = static_cast<double>(first) / static_cast<double>(order.count);
     const Pace pace{std::min(1.0, epoch.first_rate + (epoch.last_rate - epoch.first_rate) * done),
                     epoch.showing};
-    for (Index i = 0; i < block_.inputs.rows; ++i)
-      slopes[order[first + i]] = static_cast<float>(rule_.learn(i, block_.labels[i], pace));
-    job_.advance(block_.inputs.rows);
-  });
+    if (shuffled && !crowd_ && Crowd<T>::suits(network_)) crowd_.emplace(network_, rule_, job_);
+    if (crowd_) {
+      count = std::min(crowd_->size(), order.count - first);
+      crowd_->learn(X, y, order.part(first, count), pace, slopes);
+    } else {
+      count = load_block(X, y, order.part(first));
+      for (Index i = 0; i < count; ++i)
+        slopes[order[first + i]] = static_cast<float>(rule_.learn(i, block_.labels[i], pace));
+      if (!shuffled && network_.n_seen % kRehearsalPeriod == 0) rehearse();
+    }
+    job_.advance(count);
+    job_.checkpoint();
+  }
 }
 
 template <class T>
 void Trainer<T>::stream(const Samples& X, const Cell* y, RowOrder order) {
   streaming_ = true;
-  for_each_block(X, y, order, true, [&](Index first) {
-    const Pace pace{stream_rate(network_)};
-    for (Index i = 0; i < block_.inputs.rows; ++i) {
+  for (Index first = 0; first < order.count;) {
+    const Index count = load_block(X, y, order.part(first));
+    for (Index i = 0; i < count; ++i, ++first) {
       const Cell label = block_.labels[i];
       const T* input = block_.inputs.row(i);
       if (network_.class_counts[label] == 0)
         met_.insert(std::lower_bound(met_.begin(), met_.end(), label), label);
-      const bool repeated = first + i > 0 && order[first + i - 1] == order[first + i];
+      const bool repeated = first > 0 && order[first - 1] == order[first];
       const bool tried = !repeated && is_fair_trial(label);
-      rule_.learn(i, label, pace, [&](const Matches<T>& voters) {
+      rule_.learn(i, label, {stream_rate(network_)}, [&](const Matches<T>& voters) {
         if (tried) judge(voters, input, label);
       });
       teach_planes(input, label, false);
-      if (!network_.settling) network_.reservoir.offer(X, order[first + i], label);
+      if (!network_.settling) network_.reservoir.offer(X, order[first], label);
     }
-    job_.advance(block_.inputs.rows);
-  });
+    if (network_.n_seen % kRehearsalPeriod == 0) rehearse();
+    job_.advance(count);
+    job_.checkpoint();
+  }
 }
 
 template <class T>
 bool Trainer<T>::is_fair_trial(Cell label) const {
   constexpr std::int64_t kLeastMet = 3;  // With fewer samples, a run of a new class cannot be told yet.
+  const double kRun = -std::log(0.01);   // In a run of one class, the next sample is easy to guess.
   const Index period =
       ceil_div(static_cast<Index>(met_.size()), Planes<T>::kMostRivals);  // A trial costs all classes.
-  return network_.n_seen % period == 0 && network_.class_counts[label] >= kLeastMet && !is_in_a_run(network_);
+  return network_.n_seen % period == 0 && network_.class_counts[label] >= kLeastMet &&
+         network_.run_surprise <= kRun;
 }
 
 // A stream that shows only a few of the classes cannot tell what to trust about the rest.

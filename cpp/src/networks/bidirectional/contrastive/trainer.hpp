@@ -2,7 +2,7 @@
 #pragma once
 
 #include "networks/bidirectional/blocks.hpp"
-#include "networks/bidirectional/contrastive/rule.hpp"
+#include "networks/bidirectional/contrastive/crowd.hpp"
 
 namespace fewatoms::detail::bidirectional {
 
@@ -27,9 +27,8 @@ class Trainer {
   void stream(const Samples& X, const Cell* y, RowOrder order);
 
  private:
-  /// Calls learn(first) with block_ loaded from that place of `order` on.
-  template <class Learn>
-  void for_each_block(const Samples& X, const Cell* y, RowOrder order, bool rehearses, const Learn& learn);
+  /// Reads the first block of `order` into block_, and loads it. Returns its size.
+  Index load_block(const Samples& X, const Cell* y, RowOrder order);
   bool is_fair_trial(Cell label) const;
   void judge(const Matches<T>& voters, const T* input, Cell label);
   void teach_planes(const T* input, Cell label, bool against_absent);
@@ -40,6 +39,7 @@ class Trainer {
   ContrastiveNetwork<T>& network_;
   Job& job_;
   ContrastiveRule<T> rule_;
+  std::optional<Crowd<T>> crowd_;
   Block<T> block_, recalled_;
   std::vector<Cell> met_, classes_;
   Trial trial_;

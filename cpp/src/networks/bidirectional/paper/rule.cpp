@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "networks/bidirectional/closest.hpp"
 #include "networks/bidirectional/grid.hpp"
 
 namespace fewatoms::detail::bidirectional {
@@ -241,7 +242,9 @@ void PaperRule<T>::compete(Index depth, Cell above, std::int32_t label) {
     std::transform(responses, responses + bias_.size(), bias_.begin(),
                    [alpha = layer.alpha](T response) { return alpha * response; });
   }
-  search.find(1, matches_, {gain, driven ? bias_.data() : nullptr});  // Eqs. 7 and 8
+  const Contest<T> contest{gain, driven ? bias_.data() : nullptr};  // Eqs. 7 and 8
+  search.find(1, matches_, contest);
+  if (is_nearly_one(matches_[0].cosine)) rank_by_distance(layer.bottom_up, search, contest, matches_);
   const Match<T> winner = matches_[0];
 
   moves_.clear();

@@ -6,17 +6,20 @@
 #include "linalg/decompositions.hpp"
 #include "runtime/random.hpp"
 
-namespace fewatoms::detail::local {
+namespace fewatoms::detail {
 
+template <class T>
 struct Axes {
-  Matrix<float> directions;     ///< Orthonormal rows.
+  Matrix<T> directions;         ///< Orthonormal rows.
   std::vector<double> squares;  ///< The sum of the data's squares along each, descending.
 };
 
 /// The leading eigenpairs of rows · rowsᵀ.
-Eigenpairs<float> gram_eigenpairs(Operand<float> rows, Index count, Job& job);
+template <class T>
+Eigenpairs<T> gram_eigenpairs(Operand<T> rows, Index count, Job& job);
 
 /// At most `count` axes of the centered `rows`, by subspace iteration. Those of rounding error are left out.
-Axes leading_axes(MatrixView<const float> rows, Index count, Random random, Job& job);
+template <class T>
+Axes<T> leading_axes(MatrixView<const T> rows, Index count, Random random, Job& job);
 
-}  // namespace fewatoms::detail::local
+}  // namespace fewatoms::detail
