@@ -62,15 +62,16 @@ def bound_violation(x, D, y, weights, positive, known, l2, max_squared_error=Non
     seen = np.ones(len(x), bool) if known is None else known
     eps, (signal, atoms, code) = np.finfo(y.dtype).eps, (np.longdouble(a) for a in (x[seen], D[:, seen], y))
     l1 = abs(code[y != 0]) @ weights[y != 0]
-    at_end = weighted_violation(x, D, y, 0, weights, **options) <= TOLERANCE
     if max_l1 is not None:
-        within, on = l1 <= max_l1 * (1 + TOLERANCE * eps), l1 >= max_l1 * (1 - 1e-3)
+        if l1 > max_l1 * (1 + TOLERANCE * eps):
+            return np.inf
+        on = l1 >= max_l1 * (1 - 1e-3)
     else:
         error = np.linalg.norm(signal - code @ atoms)
         rounding = TOLERANCE * eps * (np.linalg.norm(signal) + abs(code) @ np.linalg.norm(atoms, axis=1))
-        within = error <= np.sqrt(max_squared_error) + rounding or at_end
-        on = l1 == 0 or error >= np.sqrt(max_squared_error) * (1 - 1e-3) - rounding
-    return weighted_violation(x, D, y, None, weights, **options) if within and (on or at_end) else np.inf
+        within = error <= np.sqrt(max_squared_error) + rounding
+        on = within and (l1 == 0 or error >= np.sqrt(max_squared_error) * (1 - 1e-3) - rounding)
+    return weighted_violation(x, D, y, None if on else 0, weights, **options)
 
 
 def simplex_violation(x, D, y, allowed, known=None):

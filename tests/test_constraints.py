@@ -6,6 +6,7 @@ import scipy.optimize
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fewatoms as fa
+from fewatoms._coding.functions import encode, lasso_options
 
 BOTH_TYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 N = 40
@@ -45,6 +46,42 @@ def test_the_lasso_matches_the_reference(limits, more, dtype):
     assert codes.dtype == dtype
     expected = fa.reference.lasso(X, D, **limits, **more)
     assert_allclose(codes.toarray(), expected, atol=1e-8 if dtype == np.float64 else 2e-4)
+
+
+@BOTH_TYPES
+@pytest.mark.parametrize(("n_atoms", "n_features"), [(1, 1), (2, 3), (5, 3), (9, 20), (16, 20), (17, 20)])
+def test_a_handful_of_atoms_match_the_reference_whatever_the_other_signals(n_atoms, n_features, dtype):
+    x, d = X[:19, :n_features].astype(dtype), D[:n_atoms, :n_features].astype(dtype)
+    weights = np.where(WEIGHTS > 2.7, np.inf, WEIGHTS)[:19, :n_atoms]
+    exclude = EXCLUDE[:19, : min(n_atoms - 1, 2)] % n_atoms
+    for name, shared, own in [
+        ("lasso", {"alpha": 0.3}, {}),
+        ("lasso", {"positive": True}, {"alpha": np.linspace(0.01, 2, 19), "exclude": exclude}),
+        ("lasso", {"alpha": 0.3, "l2": 0.5}, {"weights": weights}),
+        ("nnls", {"sum_to_one": True}, {"exclude": exclude}),
+    ]:
+        codes = getattr(fa, name)(x, d, **shared, **own).toarray()
+        expected = getattr(fa.reference, name)(x.astype(float), d.astype(float), **shared, **own)
+        assert_allclose(codes @ d, expected @ d, atol=1e-9 if dtype == np.float64 else 2e-5)
+        assert_allclose(abs(codes).sum(axis=1), abs(expected).sum(axis=1), atol=1e-4)
+        backwards = getattr(fa, name)(x[::-1], d, **shared, **{key: own[key][::-1] for key in own})
+        assert_array_equal(backwards.toarray()[::-1], codes)
+
+
+def count_repairs(x, d, alpha, l2=0, positive=False):
+    return encode(x, d, lasso_options(alpha, l2, positive), None, None)[-1]
+
+
+def test_alike_stains_need_no_repair_in_float32():
+    dyes = np.float32([[0.65, 0.70, 0.29], [0.64, 0.70, 0.31]])
+    pixels = np.float32(abs(X[:, :2]) @ dyes + 1e-4 * X[:, 2:5])
+    assert count_repairs(pixels, dyes, alpha=0.0, positive=True) == 0
+
+
+def test_an_elastic_net_of_many_alike_atoms_needs_no_repair():
+    atoms = 1 + 1e-6 * np.random.default_rng(1).normal(size=(600, 20))
+    signals = np.pad(atoms[:2], ((0, 98), (0, 0)))  # With enough zeros for a Gram matrix to pay.
+    assert count_repairs(signals, atoms, alpha=0.0, l2=1e-3) == 0
 
 
 def test_known_answers():

@@ -1,6 +1,6 @@
 """Ties, duplicates, rank deficiency and extreme scales.
 
-FEWATOMS_PROBLEMS=10000 makes the seeded sweep as long as the one that the manual reports.
+FEWATOMS_PROBLEMS=100000 makes the seeded sweep as long as the one that the manual reports.
 """
 
 import os
@@ -109,11 +109,12 @@ def draw_weights(rng, n_atoms):
     return weights.astype(np.float32)
 
 
-def in_a_batch(rng, solve, x, D, *arguments, exclude=None, **options):
-    """Alone, or among enough copies for a Gram matrix to pay."""
-    count = 1 if rng.random() < 0.4 else 1 + len(D) // 12
-    barred = None if exclude is None else np.tile(exclude, (count, 1))
-    return solve(np.tile(x, (count, 1)), D, *arguments, exclude=barred, **options)[[0]].toarray()[0]
+def in_a_batch(rng, solve, x, D, *arguments, exclude=None, easy=0, **options):
+    """Alone, or after enough `easy` signals for a Gram matrix to pay."""
+    X = np.full((1 if rng.random() < 0.4 else 1 + len(D) // 12, len(x)), easy, x.dtype)
+    X[-1] = x
+    barred = None if exclude is None else np.tile(exclude, (len(X), 1))
+    return solve(X, D, *arguments, exclude=barred, **options).toarray()[-1]
 
 
 def draw_alpha(rng, x, D):
@@ -129,7 +130,6 @@ def weighted_case(seed):
 
 def bounded_case(seed, name):
     rng, x, D, options = degenerate_problem(seed)
-    D = D[:400]  # Without a penalty, the elastic net would use them all.
     options["l2"], weights = draw_l2(rng, D), draw_weights(rng, len(D))
     length, share = np.linalg.norm(x.astype(float)), rng.choice([0, 0.25, 1, 10 ** rng.uniform(-6, 1)])
     scale = length**2 if name == "max_squared_error" else 4 * length / (abs(D).max().item() or 1)
@@ -147,7 +147,6 @@ def l1_bound_case(seed):
 
 def capped_case(seed):
     rng, x, D, options = degenerate_problem(seed)
-    D = D[:400]
     options["l2"], weights = draw_l2(rng, D), draw_weights(rng, len(D))
     cap = np.count_nonzero(weights == 0) + int(rng.integers(1, len(x) + 2))
     y = in_a_batch(rng, fa.lasso, x, D, draw_alpha(rng, x, D), weights=weights, n_nonzero=cap, **options)
@@ -167,10 +166,19 @@ def excluding_case(seed):
     return np.inf if y[~allowed].any() else omp_violation(x, D[allowed], y[allowed], n_nonzero, **options)
 
 
+def nnls_case(seed):
+    rng, x, D, options = degenerate_problem(seed)
+    exclude, allowed = draw_exclusion(rng, len(D))
+    y = in_a_batch(rng, fa.nnls, x, D, exclude=exclude, known=options["known"])
+    return weighted_violation(x, D, y, 0, np.where(allowed, 1, np.inf), positive=True, known=options["known"])
+
+
 def simplex_case(seed):
     rng, x, D, options = degenerate_problem(seed)
     exclude, allowed = draw_exclusion(rng, len(D))
-    y = fa.nnls([x], D, sum_to_one=True, exclude=[exclude], known=options["known"]).toarray()[0]
+    y = in_a_batch(
+        rng, fa.nnls, x, D, sum_to_one=True, exclude=exclude, easy=D[allowed][0], known=options["known"]
+    )
     return simplex_violation(x, D, y, allowed, options["known"])
 
 
@@ -198,6 +206,7 @@ def path_case(seed):
             l1_bound_case,
             capped_case,
             excluding_case,
+            nnls_case,
             simplex_case,
         )
     ]
@@ -207,6 +216,18 @@ def test_random_degenerate_problems(case, count):
     violations = np.array([case(seed) for seed in range(count)])
     print(f"worst of {count}: {violations.max():.1f}")
     assert list(np.flatnonzero(~(violations <= TOLERANCE))) == []
+
+
+@pytest.mark.parametrize(
+    ("case", "seed"),
+    [
+        pytest.param(error_bound_case, 2495, id="the path jumps within the penalty's rounding"),
+        pytest.param(error_bound_case, 20488, id="the path stops as a coefficient reaches zero"),
+        pytest.param(simplex_case, 5183, id="a zero signal, a zero atom and a tiny one"),
+    ],
+)
+def test_rare_degenerate_problems(case, seed):
+    assert case(seed) <= TOLERANCE
 
 
 @st.composite

@@ -59,8 +59,13 @@ class Problem {
       for (Index i = 0; i < count; ++i) spare_[i] = code[i] * signal_->stretch[support[i]];
       code = spare_.data();
     }
-    subtract_rows(signal_->values, atoms().unit, support, code, count, width(), target);
+    subtract(signal_->values, atoms().unit, support, code, count, width(), target);
     if (mask != nullptr) multiply_lanes(target, mask, width());
+  }
+
+  /// The residual's correlations, from the signal's `initial` ones and the Gram matrix.
+  void correlations(const T* initial, const std::int32_t* support, const T* code, Index count, T* target) {
+    subtract(initial, atoms().gram, support, code, count, atoms().padded_count, target);
   }
 
   T squared_error(const std::int32_t* support, const T* code, Index count) {
@@ -135,6 +140,27 @@ class Problem {
     for (Index j = 0; j < size; j += kLanes<T>) store(values + j, load(values + j) * load(factors + j));
   }
 
+  void subtract(const T* start, MatrixView<const T> rows, const std::int32_t* support, const T* code,
+                Index count, Index size, T* target) {
+    constexpr Index kMaxPlainRows = 128;
+    if (count <= kMaxPlainRows) return subtract_rows(start, rows, support, code, count, size, target);
+    // A plain sum of more rows, if they are alike, would be off by more than the tolerance. So they are added
+    // in runs, and each run starts from what rounding has lost of the last (Kahan's sum).
+    constexpr Index kRun = 32;
+    std::memcpy(target, start, size * sizeof(T));
+    run_.assign_zeros(size);
+    for (Index first = 0; first < count; first += kRun) {
+      T* const run = run_.data();
+      subtract_rows(run, rows, support + first, code + first, minimum(count - first, kRun), size, run);
+      for (Index j = 0; j < size; j += kLanes<T>) {
+        const Vec<T> before = load(target + j);
+        const Vec<T> after = before + load(run + j);
+        store(run + j, load(run + j) - (after - before));
+        store(target + j, after);
+      }
+    }
+  }
+
   [[gnu::noinline]] void compute_inner_products(Index atom, const std::int32_t* others, Index count,
                                                 T* target) {
     constexpr int kGroup = 8;
@@ -168,6 +194,7 @@ class Problem {
   Index row_ = 0;
   Buffer<T> spare_;
   Buffer<T> residual_;
+  Buffer<T> run_;
 };
 
 }  // namespace FEWATOMS_LEVEL_NAMESPACE

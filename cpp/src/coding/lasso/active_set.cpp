@@ -73,7 +73,9 @@ class ActiveSet::Descent {
     return pairs;
   }
 
-  double squared_error() const { return residual_.head(problem_.n_features()).squaredNorm(); }
+  std::vector<double> residual() const {
+    return {residual_.data(), residual_.data() + problem_.n_features()};
+  }
 
  private:
   Index size() const { return code_.size(); }
@@ -217,6 +219,6 @@ ActiveSet& ActiveSet::operator=(const ActiveSet& other) {
 ActiveSet::~ActiveSet() = default;
 bool ActiveSet::solve(double alpha, double budget) { return descent_->solve(alpha, budget); }
 std::vector<std::pair<Index, double>> ActiveSet::code() const { return descent_->code(); }
-double ActiveSet::squared_error() const { return descent_->squared_error(); }
+std::vector<double> ActiveSet::residual() const { return descent_->residual(); }
 
 }  // namespace fewatoms::detail

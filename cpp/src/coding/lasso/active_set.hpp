@@ -55,7 +55,7 @@ class ActiveSet {
   /// Pairs of an atom and its coefficient.
   std::vector<std::pair<Index, double>> code() const;
   /// Over the features alone, after solve().
-  double squared_error() const;
+  std::vector<double> residual() const;
 
  private:
   class Descent;

@@ -36,6 +36,8 @@ class Lars : private LarsRound<T> {
     if (!traced_ || problem().is_bounded()) problem().set_alpha(problem().ceiling());
     rounds_ = 0;
     idle_rounds_ = 0;
+    late_steps_ = 0;
+    last_fall_ = 0;
     last_target_ = kInfinity<T>;
   }
 
@@ -55,7 +57,7 @@ class Lars : private LarsRound<T> {
       correlations[active[i]] = 0;
     }
     const Scores scores = this->is_whole() ? Scores{top_score(correlations, tolerance), 0}
-                                           : choose_shortlist(correlations, tolerance);
+                                           : choose_candidates(correlations, tolerance);
     const bool optimal = balanced && scores.top <= alpha;
     if (optimal && !traced_) return trace(correlations, scores.top, tolerance, job);
     const Goal goal = choose_goal(scores.top, optimal, tolerance);
@@ -72,10 +74,14 @@ class Lars : private LarsRound<T> {
     const T target = last_target_ < kInfinity<T> ? last_target_ : alpha;
     open_round(correlations, only_free ? target : maximum(scores.top, target), target,
                target == goal.alpha ? goal.fall : alpha - target, tolerance, only_free);
+    if (only_free) this->stagger_entries();
     if (goal.alpha != alpha) problem().set_alpha(target);
     const Index steps = follow(job, [](bool /*is_entry*/) { return false; });
-    idle_rounds_ = steps == 0 && !(goal.alpha < alpha / 2) ? idle_rounds_ + 1 : 0;
-    return steps < 0 ? Outcome::kStuck : Outcome::kRunning;
+    const bool closing_in = absolute(goal.fall) < std::exchange(last_fall_, absolute(goal.fall)) / 2;
+    idle_rounds_ = steps == 0 && !(goal.alpha < alpha / 2) && !closing_in ? idle_rounds_ + 1 : 0;
+    // After the true path little is left to do, unless the rounds themselves cycle.
+    if (this->is_whole() && traced_) late_steps_ += steps;
+    return steps < 0 || late_steps_ > patience() ? Outcome::kStuck : Outcome::kRunning;
   }
 
  private:
@@ -162,21 +168,44 @@ class Lars : private LarsRound<T> {
     if (this->is_whole())
       return this->open_whole(correlations, start, target, slack,
                               only_free ? std::numeric_limits<T>::max() : 0);
-    std::int32_t* const shortlist = this->shortlist();
-    for (Index s = 0; only_free && s < kSlots; ++s) {
-      if (shortlist[s] != kNoAtom && problem().weight(shortlist[s]) > 0) shortlist[s] = kNoAtom;
-    }
+    if (rounds_ > 1 && !only_free && amend_shortlist(target))
+      return this->reopen(correlations, start, target, slack);
+    for (Index s = 0; s < kSlots; ++s)
+      this->shortlist()[s] =
+          scores_[s] > (only_free ? std::numeric_limits<T>::max() : 0) ? candidates_[s] : kNoAtom;
     this->open(correlations, start, target, slack, [&](Index atom, T* products) {
       problem().inner_products(atom, this->shortlist(), this->slots(), products);
     });
   }
 
-  // Returns the number of events, or −1 if LARS cycles.
+  // Near the end, few atoms are past their bounds. Adding those to the last list costs less than a new one.
+  bool amend_shortlist(T target) {
+    constexpr int kMaxNewcomers = 8;
+    std::uint64_t past = 0;
+    for (Index s = 0; s < kSlots; s += kLanes<T>)
+      past |= std::uint64_t{lane_bits(load(scores_ + s) > target)} << s;
+    if (__builtin_popcountll(past) > kMaxNewcomers) return false;
+    for (; past != 0; past &= past - 1) {
+      const int slot = __builtin_ctzll(past);
+      this->relist(slot, static_cast<std::int32_t>(candidates_[slot]));
+    }
+    return true;
+  }
+
+  Index patience() const { return kStepsPerAtom * (kSlots + size()); }
+
+  // Returns the number of events, or −1 if LARS cycles, which shows as many that do not halve the penalty.
   template <class StopsBefore>
   Index follow(Job& job, const StopsBefore& stops_before) {
     Index steps = 0;
+    Index marked_step = 0;
+    T marked_lambda = this->lambda();
     while (this->step(stops_before)) {
-      if (++steps >= kStepsPerAtom * (this->slots() + size())) return -1;
+      if (++steps - marked_step >= patience()) {
+        if (!(this->lambda() < marked_lambda / 2)) return -1;
+        marked_step = steps;
+        marked_lambda = this->lambda();
+      }
       if (size() * (this->slots() + size()) > (1 << 16)) job.checkpoint();
     }
     return steps;
@@ -193,12 +222,11 @@ class Lars : private LarsRound<T> {
   }
 
   // Slot s takes the best of atoms s, s + slots, s + 2 · slots, ...: nearly the best overall, with no branch.
-  [[gnu::flatten]] Scores choose_shortlist(const T* correlations, T tolerance) {
+  [[gnu::flatten]] Scores choose_candidates(const T* correlations, T tolerance) {
     constexpr int kVectors = kVectorsPerRun;
     const Sides<T> sides(problem().positive());
     const T* lengths = problem().signal().relative_lengths;
     const Index n_atoms = problem().atoms().padded_count;
-    std::int32_t* const shortlist = this->shortlist();
     Vec<T> top = {};
     Vec<T> sum = {};
     for (Index slot = 0; slot < kSlots; slot += kVectors * kLanes<T>) {
@@ -210,9 +238,8 @@ class Lars : private LarsRound<T> {
         });
       }
       unroll<kVectors>([&](auto v) {
-        const auto atoms =
-            best[v].values > 0 ? best[v].indices() + v * kLanes<T> : broadcast<LaneInt<T>>(kNoAtom);
-        for (Index i = 0; i < kLanes<T>; ++i) shortlist[slot + v * kLanes<T> + i] = atoms[i];
+        store(candidates_ + slot + v * kLanes<T>, best[v].indices() + v * kLanes<T>);
+        store(scores_ + slot + v * kLanes<T>, best[v].values);
         top = maximum(top, best[v].values);
         sum += maximum(best[v].values, Vec<T>{});
       });
@@ -228,9 +255,13 @@ class Lars : private LarsRound<T> {
   }
 
   BoundSeeker<T> seeker_;
+  LaneInt<T> candidates_[kSlots];  // For the next shortlist.
+  T scores_[kSlots];
   bool traced_ = true;  // The true path has been followed, if all atoms are listed.
   T floor_ = 0;         // The path goes no lower.
   T last_target_ = 0;
+  T last_fall_ = 0;
+  Index late_steps_ = 0;
   Index rounds_ = 0;
   Index idle_rounds_ = 0;
 };

@@ -29,9 +29,10 @@ class LarsRound {
   /// multiple of two cache lines.
   void clear(Index slots) {
     // Only what the last solve left nonzero needs clearing.
-    const Index dirty = slots_ + size();
+    const Index dirty = padded<T>(slots_ + size() + 1);
     const Index room = slots + problem_.max_support() + kAtomPadding;
-    for (Buffer<T>* vector : {&now_, &end_, &signs_, &work_}) vector->grow(room);
+    for (Buffer<T>* vector : {&now_, &end_, &signs_, &imbalances_, &products_, &components_})
+      vector->grow(room);
     for (Buffer<T>* vector : {&now_, &end_, &signs_}) std::memset(vector->data(), 0, dirty * sizeof(T));
     for (Buffer<T>* vector : {&weights_, &limits_, &pivots_}) vector->reserve(slots);
     support_.grow(room);
@@ -63,7 +64,7 @@ class LarsRound {
   /// For the caller to fill before open(): inactive atoms, or kNoAtom.
   std::int32_t* shortlist() { return shortlist_.data(); }
   /// Likewise: each active atom's imbalance at the round's target.
-  T* imbalances() { return work_.data(); }
+  T* imbalances() { return imbalances_.data(); }
 
   /// Starts a round at the current code, whose residual has these `correlations`. inner_products(atom,
   /// target) gives those of an active atom with the shortlist.
@@ -75,25 +76,47 @@ class LarsRound {
       now_[s] = correlations[shortlist_[s]];
       weights_[s] = problem_.signal().relative_lengths[shortlist_[s]];
       limits_[s] = open ? 0 : kInfinity<T>;
-      pivots_[s] = 1;
     }
     for (Index s = 0; s < slots_; s += kLanes<T>) {
       const Vec<T> weights = weights_of(load(&weights_[s]));
       store(&weights_[s], weights);
       store(&limits_[s], load(&limits_[s]) + target * weights);
     }
-    for (Index i = 0; i < size(); ++i) inner_products(support_[i], factor_.row(i));
-    factor_.transform(work_.data());
+    // Backwards, since the last rows that the correlations were made of are still in the nearest cache.
+    for (Index i = size() - 1; i >= 0; --i) inner_products(support_[i], factor_.row(i));
+    factor_.transform(imbalances_.data());
     // The carried columns hold minus the shortlist's projections, so a row moves correlations and
     // coefficients alike.
-    for (Index i = 0; i < size(); ++i) {
-      for (Index s = 0; s < slots_; s += kLanes<T>) {
-        const Vec<T> projections = load(factor_.row(i) + s);
-        store(factor_.row(i) + s, -projections);
-        store(&pivots_[s], load(&pivots_[s]) - projections * projections);
+    const Index stride = factor_.stride();
+    for (Index s = 0; s < slots_; s += kLanes<T>) {
+      Vec<T> pivots = broadcast(T{1});
+      for (T *column = factor_.row(0) + s, *end = factor_.spare() + s; column != end; column += stride) {
+        const Vec<T> projections = load(column);
+        store(column, -projections);
+        pivots -= projections * projections;
       }
+      store(&pivots_[s], pivots);
     }
-    set_course(work_.data(), lambda, target, slack);
+    set_course(imbalances_.data(), lambda, target, slack);
+  }
+
+  /// Before reopen(): puts an inactive atom in a slot.
+  void relist(Index slot, std::int32_t atom) {
+    for (Index s = 0; s < slots_; ++s) limits_[s] = shortlist_[s] == atom ? kInfinity<T> : limits_[s];
+    shortlist_[slot] = atom;
+    weights_[slot] = problem_.weight(atom);
+    limits_[slot] = 0;
+    pivots_[slot] = project(atom, slot);
+  }
+
+  /// Like open(), but with the atoms that the last round has left waiting, whose projections stay valid.
+  void reopen(const T* correlations, T lambda, T target, Slack slack) {
+    for (Index s = 0; s < slots_; ++s) now_[s] = correlations[shortlist_[s]];
+    for (Index s = 0; s < slots_; s += kLanes<T>) {
+      const Vec<T> limits = load(&limits_[s]);
+      store(&limits_[s], limits != kInfinity<T> ? target * load(&weights_[s]) : limits);
+    }
+    set_course(components(imbalances_.data()), lambda, target, slack);
   }
 
   /// Likewise after list_all_atoms(), whose projections stay valid. Atoms may enter if their relative lengths
@@ -105,11 +128,18 @@ class LarsRound {
       store(&limits_[s],
             load(lengths + s) > shortest ? target * load(&weights_[s]) : broadcast(kInfinity<T>));
     }
-    for (Index i = size() - 1; i >= 0; --i) {
-      limits_[support_[i]] = kInfinity<T>;
-      work_[i] = component(i, work_.data());
-    }
-    set_course(work_.data(), lambda, target, slack);
+    for (Index i = 0; i < size(); ++i) limits_[support_[i]] = kInfinity<T>;
+    set_course(components(imbalances_.data()), lambda, target, slack);
+  }
+
+  /// After opening a round for atoms without a penalty, which would all tie at its start: gives them a bound
+  /// that falls to zero along the way.
+  void stagger_entries() {
+    const Sides<T> sides(problem_.positive());
+    Vec<T> top = {};
+    for (Index s = 0; s < slots_; s += kLanes<T>)
+      top = load(&limits_[s]) == 0 ? maximum(top, sides.size(load(&now_[s]))) : top;
+    headroom_ = lane_max(top);
   }
 
   /// Goes to the next event, and lets that atom enter or leave. Returns false on reaching the target instead,
@@ -123,7 +153,11 @@ class LarsRound {
       return false;
     }
     move_by(-event.value);
-    if (stops_before(event.index < slots_)) return false;
+    if (stops_before(event.index < slots_)) {
+      // Rounding may have taken a coefficient past zero.
+      for (Index i = 0; i < size(); ++i) code()[i] = signs_[i] * code()[i] < 0 ? 0 : code()[i];
+      return false;
+    }
     if (event.index < slots_) {
       enter(event.index);
     } else {
@@ -173,12 +207,7 @@ class LarsRound {
   }
 
   /// Between rounds: the atom's squared distance from the active ones.
-  T squared_distance(std::int32_t atom) {
-    project(atom, 0);
-    T distance = 1 + problem_.ridge(atom);
-    for (Index i = 0; i < size(); ++i) distance -= factor_.row(i)[0] * factor_.row(i)[0];
-    return distance;
-  }
+  T squared_distance(std::int32_t atom) { return project(atom, 0) + problem_.ridge(atom); }
 
   /// The squared length of the coefficients with which the active atoms come closest to the slot's, or after
   /// squared_distance() to that atom. Leaves minus its projection in the factor's spare row.
@@ -197,11 +226,20 @@ class LarsRound {
     return 1 / maximum(lengths, broadcast(std::numeric_limits<T>::min()));
   }
 
+  // values[i] = value, for an array that is about to be read in vectors, which would wait on a narrower
+  // store.
+  static void set_lane(T* values, Index i, T value) {
+    T* const vector = values + (i & -kLanes<T>);
+    const auto is_own = lane_numbers<LaneInt<T>>() == static_cast<LaneInt<T>>(i & (kLanes<T> - 1));
+    store(vector, is_own ? broadcast(value) : load(vector));
+  }
+
   // Finds the end point from the imbalances' `components`.
   void set_course(const T* components, T lambda, T target, Slack slack) {
     slack_ = slack;
     lambda_ = lambda;
     target_ = target;
+    headroom_ = 0;
     const T* move = factor_.combine(components, 1);
     for (Index i = 0; i < slots_ + size(); i += kLanes<T>) store(&end_[i], load(&now_[i]) + load(move + i));
   }
@@ -218,7 +256,7 @@ class LarsRound {
     };
     for (Index s = 0; s < slots_; s += kLanes<T>) {
       const Vec<T> end = load(&end_[s]);
-      offer(lambda_ * load(&weights_[s]) - sides.flip(load(&now_[s]), end),
+      offer(lambda_ * load(&weights_[s]) + headroom_ - sides.flip(load(&now_[s]), end),
             sides.size(end) - load(&limits_[s]), slack_.correlation, s);
     }
     for (Index i = 0; i < size(); i += kLanes<T>) {
@@ -226,11 +264,15 @@ class LarsRound {
       offer(signs * load(&now_[slots_ + i]), -signs * load(&end_[slots_ + i]), slack_.coefficient,
             slots_ + i);
     }
-    return first.best();
+    // Any of equal events will do, which is quicker to find than the first.
+    const Vec<T> top = fold(first.values, [](Vec<T> a, Vec<T> b) { return maximum(a, b); });
+    const int lane = __builtin_ctz(lane_bits(first.values == top));
+    return {top[0], first.starts[lane] + lane};
   }
 
   void move_by(T fraction) {
     lambda_ += fraction * (target_ - lambda_);
+    headroom_ -= fraction * headroom_;
     T* now = now_.data();
     const T* end = end_.data();
     const Index count = slots_ + size();
@@ -243,6 +285,8 @@ class LarsRound {
     const std::int32_t atom = shortlist_[slot];
     const T sign = end_[slot] > 0 ? 1 : -1;
     const T limit = limits_[slot];
+    // First, so that the wait for them overlaps the projection.
+    const T* products = products_with_shortlist(slot);
     if (!is_independent(slot)) {
       const T taken = make_way(sign);
       if (taken < 0 || !is_independent(slot)) {
@@ -250,27 +294,27 @@ class LarsRound {
         return;
       }
       code()[size()] = sign * taken;
+      products = products_with_shortlist(slot);
     }
     const T inverse_pivot = 1 / square_root(pivots_[slot] + problem_.ridge(atom));
     T* row = factor_.spare();
-    const T* products = products_with_shortlist(slot);
     T* pivots = pivots_.data();
     for (Index s = 0; s < slots_; s += kLanes<T>) {
       const Vec<T> remainder = load(row + s) - load(products + s);
       store(row + s, remainder);
       store(pivots + s, load(pivots + s) - (remainder * inverse_pivot) * (remainder * inverse_pivot));
     }
-    limits_[slot] = kInfinity<T>;
+    set_lane(limits_.data(), slot, kInfinity<T>);
     support_[size()] = atom;
     // A coefficient without a penalty may pass through zero.
-    signs_[size()] = weights_[slot] == 0 && !problem_.positive() ? 0 : sign;
+    set_lane(signs_.data(), size(), weights_[slot] == 0 && !problem_.positive() ? 0 : sign);
     factor_.append(inverse_pivot, (end_[slot] - sign * limit) * inverse_pivot, end_.data());
   }
 
   const T* products_with_shortlist(Index slot) {
     if (whole_ && problem_.has_gram()) return problem_.atoms().gram.row(slot);
-    problem_.inner_products(shortlist_[slot], shortlist_.data(), slots_, work_.data());
-    return work_.data();
+    problem_.inner_products(shortlist_[slot], shortlist_.data(), slots_, products_.data());
+    return products_.data();
   }
 
   // Leaves minus the atom's projection in the spare row.
@@ -315,7 +359,7 @@ class LarsRound {
     shortlist_[slot] = atom;
     weights_[slot] = problem_.weight(atom);
     limits_[slot] = target_ * weights_[slot];
-    now_[slot] = sign * lambda_ * weights_[slot];
+    now_[slot] = sign * (lambda_ * weights_[slot] + headroom_);
     end_[slot] = sign * limits_[slot] + pull;
     pivots_[slot] = squared_pivot - problem_.ridge(atom);
     if (!whole_) project(atom, slot);
@@ -329,14 +373,38 @@ class LarsRound {
     return 1 / factor_.remove(position);
   }
 
-  // Fills the slot's column of the factor with minus the atom's projections.
-  void project(std::int32_t atom, Index slot) {
-    problem_.inner_products(atom, support_.data(), size(), work_.data());
-    for (Index i = 0; i < size(); ++i) {
-      Vec<T> sum = {};
-      for (Index j = 0; j <= i; j += kLanes<T>) sum += load(factor_.row(i) + slots_ + j) * load(&work_[j]);
-      factor_.row(i)[slot] = -lane_sum(sum);
+  // L⁻¹ · vector, for a vector over the active atoms.
+  const T* components(const T* vector) {
+    constexpr int kGroup = 4;
+    const Index count = size();
+    T* const result = components_.data();
+    for (Index first = 0; first < count; first += kGroup) {
+      const T* rows[kGroup];
+      unroll<kGroup>([&](auto g) { rows[g] = factor_.row(minimum(first + g, count - 1)) + slots_; });
+      Vec<T> sums[kGroup] = {};
+      for (Index j = 0; j < first + kGroup; j += kLanes<T>) {
+        const auto inside = lane_numbers<LaneInt<T>>() < static_cast<LaneInt<T>>(count - j);
+        const Vec<T> values = inside ? load(vector + j) : Vec<T>{};
+        unroll<kGroup>([&](auto g) { sums[g] += values * load(rows[g] + j); });
+      }
+      store_lane_sums(sums, result + first);
     }
+    return result;
+  }
+
+  // Fills the slot's column of the factor with minus the atom's projections. Returns its squared distance
+  // from the active atoms, without any ridge of its own.
+  T project(std::int32_t atom, Index slot) {
+    problem_.inner_products(atom, support_.data(), size(), products_.data());
+    const T* projections = components(products_.data());
+    const Index stride = factor_.stride();
+    T* column = factor_.row(0) + slot;
+    T distance = 1;
+    for (Index i = 0, count = size(); i < count; ++i) {
+      column[i * stride] = -projections[i];
+      distance -= projections[i] * projections[i];
+    }
+    return distance;
   }
 
   // Adds the atom to the support between rounds, unless it depends on the others.
@@ -353,11 +421,13 @@ class LarsRound {
   InverseCholesky<T> factor_;
   Buffer<T> now_;
   Buffer<T> end_;
-  Buffer<T> work_;
+  Buffer<T> products_;
 
   // Per active atom.
   Buffer<std::int32_t> support_;
   Buffer<T> signs_;
+  Buffer<T> imbalances_;
+  Buffer<T> components_;
 
   // Per slot of the shortlist.
   Index slots_ = 0;
@@ -369,6 +439,7 @@ class LarsRound {
 
   T lambda_ = 0;
   T target_ = 0;
+  T headroom_ = 0;  // Added to every bound.
   Slack slack_{};
 };
 

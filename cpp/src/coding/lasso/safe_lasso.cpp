@@ -1,7 +1,9 @@
 // The lasso's last resort: the active-set descent, and bisection for the penalty at which the path stops.
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
+#include <numeric>
 #include <optional>
 
 #include "coding/lasso/active_set.hpp"
@@ -11,6 +13,10 @@ namespace fewatoms::detail {
 namespace {
 
 using Code = std::vector<std::pair<Index, double>>;
+
+double dot(const std::vector<double>& a, const std::vector<double>& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
 
 // The l2 penalty gives each atom one more coordinate of its own.
 class SafeLasso final : public LeastSquares {
@@ -52,13 +58,14 @@ class SafeLasso final : public LeastSquares {
   // A code, and how far it is past the bound, or a negative amount.
   struct Point {
     Code code;
+    std::vector<double> residual;
     double excess = -1;
   };
 
   Point point_of(const ActiveSet& set) const {
-    Point point{set.code()};
+    Point point{set.code(), set.residual()};
     if (penalties_.max_squared_error() >= 0)
-      point.excess = penalties_.max_squared_error() - set.squared_error();
+      point.excess = penalties_.max_squared_error() - dot(point.residual, point.residual);
     if (penalties_.max_l1() < 0) return point;
     point.excess = -penalties_.max_l1();
     for (const auto& [atom, value] : point.code) point.excess += penalties_.weight(atom) * std::abs(value);
@@ -98,11 +105,19 @@ class SafeLasso final : public LeastSquares {
     }
   }
 
-  // Nearly dependent atoms can take the path a long way within the penalty's rounding. Both bounds are
-  // convex, so they hold on the line between its two ends, where the excess would be zero if it were linear.
+  // Nearly dependent atoms can take the path a long way within the penalty's rounding, so the bound is sought
+  // on the line between its two ends. There the L1 norm is at most linear, and the squared error quadratic.
   Code between(const Point& before, const Point& past) const {
     if (past.excess <= 0) return before.code;
-    const double share = before.excess / (before.excess - past.excess);
+    double share = before.excess / (before.excess - past.excess);
+    if (penalties_.max_squared_error() >= 0) {
+      std::vector<double> fall = before.residual;
+      std::transform(fall.begin(), fall.end(), past.residual.begin(), fall.begin(), std::minus());
+      const double slope = dot(fall, before.residual);
+      const double root =
+          -before.excess / (slope + std::sqrt(slope * slope + dot(fall, fall) * before.excess));
+      if (root >= 0 && root < share) share = root;
+    }
     std::map<Index, double> mix;
     for (const auto& [atom, value] : before.code) mix[atom] += (1 - share) * value;
     for (const auto& [atom, value] : past.code) mix[atom] += share * value;

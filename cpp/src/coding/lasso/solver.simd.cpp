@@ -20,8 +20,8 @@ class TileLasso {
       if (solutions.count[row] != Solutions::kUnsolved) continue;
       solver.start(tile, row, parameters);
       do {
-        subtract_rows(correlator_.products(row), tile.atoms.gram, solver.support(), solver.code(),
-                      solver.size(), n_atoms, correlations);
+        solver.problem().correlations(correlator_.products(row), solver.support(), solver.code(),
+                                      solver.size(), correlations);
         if (solver.size() * n_atoms > (1 << 17)) job.checkpoint();
       } while (advance(solver, correlations, solutions, job));
     }

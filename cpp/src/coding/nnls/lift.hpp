@@ -18,7 +18,12 @@ template <class T>
 [[gnu::always_inline]] inline double lift_height(const Atoms<T>& atoms, const Signal<T>& signal,
                                                  double shortest) {
   const double reach = signal.norm * signal.scale + shortest;
-  return reach > 0 ? reach : atoms.longest;
+  if (reach > 0) return reach;
+  // A zero signal and a zero atom: even the shortest other atom must not pass for that one.
+  double inverse = 1 / atoms.longest;
+  for (Index j = 0; j < atoms.count; ++j)
+    inverse = signal.inverse_length(atoms, j) > inverse ? signal.inverse_length(atoms, j) : inverse;
+  return 1 / inverse;
 }
 
 /// The factor that leaves a lifted atom no longer than one.
