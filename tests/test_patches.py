@@ -9,7 +9,8 @@ from fewatoms import patches
 
 @st.composite
 def layouts(draw):
-    sizes = draw(st.lists(st.integers(1, 24), min_size=1, max_size=2))
+    n_axes = draw(st.integers(1, 3))
+    sizes = [draw(st.integers(1, 24 if n_axes < 3 else 9)) for _ in range(n_axes)]
     window = tuple(draw(st.integers(1, size)) for size in sizes)
     stride = tuple(draw(st.integers(1, 6)) for _ in sizes)
     shape = (draw(st.integers(1, 3)), *sizes, *draw(st.sampled_from([(), (1,), (3,)])))
@@ -35,24 +36,25 @@ def test_extract_sample_and_rebuild_agree_with_slicing(layout, dtype):
     rng = np.random.default_rng(0)
     images = rng.normal(size=shape).astype(dtype)
     places = windows(*layout)
-    rows = patches.extract(images, window, stride, flush=flush)
+    options = {"flush": flush, "channel_axis": -1 if len(shape) == len(window) + 2 else None}
+    rows = patches.extract(images, window, stride, **options)
     assert rows.dtype == dtype
     assert_array_equal(rows, [images[place].ravel() for place in places])
-    drawn = patches.sample(images, window, len(rows), stride, flush=flush, random_state=0)
+    drawn = patches.sample(images, window, len(rows), stride, **options, random_state=0)
     assert sorted(drawn.tolist()) == sorted(rows.tolist())
 
     changed, sums, counts = rng.normal(size=rows.shape), np.zeros(shape), np.zeros(shape)
     for place, row in zip(places, changed, strict=True):
         sums[place] += row.reshape(sums[place].shape)
         counts[place] += 1
-    options = {"flush": flush, "fill": None if counts.all() else -7}
+    options["fill"] = None if counts.all() else -7
     assert_array_equal(patches.rebuild(rows, shape, window, stride, **options), np.where(counts, images, -7))
     means = np.where(counts, sums / counts.clip(1), -7)
     assert_allclose(patches.rebuild(changed, shape, window, stride, **options), means, atol=1e-12)
     if not counts.all():
         uncovered = (counts[0] == 0).sum() // np.prod(shape[1 + len(window) :], dtype=int)
         with pytest.raises(ValueError, match=f"no patch covers {uncovered} pixel"):
-            patches.rebuild(rows, shape, window, stride, flush=flush)
+            patches.rebuild(rows, shape, window, stride, **options | {"fill": None})
 
 
 @pytest.mark.parametrize(("shape", "window"), [((403, 301), (5, 7)), ((100_001,), (9,))])
@@ -63,6 +65,16 @@ def test_one_large_input_is_cut_and_rebuilt_in_bands(shape, window):
         rows, [image[None][place].ravel() for place in windows((1, *shape), window, (3, 3), True)]
     )
     assert_array_equal(patches.rebuild(rows, shape, window, 3, flush=True, n_threads=2), image)
+
+
+@pytest.mark.parametrize("window", [(4,), (2, 3), (2, 3, 2)])
+def test_the_channels_may_lie_on_any_axis(window):
+    item = np.random.default_rng(0).random((*(7, 6, 5)[: len(window)], 3))
+    expected = patches.extract(item[None], window)
+    for axis in range(item.ndim):
+        moved = np.moveaxis(item, -1, axis)
+        assert_array_equal(patches.extract(moved, window, channel_axis=axis), expected)
+        assert_array_equal(patches.rebuild(expected, moved.shape, window, channel_axis=axis), moved)
 
 
 def test_sampling_is_seeded_and_even():
@@ -94,7 +106,10 @@ IMAGES = np.zeros((2, 6, 6))
         (lambda: patches.normalize_contrast(np.float32([[3e38, -3e38]])), "too large"),
         (lambda: patches.rebuild(np.float32([[0, 3e38], [-3e38, 0]]), (3,), (2,)), "too large"),
         (lambda: patches.extract(IMAGES, (0, 2)), "window"),
-        (lambda: patches.extract(IMAGES, (2, 2, 2)), "window"),
+        (lambda: patches.extract(IMAGES[None], (1, 2, 2, 2)), "window"),
+        (lambda: patches.extract(np.zeros((9, 9, 9, 3)), (2, 2, 2)), "one colour volume"),
+        (lambda: patches.extract(IMAGES, 2, channel_axis=3), "channel_axis"),
+        (lambda: patches.extract(IMAGES[None], 2, channel_axis=None), "dimensions"),
         (lambda: patches.extract(IMAGES[None, None], 2), "dimensions"),
         (lambda: patches.extract(IMAGES, 2, 0), "stride"),
         (lambda: patches.extract(IMAGES, 2, (1,)), "stride"),

@@ -7,30 +7,30 @@
 namespace fewatoms::python {
 namespace {
 
-using Pair = std::array<Index, 2>;
+using Triple = std::array<Index, 3>;
 
 void bind(py::module_& module) {
-  py::class_<PatchGrid>(module, "PatchGrid")
-      .def(py::init([](Pair size, Pair window, Pair stride, Index channels, bool flush) {
-        const PatchGrid grid{
-            {size[0], window[0], stride[0], flush}, {size[1], window[1], stride[1], flush}, channels};
+  py::class_<VolumeGrid>(module, "VolumeGrid")
+      .def(py::init([](Triple size, Triple window, Triple stride, Index channels, bool flush) {
+        const auto axis = [&](int a) { return PatchAxis{size[a], window[a], stride[a], flush}; };
+        const VolumeGrid grid(PatchGrid{axis(1), axis(2), channels}, axis(0));
         validate(grid);
         return grid;
       }))
-      .def_property_readonly("n_patches", &PatchGrid::n_patches)
-      .def_property_readonly("patch_size", &PatchGrid::patch_size)
-      .def_property_readonly("image_size", &PatchGrid::image_size)
+      .def_property_readonly("n_patches", &VolumeGrid::n_patches)
+      .def_property_readonly("patch_size", &VolumeGrid::patch_size)
+      .def_property_readonly("image_size", &VolumeGrid::image_size)
       .def_property_readonly("n_uncovered", &count_uncovered);
   module.def("extract",
-             [](const Samples& X, const PatchGrid& grid, const py::array& result, const Execution& how) {
+             [](const Samples& X, const VolumeGrid& grid, const py::array& result, const Execution& how) {
                fill<float, double>(result, [&](auto target) { extract_patches(X, grid, target, how); });
              });
-  module.def("sample", [](const Samples& X, const PatchGrid& grid, std::uint64_t seed,
+  module.def("sample", [](const Samples& X, const VolumeGrid& grid, std::uint64_t seed,
                           const py::array& result, const Execution& how) {
     fill<float, double>(result, [&](auto target) { sample_patches(X, grid, seed, target, how); });
   });
   module.def("rebuild",
-             [](const Samples& X, const PatchGrid& grid, const py::array& result, const Execution& how) {
+             [](const Samples& X, const VolumeGrid& grid, const py::array& result, const Execution& how) {
                fill<float, double>(result, [&](auto target) { rebuild_images(X, grid, target, how); });
              });
   module.def("normalize",

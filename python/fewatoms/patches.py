@@ -1,24 +1,25 @@
-"""Cutting images and time series into patches, and putting them together again.
+"""Cutting images, time series and volumes into patches, and putting them together again.
 
-A window of two numbers (or one integer, for a square) means images: (n, height, width), (n, height, width,
-channels), or one grey image (height, width). A window of one number, such as ``(50,)``, means series:
-(n, time), (n, time, channels), or one series (time,).
+The window says which they are. Two numbers (or one integer, for a square) mean images: (n, height, width),
+(n, height, width, channels), or one grey image (height, width). One number, such as ``(50,)``, means series,
+and three mean volumes, shaped likewise.
 
-Three axes that end in at most 4 may be one colour image or many narrow grey ones, and are refused: pass the
-first as ``image[None]``, and the second as ``images[..., None]``.
+``channel_axis`` names the axis of the channels, or is None if there is none. One image with channels needs
+it, as its shape could also be that of many narrow grey ones.
 
-Each patch is one row, in the order (height, width, channels). Results are float32 unless the input needs
-float64.
+Each patch is one row, in the order of its axes with the channels last. Results are float32 unless the input
+needs float64.
 """
 
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._core import patches as _core
+from ._input.channels import MOST_COLOURS, ChannelAxis, given_axis, is_auto
 from ._input.validation import Array, as_flag, as_integer, as_number, as_real_array, as_rows, needs_float64
 from ._runtime.calls import run_on
 from ._runtime.seeds import RandomState, seed_from
@@ -26,8 +27,6 @@ from ._runtime.seeds import RandomState, seed_from
 __all__ = ["extract", "normalize_contrast", "rebuild", "sample"]
 
 Extent: TypeAlias = int | Sequence[int]
-
-_MAX_CHANNELS = 4
 
 
 def _integers(value: Extent, name: str, length: int) -> list[int]:
@@ -38,44 +37,70 @@ def _integers(value: Extent, name: str, length: int) -> list[int]:
 
 
 def _refuse_one_colour_image(shape: tuple[int, ...], window: list[int]) -> None:
-    """Three axes stand for (n, height, width), unless they look like (height, width, channels)."""
-    height, width, channels = shape
-    if channels > _MAX_CHANNELS:
+    """One axis more than the window has counts the images, unless it looks like the channels of one."""
+    count, *_, channels = shape
+    if channels > MOST_COLOURS:
         return
-    advice = f"pass one colour image as image[None], of shape {(1, *shape)}"
-    if window[1] > channels:
-        raise ValueError(
-            f"window {tuple(window)} does not fit {height} images of {width} x {channels} pixels: {advice}"
-        )
+    kind = "image" if len(window) == 2 else "volume"
+    many = f"{count} grey {kind}s of {' x '.join(map(str, shape[1:]))} pixels"
+    advice = f"pass channel_axis=-1, or one colour {kind} as {kind}[None]"
+    if window[-1] > channels:
+        raise ValueError(f"window {tuple(window)} does not fit {many}: {advice}")
     # Where the colour image would itself be a thin strip, as for (n, 4, 4), it is not the likelier reading.
-    if min(height, width) > max(channels, 3) and window[0] <= height:
+    if min(shape[:-1]) > max(channels, 3) and window[0] <= count:
         raise ValueError(
-            f"shape {shape} may be one colour image or {height} grey images of {width} x {channels} pixels: "
-            f"{advice}, or grey ones as images[..., None], of shape {(*shape, 1)}"
+            f"shape {shape} may be one colour {kind} or {many}: {advice}; "
+            "for grey ones pass channel_axis=None"
         )
 
 
-def _layout(shape: Sequence[int], window: Extent, stride: Extent, flush: bool) -> tuple[int, _core.PatchGrid]:
-    """The number of images in an array of this shape, and the grid of patches on each."""
-    windows = _integers(window, "window", 1 if len(shape) == 1 else 2)
+class _Layout(NamedTuple):
+    n_images: int
+    grid: _core.VolumeGrid
+    channel_axis: int  # To be moved to the end.
+
+    def rows(self, array: Array) -> Array:
+        return np.moveaxis(array, self.channel_axis, -1).reshape(self.n_images, self.grid.image_size)
+
+    def array(self, rows: Array, shape: list[int]) -> Array:
+        moved = list(shape)
+        moved.append(moved.pop(self.channel_axis))
+        return np.moveaxis(rows.reshape(moved), -1, self.channel_axis)
+
+
+def _layout(
+    shape: Sequence[int], window: Extent, stride: Extent, flush: bool, channel_axis: ChannelAxis
+) -> _Layout:
+    sizes = list(shape)
+    axis = None if is_auto(channel_axis) else given_axis(channel_axis, len(sizes))
+    channels = 1 if axis is None else sizes.pop(axis)
+    windows = _integers(window, "window", 1 if len(sizes) == 1 else 2)
     n_axes = len(windows)
     strides = _integers(stride, "stride", n_axes)
-    if n_axes not in (1, 2):
-        raise ValueError(f"window must have one entry for series or two for images, got {window!r}")
+    if n_axes not in (1, 2, 3):
+        raise ValueError(
+            f"window must have one entry for series, two for images or three for volumes, got {window!r}"
+        )
     if len(strides) != n_axes:
         raise ValueError(f"stride must have as many entries as the window, got {stride!r}")
-    if not n_axes <= len(shape) <= n_axes + 2:
+    if is_auto(channel_axis) and len(sizes) == n_axes + 1 > 2:
+        _refuse_one_colour_image(tuple(sizes), windows)
+    if is_auto(channel_axis) and len(sizes) == n_axes + 2:
+        channels = sizes.pop()
+    if not n_axes <= len(sizes) <= n_axes + 1:
         raise ValueError(
-            f"window {window!r} needs {n_axes} to {n_axes + 2} dimensions, got shape {tuple(shape)}"
+            f"window {window!r} needs {n_axes} or {n_axes + 1} dimensions besides the channels, "
+            f"got shape {tuple(shape)}"
         )
-    if len(shape) == 3 and n_axes == 2:
-        _refuse_one_colour_image(tuple(shape), windows)
-    count, *axes = (1, *shape) if len(shape) == n_axes else shape
-    across = [1] * (2 - n_axes)
-    size, channels = axes[:n_axes], math.prod(axes[n_axes:])
-    return count, _core.PatchGrid(
-        size + across, windows + across, strides + across, channels, as_flag(flush, "flush")
+
+    def three(values: list[int]) -> list[int]:
+        """Time goes down the lines of an image, and an image is a volume of one slice."""
+        return [1, *values, 1][:3] if n_axes < 3 else values
+
+    grid = _core.VolumeGrid(
+        three(sizes[-n_axes:]), three(windows), three(strides), channels, as_flag(flush, "flush")
     )
+    return _Layout(math.prod(sizes[:-n_axes]), grid, -1 if axis is None else axis)
 
 
 def _result(rows: int, cols: int, source: Array) -> Array:
@@ -88,6 +113,7 @@ def extract(
     stride: Extent = 1,
     *,
     flush: bool = False,
+    channel_axis: ChannelAxis = "auto",
     n_threads: int | None = None,
 ) -> Array:
     """Cut out every patch, image by image and row by row.
@@ -95,11 +121,13 @@ def extract(
     Parameters
     ----------
     images : array
-        Images or series, shaped as the module describes.
+        Images, series or volumes, shaped as the module describes.
     window, stride : int or tuple of int
         The size of a patch, and the step from one to the next.
     flush : bool
         Add a last window flush with the edge, where the stride would leave a remainder.
+    channel_axis : int, None or "auto"
+        "auto" takes the last axis, if there are two more than the window has.
     n_threads : int, optional
 
     Returns
@@ -113,9 +141,9 @@ def extract(
            [2., 3., 4.]])
     """
     array = as_real_array(images, "images")
-    count, grid = _layout(array.shape, window, stride, flush)
+    count, grid, _ = layout = _layout(array.shape, window, stride, flush, channel_axis)
     patches = _result(count * grid.n_patches, grid.patch_size, array)
-    _core.extract(array.reshape(count, grid.image_size), grid, patches, run_on(n_threads))
+    _core.extract(layout.rows(array), grid, patches, run_on(n_threads))
     return patches
 
 
@@ -126,6 +154,7 @@ def sample(
     stride: Extent = 1,
     *,
     flush: bool = False,
+    channel_axis: ChannelAxis = "auto",
     random_state: RandomState = None,
     n_threads: int | None = None,
 ) -> Array:
@@ -133,7 +162,7 @@ def sample(
 
     Parameters
     ----------
-    images, window, stride, flush, n_threads
+    images, window, stride, flush, channel_axis, n_threads
         As for :func:`extract`, whose patches these are drawn from.
     n_patches : int
         At most as many as there are.
@@ -149,15 +178,13 @@ def sample(
     (500, 108)
     """
     array = as_real_array(images, "images")
-    count, grid = _layout(array.shape, window, stride, flush)
+    count, grid, _ = layout = _layout(array.shape, window, stride, flush, channel_axis)
     if not 0 <= as_integer(n_patches, "n_patches") <= count * grid.n_patches:
         raise ValueError(
             f"n_patches must be from 0 to the {count * grid.n_patches} that exist, got {n_patches}"
         )
     patches = _result(n_patches, grid.patch_size, array)
-    _core.sample(
-        array.reshape(count, grid.image_size), grid, seed_from(random_state), patches, run_on(n_threads)
-    )
+    _core.sample(layout.rows(array), grid, seed_from(random_state), patches, run_on(n_threads))
     return patches
 
 
@@ -168,6 +195,7 @@ def rebuild(
     stride: Extent = 1,
     *,
     flush: bool = False,
+    channel_axis: ChannelAxis = "auto",
     fill: float | None = None,
     n_threads: int | None = None,
 ) -> Array:
@@ -178,7 +206,7 @@ def rebuild(
     patches : array of shape (n_patches, patch_size)
     shape : tuple of int
         Of the array that the patches came from.
-    window, stride, flush, n_threads
+    window, stride, flush, channel_axis, n_threads
         As they were for :func:`extract`.
     fill : float, optional
         The value, such as NaN, for pixels that no patch covers. Without it, such pixels are an error.
@@ -194,7 +222,7 @@ def rebuild(
     """
     rows = as_rows(patches, "patches")
     sizes = _integers(shape, "shape", 1)
-    count, grid = _layout(sizes, window, stride, flush)
+    count, grid, _ = layout = _layout(sizes, window, stride, flush, channel_axis)
     if rows.shape != (expected := (count * grid.n_patches, grid.patch_size)):
         raise ValueError(f"patches has shape {rows.shape}, but this shape, window and stride give {expected}")
     if grid.n_uncovered and fill is None:
@@ -206,7 +234,7 @@ def rebuild(
     _core.rebuild(rows, grid, images, run_on(n_threads))
     if grid.n_uncovered:
         images[np.isnan(images)] = as_number(fill, "fill")
-    return images.reshape(sizes)
+    return layout.array(images, sizes)
 
 
 def normalize_contrast(patches: ArrayLike, epsilon: float = 0.0, *, n_threads: int | None = None) -> Array:

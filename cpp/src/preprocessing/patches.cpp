@@ -34,8 +34,9 @@ double copying_cost(MatrixView<T> matrix) {
   return 16 * static_cast<double>(matrix.rows) * static_cast<double>(matrix.cols);
 }
 
-Index count_patches(const Samples& images, const PatchGrid& grid) {
+Index count_patches(const Samples& images, const VolumeGrid& grid) {
   validate(grid);
+  detail::require_dense(images, "images");
   detail::require_width(images, grid.image_size(), "images");
   require(static_cast<double>(images.rows) * static_cast<double>(grid.n_patches()) < kMaxCount,
           "images have too many patches");
@@ -45,6 +46,7 @@ Index count_patches(const Samples& images, const PatchGrid& grid) {
 // A pixel of one of the images.
 struct Corner {
   Index image;
+  Index z;
   Index y;
   Index x;
 };
@@ -55,7 +57,8 @@ Index line_bytes(const Samples& images, const PatchGrid& grid) {
 
 const char* address_of(const Samples& images, const PatchGrid& grid, Corner corner) {
   return static_cast<const char*>(images.data) + corner.image * images.row_bytes +
-         corner.y * line_bytes(images, grid) + corner.x * grid.channels * images.col_bytes;
+         (corner.z * grid.down.size + corner.y) * line_bytes(images, grid) +
+         corner.x * grid.channels * images.col_bytes;
 }
 
 // Converts target.rows lines of one image, from the corner on.
@@ -104,16 +107,25 @@ bool gather_patches(const Samples& images, const PatchGrid& grid, const Corner* 
   return detail::convert_rows(gathered, patches);
 }
 
-// Cuts out patch rows [first, first + count) of one image.
 template <class T>
-void extract_band(const Samples& images, Index image, const PatchGrid& grid, Index first, Index count,
-                  Buffer<T>& scratch, MatrixView<T> patches) {
+void read_patches(const Samples& images, const PatchGrid& grid, const Corner* corners, Buffer<char>& scratch,
+                  MatrixView<T> patches) {
+  if (gather_patches(images, grid, corners, scratch, patches)) return;
+  for (Index i = 0; i < patches.rows; ++i)
+    read_region(images, grid, corners[i],
+                MatrixView<T>(patches.row(i), grid.down.window, grid.across.window * grid.channels));
+}
+
+// Cuts out patch rows [first, first + count) of one slice.
+template <class T>
+void extract_band(const Samples& images, Index image, Index z, const PatchGrid& grid, Index first,
+                  Index count, Buffer<T>& scratch, MatrixView<T> patches) {
   const Index top = grid.down.start(first);
   const Index line = grid.across.size * grid.channels;
   PatchGrid band = grid;
   band.down.size = grid.down.start(first + count - 1) + grid.down.window - top;
   T* pixels = scratch.reserve(band.image_size());
-  read_region(images, grid, {image, top, 0}, MatrixView<T>(pixels, band.down.size, line));
+  read_region(images, grid, {image, z, top, 0}, MatrixView<T>(pixels, band.down.size, line));
   detail::copy_patches(pixels, band, 0, patches);
 }
 
@@ -141,22 +153,44 @@ Index count_covered(const PatchAxis& axis) {
 template <class T>
 class Averager {
  public:
-  Averager(const Samples& patches, const PatchGrid& grid)
-      : patches_(patches), grid_(grid), down_(coverage(grid.down)), across_(coverage(grid.across)) {}
+  Averager(const Samples& patches, const VolumeGrid& grid)
+      : patches_(patches),
+        grid_(grid.slice),
+        deep_(grid.deep),
+        down_(coverage(grid_.down)),
+        across_(coverage(grid_.across)) {}
 
-  void fill(Index image, Index top, MatrixView<T> lines, Job& job) const {
-    const PatchAxis& down = grid_.down;
-    const Index run = grid_.across.window * grid_.channels;
+  void fill(Index image, Index z, Index top, MatrixView<T> lines, Job& job) const {
     Matrix<T> differences(lines.rows, lines.cols);
     std::vector<Index> filled(lines.rows);  // Patches arrive from the left, so a prefix of each line is set.
-    Matrix<T> patch(1, patches_.cols);
+    Index n_deep = 0;
+    for (Index i = std::max<Index>(0, z - deep_.window) / deep_.stride;
+         i < deep_.count() && deep_.start(i) <= z; ++i) {
+      const Index depth = z - deep_.start(i);
+      if (depth >= deep_.window) continue;
+      Samples slices = patches_;
+      slices.cols = grid_.patch_size();
+      slices.data = static_cast<const char*>(slices.data) + depth * slices.cols * slices.col_bytes;
+      add(slices, (image * deep_.count() + i) * grid_.n_patches(), top, lines, differences, filled, job);
+      ++n_deep;
+    }
+    for (Index i = 0; i < lines.rows; ++i)
+      finish_line(n_deep * down_[top + i], differences.row(i), lines.row(i));
+  }
+
+ private:
+  // Adds the patches of one slice, which are the rows of `slices` from `first` on.
+  void add(const Samples& slices, Index first, Index top, MatrixView<T> lines, Matrix<T>& differences,
+           std::vector<Index>& filled, Job& job) const {
+    const PatchAxis& down = grid_.down;
+    const Index run = grid_.across.window * grid_.channels;
+    Matrix<T> patch(1, slices.cols);
     for (Index y = std::max<Index>(0, top - down.window) / down.stride; y < down.count(); ++y) {
       const Index start = down.start(y) - top;
       if (start >= lines.rows) break;
       if (grid_.across.count() > 1 || y % 1024 == 0) job.checkpoint();
       for (Index x = 0; start + down.window > 0 && x < grid_.across.count(); ++x) {
-        detail::read_rows(patches_, (image * down.count() + y) * grid_.across.count() + x, patch.view(),
-                          "patches");
+        detail::read_rows(slices, first + y * grid_.across.count() + x, patch.view(), "patches");
         const Index left = grid_.across.start(x) * grid_.channels;
         for (Index i = std::max<Index>(0, start); i < std::min(lines.rows, start + down.window); ++i) {
           const T* values = patch.row(0) + (i - start) * run;
@@ -169,10 +203,8 @@ class Averager {
         }
       }
     }
-    for (Index i = 0; i < lines.rows; ++i) finish_line(down_[top + i], differences.row(i), lines.row(i));
   }
 
- private:
   void finish_line(Index n_down, const T* differences, T* line) const {
     for (const Index n_across : across_) {
       const auto count = static_cast<T>(n_down * n_across);
@@ -185,16 +217,17 @@ class Averager {
 
   const Samples& patches_;
   const PatchGrid& grid_;
+  const PatchAxis& deep_;
   std::vector<Index> down_;
   std::vector<Index> across_;
 };
 
 }  // namespace
 
-void validate(const PatchGrid& grid) {
-  require(grid.channels > 0, "images must have at least one channel");
-  auto values = static_cast<double>(grid.channels);
-  for (const PatchAxis& axis : {grid.down, grid.across}) {
+void validate(const VolumeGrid& grid) {
+  require(grid.slice.channels > 0, "images must have at least one channel");
+  auto values = static_cast<double>(grid.slice.channels);
+  for (const PatchAxis& axis : {grid.deep, grid.slice.down, grid.slice.across}) {
     require(axis.window > 0, "window must be at least 1, got ", axis.window);
     require(axis.stride > 0 && static_cast<double>(axis.stride) < kMaxCount,
             "stride must be from 1 to 2^60, got ", axis.stride);
@@ -204,31 +237,37 @@ void validate(const PatchGrid& grid) {
   require(values < kMaxCount, "images are too large");
 }
 
-Index count_uncovered(const PatchGrid& grid) {
+Index count_uncovered(const VolumeGrid& grid) {
   validate(grid);
-  return grid.down.size * grid.across.size - count_covered(grid.down) * count_covered(grid.across);
+  return grid.image_size() / grid.slice.channels -
+         count_covered(grid.deep) * count_covered(grid.slice.down) * count_covered(grid.slice.across);
 }
 
 template <class T>
-void extract_patches(const Samples& images, const PatchGrid& grid, MatrixView<T> patches,
+void extract_patches(const Samples& images, const VolumeGrid& grid, MatrixView<T> patches,
                      const Execution& execution) {
   detail::require_shape(patches, count_patches(images, grid), grid.patch_size(), "patches");
   Job job(execution);
   std::vector<Buffer<T>> scratch(job.threads());
-  const Index across = grid.across.count();
+  const PatchGrid& slice = grid.slice;
+  const PatchAxis& deep = grid.deep;
+  const Index across = slice.across.count();
   const Index band = ceil_div(kTaskValues, across * patches.cols);
-  const Index n_bands = ceil_div(grid.down.count(), band);
-  job.parallel_for(images.rows * n_bands, copying_cost(patches), [&](Index task, int worker) {
-    const Index image = task / n_bands;
+  const Index n_bands = ceil_div(slice.down.count(), band);
+  job.parallel_for(images.rows * deep.count() * n_bands, copying_cost(patches), [&](Index task, int worker) {
+    const Index slab = task / n_bands;
     const Index first = task % n_bands * band;
-    const Index count = std::min(band, grid.down.count() - first);
-    extract_band(images, image, grid, first, count, scratch[worker],
-                 patches.middle_rows(image * grid.n_patches() + first * across, count * across));
+    const Index count = std::min(band, slice.down.count() - first);
+    const MatrixView<T> rows = patches.middle_rows(slab * slice.n_patches() + first * across, count * across);
+    for (Index z = 0; z < deep.window; ++z) {
+      extract_band(images, slab / deep.count(), deep.start(slab % deep.count()) + z, slice, first, count,
+                   scratch[worker], rows.middle_cols(z * slice.patch_size(), slice.patch_size()));
+    }
   });
 }
 
 template <class T>
-void sample_patches(const Samples& images, const PatchGrid& grid, std::uint64_t seed, MatrixView<T> patches,
+void sample_patches(const Samples& images, const VolumeGrid& grid, std::uint64_t seed, MatrixView<T> patches,
                     const Execution& execution) {
   const Index total = count_patches(images, grid);
   require(patches.rows <= total, "n_patches is ", patches.rows, ", but the images have only ", total);
@@ -236,8 +275,10 @@ void sample_patches(const Samples& images, const PatchGrid& grid, std::uint64_t 
   Job job(execution);
   detail::Random random{seed};
   const detail::Shuffle order(total, random);
-  const Index per_image = grid.n_patches();
-  const Index across = grid.across.count();
+  const PatchGrid& slice = grid.slice;
+  const Index per_slab = slice.n_patches();
+  const Index n_slabs = grid.deep.count();
+  const Index across = slice.across.count();
   constexpr Index kMostRows = 128;
   std::vector<Buffer<char>> scratch(job.threads());
   const Index block = std::min(kMostRows, ceil_div(kCachedValues, patches.cols));
@@ -248,37 +289,42 @@ void sample_patches(const Samples& images, const PatchGrid& grid, std::uint64_t 
         Corner corners[kMostRows];
         order.fill(first, count, drawn);
         for (Index i = 0; i < count; ++i) {
-          const Index place = drawn[i] % per_image;
-          corners[i] = {drawn[i] / per_image, grid.down.start(place / across),
-                        grid.across.start(place % across)};
+          const Index slab = drawn[i] / per_slab;
+          const Index place = drawn[i] % per_slab;
+          corners[i] = {slab / n_slabs, grid.deep.start(slab % n_slabs), slice.down.start(place / across),
+                        slice.across.start(place % across)};
         }
-        if (gather_patches(images, grid, corners, scratch[worker], patches.middle_rows(first, count))) return;
-        for (Index i = 0; i < count; ++i) {
-          read_region(
-              images, grid, corners[i],
-              MatrixView<T>(patches.row(first + i), grid.down.window, grid.across.window * grid.channels));
+        for (Index z = 0; z < grid.deep.window; ++z) {
+          read_patches(
+              images, slice, corners, scratch[worker],
+              patches.middle_rows(first, count).middle_cols(z * slice.patch_size(), slice.patch_size()));
+          for (Index i = 0; i < count; ++i) ++corners[i].z;
         }
       });
 }
 
 template <class T>
-void rebuild_images(const Samples& patches, const PatchGrid& grid, MatrixView<T> images,
+void rebuild_images(const Samples& patches, const VolumeGrid& grid, MatrixView<T> images,
                     const Execution& execution) {
   const Index total = count_patches(images, grid);
   detail::require_width(patches, grid.patch_size(), "patches");
+  if (grid.deep.window > 1) detail::require_dense(patches, "patches");
   require(patches.rows == total, "patches has ", patches.rows, " rows, but the images have ", total,
           " patches");
   Job job(execution);
   const Averager<T> averager(patches, grid);
-  const Index line = grid.across.size * grid.channels;
+  const PatchAxis& down = grid.slice.down;
+  const Index line = grid.slice.across.size * grid.slice.channels;
   // Patches across a band's edge are read twice, so bands are several windows high.
-  const Index band = std::max(8 * grid.down.window, kTaskValues / (line * grid.down.window));
-  const Index n_bands = ceil_div(grid.down.size, band);
+  const Index band = std::max(8 * down.window, kTaskValues / (line * down.window));
+  const Index n_bands = ceil_div(down.size, band);
   const double flops = 16 * static_cast<double>(total) * static_cast<double>(patches.cols);
-  job.parallel_for(images.rows * n_bands, flops, [&](Index task, int) {
-    const Index image = task / n_bands;
+  job.parallel_for(images.rows * grid.deep.size * n_bands, flops, [&](Index task, int) {
+    const Index image = task / n_bands / grid.deep.size;
+    const Index z = task / n_bands % grid.deep.size;
     const Index top = task % n_bands * band;
-    averager.fill(image, top, {images.row(image) + top * line, std::min(band, grid.down.size - top), line},
+    averager.fill(image, z, top,
+                  {images.row(image) + (z * down.size + top) * line, std::min(band, down.size - top), line},
                   job);
   });
 }
@@ -301,11 +347,11 @@ void normalize_contrast(const Samples& patches, double epsilon, MatrixView<T> re
       });
 }
 
-#define FEWATOMS_INSTANTIATE(T)                                                                     \
-  template void extract_patches(const Samples&, const PatchGrid&, MatrixView<T>, const Execution&); \
-  template void sample_patches(const Samples&, const PatchGrid&, std::uint64_t, MatrixView<T>,      \
-                               const Execution&);                                                   \
-  template void rebuild_images(const Samples&, const PatchGrid&, MatrixView<T>, const Execution&);  \
+#define FEWATOMS_INSTANTIATE(T)                                                                      \
+  template void extract_patches(const Samples&, const VolumeGrid&, MatrixView<T>, const Execution&); \
+  template void sample_patches(const Samples&, const VolumeGrid&, std::uint64_t, MatrixView<T>,      \
+                               const Execution&);                                                    \
+  template void rebuild_images(const Samples&, const VolumeGrid&, MatrixView<T>, const Execution&);  \
   template void normalize_contrast(const Samples&, double, MatrixView<T>, const Execution&);
 FEWATOMS_INSTANTIATE(float)
 FEWATOMS_INSTANTIATE(double)
