@@ -1,11 +1,11 @@
-"""Dictionary learning, nonnegative factorization and denoising."""
+"""Dictionary learning and nonnegative factorization."""
 
 import bisect
 
 import numpy as np
 import pytest
-from patch_sets import ATOMS, alpha_for, grey_images, lasso_objective, mean_psnr, unit_patches, with_noise
-from peers import numpy_patches, sklearn_learning, spams_learning
+from patch_sets import ATOMS, alpha_for, lasso_objective, unit_patches
+from peers import sklearn_learning, spams_learning
 from scipy.optimize import nnls
 from scipy.sparse import csr_array
 from sklearn.decomposition import MiniBatchNMF
@@ -202,43 +202,3 @@ def test_factorization_of_a_stream(measure, data, side):
         learn, table="Learning, samples per second", row=row, side=side, items=256 * len(batches), rounds=2
     )
     assert nmf_objective(X, parts) < nmf_objective(X, start)
-
-
-def denoise_with_reference(image):
-    def code(X, D, error):
-        return fa.reference.omp(X, D, max_squared_error=error)
-
-    def learn(X, error):
-        # The same share of the patches as SPAMS learns from on Set12 as a whole.
-        drawn = np.random.default_rng(0).permutation(X)[: len(X) * 36 // 100]
-        start = drawn[:256] / np.linalg.norm(drawn[:256], axis=1, keepdims=True)
-        return fa.reference.online_dictionary(
-            np.array_split(drawn, len(drawn) // 512), start, lambda X, D: code(X, D, error)
-        )
-
-    return numpy_patches.denoise(image, 25, learn, code)
-
-
-@pytest.mark.parametrize("side", ["fewatoms", "SPAMS", "reference"])
-def test_denoise(measure, data, side):
-    images = grey_images(data / "set12")
-    if side == "reference":
-        images = [images[0][80:176, 80:176]]
-    noisy = with_noise(images, 25)
-    clean = {
-        "fewatoms": lambda image: fa.denoise(image, 25, n_threads=1),
-        "SPAMS": lambda image: spams_learning.denoise(image, 25),
-        "reference": denoise_with_reference,
-    }[side]
-    results, notes = measure(
-        lambda: [clean(image) for image in noisy],
-        table="Denoising, pixels per second",
-        row="Set12, σ = 25",
-        side=side,
-        items=sum(image.size for image in images),
-        rounds=1,
-    )
-    psnr = mean_psnr(results, images)
-    assert psnr > mean_psnr(noisy, images) + 4
-    if side != "reference":  # Which cleans only a part of one image.
-        notes["dB"] = f"{psnr:.2f}"

@@ -71,7 +71,7 @@ if(FEWATOMS_X86_64)
   # others work on rows as short as a line of a patch, and keep AVX2. Files that share a layout must share a width.
   set(wide_sources ${vector_sources})
   list(FILTER wide_sources INCLUDE REGEX
-    "/cpp/src/(coding/((lasso|nnls|omp)/[^/]*|tile)|linalg/[^/]*|search/[^/]*_product)\\.simd\\.cpp$")
+    "/cpp/src/(coding/((lasso|nnls|omp)/[^/]*|tile)|linalg/[^/]*|restoration/stacks|search/[^/]*_product)\\.simd\\.cpp$")
   set(narrow_sources ${vector_sources})
   list(REMOVE_ITEM narrow_sources ${wide_sources})
   fewatoms_add_level(Avx512Narrow LEVEL Avx512 SOURCES ${narrow_sources} OPTIONS ${avx2})

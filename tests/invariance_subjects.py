@@ -183,6 +183,13 @@ def denoised(change):
     return Outcome(picture, np.mean((picture - CLEAN) ** 2))
 
 
+def inpainted(change):
+    """The score is the squared error."""
+    known = np.random.default_rng(0).random(CLEAN.shape[:2]) < 0.6
+    picture = change.original(fa.inpaint(change.values(CLEAN), known, n_threads=1))
+    return Outcome(picture, np.mean((picture.astype(float) - CLEAN) ** 2))
+
+
 def _by_image(change, results, shape):
     return Outcome(change.in_given_order(change.original(results.reshape(-1, *shape)), FEW_DIGITS.y))
 

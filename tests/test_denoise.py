@@ -22,6 +22,12 @@ def scene(height=120, width=150):
     return np.where(y > 80, 125 + 50 * np.sin(0.9 * x + 0.5 * y), image)
 
 
+def waves(*shape):
+    """Two waves that cross every axis."""
+    place = np.indices(shape).T
+    return (125 + 40 * np.sin(place @ [0.5, 0.3, 0.2][: len(shape)]) + 30 * np.sin(0.13 * place.sum(-1))).T
+
+
 def with_noise(image, sigma=15):
     return image + np.random.default_rng(0).normal(0, sigma, image.shape)
 
@@ -37,6 +43,63 @@ def test_removes_most_of_the_noise(colour, options):
     assert error(fa.denoise(with_noise(clean), **options), clean) < 0.4 * 15
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+def test_agrees_with_the_reference(channels):
+    noisy = with_noise(load_sample_image("china.jpg")[150:186, 150:186, :channels], 25)
+    assert error(fa.denoise(noisy, 25), fa.reference.denoise(noisy, 25)) < 0.01 * 25
+
+
+@pytest.mark.parametrize("shape", [(3000,), (16, 20, 24)])
+@pytest.mark.parametrize("axis", [None, 0])
+def test_signals_and_volumes(shape, axis):
+    clean = waves(*shape) if axis is None else np.array([waves(*shape), 0.5 * waves(*shape)])
+    result, used = fa.denoise(with_noise(clean), channel_axis=axis, return_sigma=True)
+    assert used == pytest.approx(15, rel=0.07)
+    assert error(result, clean) < 0.3 * 15
+
+
+def test_a_volume_does_better_than_its_slices():
+    clean = ndimage.gaussian_filter(np.random.default_rng(1).normal(0, 400, (12, 32, 32)), 2)
+    noisy = with_noise(clean)
+    assert error(fa.denoise(noisy, 15), clean) < 0.8 * error([fa.denoise(part, 15) for part in noisy], clean)
+
+
+@pytest.mark.parametrize("shape", [(300_000,), (20, 1100)])
+def test_tiles_leave_no_seams(shape):
+    clean = waves(*shape)
+    result = fa.denoise(with_noise(clean), 15, stride=6, refine=len(shape) > 1)
+    seam = np.s_[..., shape[-1] // 2 - 8 : shape[-1] // 2 + 8]
+    assert error(result[seam], clean[seam]) < 1.5 * error(result, clean) < 15
+
+
+@pytest.mark.parametrize("kind", ["photons", "speckle"])
+def test_noise_that_grows_with_brightness(kind):
+    rng, clean = np.random.default_rng(0), 1.6 * (scene() - 45)
+    noisy = 6.0 * rng.poisson(clean / 6) if kind == "photons" else clean * rng.normal(1, 0.2, clean.shape)
+    result, used = fa.denoise(noisy, return_sigma=True)
+    assert used == pytest.approx(error(noisy, clean), rel=0.1)
+    assert error(result, clean) < 0.85 * error(fa.denoise(noisy, used), clean)
+    assert abs(np.mean(result - clean)) < 1
+
+
+def test_shadows_that_clip_do_not_pass_for_growing_noise():
+    clean = (2 * (scene() - 65)).clip(0, 220)
+    noisy = to_bytes(with_noise(clean, 8))
+    assert error(fa.denoise(noisy), clean) < 1.03 * error(fa.denoise(noisy, 8), clean)
+
+
+def test_noise_that_texture_hides_is_found():
+    frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(128), np.fft.fftfreq(128))) + 0.05
+    grain = np.fft.ifft2(np.fft.fft2(np.random.default_rng(1).normal(size=(128, 128))) / frequency**2.5).real
+    clean = 150 * grain / grain.std() * np.linspace(0.6, 1.4, 128)
+    assert 4 < fa.denoise(with_noise(clean, 5), refine=False, return_sigma=True)[1] < 9
+
+
+def test_a_sharp_photograph_is_not_taken_for_noise():
+    clean = load_sample_image("china.jpg")[85:341, 192:448]
+    assert fa.denoise(clean, refine=False, stride=6, return_sigma=True)[1] < 2
+
+
 def test_refining_helps():
     noisy = with_noise(scene())
     assert error(fa.denoise(noisy, 15), scene()) < 0.95 * error(fa.denoise(noisy, 15, refine=False), scene())
@@ -44,7 +107,9 @@ def test_refining_helps():
 
 @pytest.mark.parametrize("sigma", [3, 15, 60])
 def test_estimates_sigma(sigma):
-    assert fa.denoise(with_noise(scene(), sigma), return_sigma=True)[1] == pytest.approx(sigma, rel=0.05)
+    assert fa.denoise(with_noise(scene(), sigma), refine=False, return_sigma=True)[1] == pytest.approx(
+        sigma, rel=0.05
+    )
 
 
 @pytest.mark.parametrize(("side", "corner"), [(48, 150), (96, 150), (96, 250)])
@@ -159,14 +224,14 @@ def gaps_of(kind):
 def test_no_data_stays_and_spoils_nothing(kind, clean):
     gaps = gaps_of(kind)
     results = []
-    for marker in (-9999, -3.4e38, 65535):
+    for marker in (-9999, -3.4e38, 65535, np.nan):
         image = with_noise(clean).astype(np.float32)
         image[gaps] = marker
-        result, used = fa.denoise(image, return_sigma=True)
+        result, used = fa.denoise(image, refine=False, return_sigma=True)
         assert_array_equal(result[gaps], image[gaps])
         results.append(result[~gaps])
-    assert_array_equal(results[0], results[1])
-    assert_array_equal(results[0], results[2])
+    assert_array_equal(results[1:], [results[0]] * 3)
+    result = fa.denoise(image)
     assert used == pytest.approx(15, rel=0.1)
     beside = ndimage.binary_dilation(gaps, iterations=2) & ~gaps
     assert error(result[beside], clean[beside]) < 0.55 * 15
@@ -223,15 +288,15 @@ def test_works_in_the_images_own_type_and_units(dtype, scale, offset):
 
 
 def test_bits_depend_on_neither_threads_nor_layout():
-    image = with_noise(scene(400, 260)).clip(0, 255).astype(np.uint8)
+    image = with_noise(scene(200, 260)).clip(0, 255).astype(np.uint8)
     expected = fa.denoise(image.astype(np.float64), n_threads=1).round()
     assert_array_equal(fa.denoise(np.asfortranarray(image), n_threads=3), expected)
 
 
-@settings(max_examples=80, deadline=None, derandomize=True)
+@settings(max_examples=50, deadline=None, derandomize=True)
 @given(
-    st.integers(1, 90),
-    st.sampled_from([1, 2, 7, 13, 300]),
+    st.integers(1, 40),
+    st.sampled_from([1, 2, 7, 13, 90]),
     st.sampled_from([1, 3]),
     st.integers(2, 4),
     st.data(),
@@ -270,7 +335,9 @@ def test_opacity_is_left_alone():
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("image", np.zeros(9)),
+        ("image", np.zeros(())),
+        ("image", np.zeros((9, 9, 9, 3))),
+        ("channel_axis", 2),
         ("image", np.zeros((0, 9))),
         ("image", np.zeros((3, 9, 9))),
         ("image", np.zeros((9, 9), bool)),

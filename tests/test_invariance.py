@@ -180,11 +180,19 @@ TABLE = {
         | scaling(ROUNDING)
         | dict.fromkeys(["row_order", "repeated_rows"], "other rows are another picture")
         | {
+            "units": Score(0.01),  # Rounding changes which atoms and patches are chosen.
             "feature_units": "one sigma serves all channels",
             "offset": ROUNDING,
             "dtype": NEARLY,
             "blank_rows": Score(0.05),
         },
+    ),
+    "inpaint": Row(
+        subjects.inpainted,
+        FUNCTION
+        | scaling(Score(0.01))
+        | dict.fromkeys(["row_order", "repeated_rows", "blank_rows"], "other rows are another picture")
+        | {"feature_units": "its features are pixels", "offset": Score(0.01), "dtype": NEARLY},
     ),
     "patches.extract": Row(subjects.extracted, COPYING),
     "patches.sample": Row(

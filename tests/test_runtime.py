@@ -135,6 +135,7 @@ LONG_CALLS = {
     "one hard lasso": (None, lambda _: fa.lasso(WIDE[:2] + WIDE[2:4].cumsum(1), WIDE[4:], 0, l2=1e-9)),
     "lasso_path": (None, lambda _: fa.lasso_path(WIDE[0], WIDE[1:])),
     "denoise": (None, lambda _: fa.denoise(np.tile(WIDE, (2, 2)), sigma=0.5)),
+    "inpaint": (None, lambda _: fa.inpaint(WIDE, WIDE > 0)),
     "encoder": ("encoder", lambda m: m.transform(endless(X + 1))),
     "learner fit": ("learner", lambda m: m.set_params(n_atoms=1000, n_epochs=FOREVER, tol=0).fit(WIDE)),
     "whitener fit": ("whitener", lambda m: m.fit(endless(WIDE))),

@@ -130,11 +130,19 @@ def denoising(data):
         for options in (
             {"sigma": sigma},
             {},
-            {"sigma": sigma, "stride": 1},
-            {"sigma": sigma, "stride": 1, "refine": False},
+            {"sigma": sigma, "refine": False},
         ):
             results = [fa.denoise(image, **options) for image in noisy]
             print(f"σ = {sigma}, {options}: {mean_psnr(results, images):.2f} dB")
+
+
+def volume(data):
+    """The hyperspectral scene, with wavelength as its third axis."""
+    clean = np.load(data / "spectra" / "samson.npz")["X"].reshape(95, 95, -1).T
+    clean = 255 * clean / clean.max()
+    (noisy,) = with_noise([clean], 25)
+    whole, slices = fa.denoise(noisy, 25), np.array([fa.denoise(part, 25) for part in noisy])
+    print(f"{mean_psnr([whole], [clean]):.2f} dB, and slice by slice {mean_psnr([slices], [clean]):.2f} dB")
 
 
 def large_image(data):
@@ -153,7 +161,7 @@ def large_image(data):
 
 if __name__ == "__main__":
     experiments = {
-        call.__name__: call for call in (curves, planted, large_file, sparse, denoising, large_image)
+        call.__name__: call for call in (curves, planted, large_file, sparse, denoising, volume, large_image)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=experiments)

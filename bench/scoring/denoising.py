@@ -1,4 +1,4 @@
-"""Denoising without being told the noise. A problem is a list of noisy photographs."""
+"""Denoising without being told the noise. A problem is a list of noisy photographs, signals or volumes."""
 
 import io
 from functools import partial
@@ -48,12 +48,38 @@ def on_pedestal(clean, noisy):
     return Photograph(clean + np.uint16(30_000), noisy + np.uint16(30_000))
 
 
-def noisy_photographs(folder, count, sigma, store, data):
+def with_gaps(clean, noisy):
+    """Errors count below the gaps."""
+    noisy = noisy.astype(np.float32)
+    noisy[: len(noisy) // 2][np.random.default_rng(1).random(noisy[: len(noisy) // 2].shape) < 0.2] = np.nan
+    return Photograph(clean, noisy, top=len(noisy) // 2)
+
+
+def crops(data):
+    return [image[96:160, 96:160] for image in sources.photographs(data, "natural-images")]
+
+
+def cube(data):
+    """The hyperspectral scene as a volume, at every third wavelength."""
+    values = sources.spectra(data)[0].reshape(95, 95, -1)[:64, :64, ::3]
+    return [255 * values / values.max()]
+
+
+def white(sigma, store=as_is):
+    return lambda clean, rng: store(clean, rng.normal(clean, sigma).round().clip(0, 255).astype(np.uint8))
+
+
+def photons(clean, rng):
+    return Photograph(clean, rng.poisson(clean / 255 * 30) / 30 * 255)
+
+
+def speckle(clean, rng):
+    return Photograph(clean, clean * rng.normal(1, 0.2, clean.shape))
+
+
+def noisy_photographs(load, spoil, data):
     rng = np.random.default_rng(0)
-    return [
-        store(clean, rng.normal(clean, sigma).round().clip(0, 255).astype(np.uint8))
-        for clean in sources.photographs(data, folder)[:count]
-    ]
+    return [spoil(clean, rng) for clean in load(data)]
 
 
 def judge(restore, photographs):
@@ -71,16 +97,17 @@ def informed(photo):
 
 
 def best_blur(photo):
-    noisy = photo.noisy.astype(float)
-    blurred = (gaussian_filter(noisy, width, axes=(0, 1)) for width in (0.3, 0.45, 0.6, 0.8, 1, 1.4, 2))
+    noisy = np.nan_to_num(photo.noisy.astype(float), nan=128)
+    axes = [axis for axis, size in enumerate(noisy.shape) if size > 3]
+    blurred = (gaussian_filter(noisy, width, axes=axes) for width in (0.3, 0.45, 0.6, 0.8, 1, 1.4, 2, 3, 4))
     return min(blurred, key=photo.squared_error)
 
 
-def case(data, folder, count, sigma, store=as_is):
+def case(name, load, spoil):
     return Case(
         "denoise",
-        f"{data}, σ = {sigma}",
-        partial(noisy_photographs, folder, count, sigma, store),
+        name,
+        partial(noisy_photographs, load, spoil),
         partial(judge, blind),
         baselines={"best blur": partial(judge, best_blur)},
         controls={"σ given": partial(judge, informed)},
@@ -88,13 +115,19 @@ def case(data, folder, count, sigma, store=as_is):
 
 
 CASES = [
-    case("Set12", "set12", 12, 25),
-    case("colour", "colour", 12, 25),
-    case("4 of Set12", "set12", 4, 5),
-    case("4 natural images", "natural-images", 4, 10),
-    case("4 colour", "colour", 4, 50),
-    case("4 colour as JPEG", "colour", 4, 25, as_jpeg),
-    case("4 colour, half flat", "colour", 4, 25, half_flat),
-    case("4 of Set12 stored as colour", "set12", 4, 25, as_colour),
-    case("4 of Set12 on a 16-bit pedestal", "set12", 4, 25, on_pedestal),
+    case("Set12, σ = 25", sources.first(12, "set12"), white(25)),
+    case("colour, σ = 25", sources.first(12, "colour"), white(25)),
+    case("4 of Set12, σ = 5", sources.first(4, "set12"), white(5)),
+    case("4 natural images, σ = 10", sources.first(4, "natural-images"), white(10)),
+    case("4 colour, σ = 50", sources.first(4, "colour"), white(50)),
+    case("4 colour as JPEG, σ = 25", sources.first(4, "colour"), white(25, as_jpeg)),
+    case("4 colour, half flat, σ = 25", sources.first(4, "colour"), white(25, half_flat)),
+    case("4 of Set12 stored as colour, σ = 25", sources.first(4, "set12"), white(25, as_colour)),
+    case("4 of Set12 on a 16-bit pedestal, σ = 25", sources.first(4, "set12"), white(25, on_pedestal)),
+    case("4 of Set12 with NaN, σ = 25", sources.first(4, "set12"), white(25, with_gaps)),
+    case("4 of Set12, 30 photons at most", sources.first(4, "set12"), photons),
+    case("4 colour, speckle of 20%", sources.first(4, "colour"), speckle),
+    case("13 small textured crops, σ = 8", crops, white(8)),
+    case("3 signals, σ = 10", sources.signals, white(10)),
+    case("a hyperspectral volume, σ = 10", cube, white(10)),
 ]

@@ -40,6 +40,12 @@ def series(data, name):
     return Split(*arrays(data / "series" / f"{name}.npz", *Split._fields))
 
 
+def signals(data):
+    """Three long signals from 0 to 255, each the training series of one set laid end to end."""
+    joined = [series(data, name).X_train.ravel() for name in ("ArrowHead", "GunPoint", "ItalyPowerDemand")]
+    return [255 * (signal - signal.min()) / np.ptp(signal) for signal in joined]
+
+
 def spectra(data):
     """The pixels of a hyperspectral scene, and a library of its materials."""
     return arrays(data / "spectra" / "samson.npz", "X", "library")
@@ -57,6 +63,11 @@ def images(data, name, n_train, n_test, step=1):
 def photographs(data, folder):
     mode = "RGB" if folder == "colour" else "L"
     return [np.asarray(Image.open(path).convert(mode)) for path in sorted((data / folder).iterdir())]
+
+
+def first(count, folder):
+    """A function that loads so many of the folder's photographs."""
+    return lambda data: photographs(data, folder)[:count]
 
 
 def patches(pictures, size, count):

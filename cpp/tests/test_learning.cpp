@@ -8,6 +8,7 @@
 
 #include "fewatoms/denoise.hpp"
 #include "fewatoms/dictionary_learning.hpp"
+#include "fewatoms/inpaint.hpp"
 #include "fewatoms/patches.hpp"
 #include "fewatoms/whitening.hpp"
 #include "runtime/random.hpp"
@@ -123,6 +124,37 @@ TEST_CASE("faint noise leaves images of any shape in place") {
             doctest::Approx(image(height - 1, image.cols - 1)).epsilon(0.01));
     }
   }
+}
+
+TEST_CASE("signals, images and volumes are denoised, inpainted and cut into patches") {
+  const Matrix<float> clean = stripes(0);
+  const Matrix<float> noisy = stripes(15);
+  Matrix<std::uint8_t> known(kSide, kSide);
+  detail::Random random;
+  for (Index i = 0; i < kSide * kSide; ++i)
+    known.values[i] = random.normal() > 0 && (i < 300 || i > 320) ? 1 : 0;
+  for (const auto& [rows, slices] : {std::pair<Index, Index>{1, 1}, {20, 1}, {20, 4}}) {
+    const Index cols = 20 * kSide / rows;
+    const auto part = [rows = rows, cols](const auto& matrix) {
+      return Samples(matrix.values.data(), rows, cols);
+    };
+    Matrix<float> result(rows, cols);
+    const auto error = [&] {
+      double squares = 0;
+      for (Index i = 0; i < 20 * kSide; ++i) squares += std::pow(result.values[i] - clean.values[i], 2);
+      return std::sqrt(squares / (20 * kSide));
+    };
+    denoise(part(noisy), {1, slices}, {15, {}, 2, true}, result.view());
+    CHECK(error() < 9);
+    inpaint(part(clean), {1, slices}, part(known), result.view());
+    CHECK(error() < 9);
+  }
+  const VolumeGrid grid({{7, 3, 2, true}, {kSide, 9, 8, true}, 1}, {10, 4, 3, true});
+  Matrix<float> patches(grid.n_patches(), grid.patch_size());
+  extract_patches(Samples(noisy.values.data(), 1, kSide * kSide), grid, patches.view());
+  Matrix<float> rebuilt(1, grid.image_size());
+  rebuild_images(patches, grid, rebuilt.view());
+  CHECK(rebuilt.values == noisy.values);
 }
 
 TEST_CASE("learning refuses bad input") {

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ._networks.deep import DeepSparseClassifier, DeepSparseEncoder, DeepSparseRegressor, Layer
     from ._preprocessing.whitener import Whitener
     from ._restoration.denoise import denoise
+    from ._restoration.inpaint import inpaint
 
 __version__: str = get_config()["version"]
 
@@ -37,6 +38,7 @@ __all__ = [
     "datasets",
     "denoise",
     "get_config",
+    "inpaint",
     "lasso",
     "lasso_path",
     "load",
@@ -57,6 +59,7 @@ _NAMES_BY_MODULE = {
     "_coding.functions": ("lasso", "lasso_path", "nnls", "omp"),
     "_networks.deep": ("DeepSparseClassifier", "DeepSparseEncoder", "DeepSparseRegressor", "Layer"),
     "_restoration.denoise": ("denoise",),
+    "_restoration.inpaint": ("inpaint",),
     "_learning.learner": ("DictionaryLearner",),
     "_io.model_file": ("load", "save"),
     "_coding.encoder": ("SparseEncoder",),

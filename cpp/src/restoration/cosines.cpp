@@ -5,9 +5,12 @@
 #include <numeric>
 
 namespace fewatoms::detail {
+namespace {
 
-Matrix<float> cosines(Index count, Index size) {
-  Matrix<float> waves(size > 1 ? count : 1, size);
+// `count` waves of evenly spaced frequencies, the first flat and the others of mean zero. With count = size
+// they are an orthonormal basis.
+Matrix<double> cosines(Index count, Index size) {
+  Matrix<double> waves(count, size);
   std::vector<double> wave(size);
   for (Index k = 0; k < waves.rows; ++k) {
     const double frequency = std::acos(-1.0) * static_cast<double>(k) / static_cast<double>(count);
@@ -16,25 +19,37 @@ Matrix<float> cosines(Index count, Index size) {
         k > 0 ? std::accumulate(wave.begin(), wave.end(), 0.0) / static_cast<double>(size) : 0;
     for (double& value : wave) value -= mean;
     const double length = std::sqrt(std::inner_product(wave.begin(), wave.end(), wave.begin(), 0.0));
-    for (Index i = 0; i < size; ++i) waves(k, i) = static_cast<float>(wave[i] / length);
+    for (Index i = 0; i < size; ++i) waves(k, i) = wave[i] / length;
   }
   return waves;
 }
 
-Matrix<float> cosine_atoms(const PatchGrid& grid, Index channels, bool overcomplete) {
-  const Matrix<float> colours = cosines(channels, channels);
-  const Index plane_size = grid.patch_size();
+}  // namespace
+
+Matrix<double> opponent_colours(Index channels) { return cosines(channels, channels); }
+
+Matrix<float> cosine_atoms(const Point& window, Index channels) {
+  constexpr double kDensity[kAxes] = {4, 2, 1.5};  // About four atoms per value, with any number of axes.
+  const Index plane_size = volume(window);
   Matrix<float> atoms(0, plane_size * channels);
-  for (Index colour = 0; colour < channels; ++colour) {
-    const Index density = overcomplete && colour == 0 ? 2 : 1;
-    const Matrix<float> down = cosines(density * grid.down.window, grid.down.window);
-    const Matrix<float> across = cosines(density * grid.across.window, grid.across.window);
-    for (Index k = overcomplete ? 1 : 0; k < down.rows * across.rows; ++k, ++atoms.rows) {
-      for (Index j = 0; j < atoms.cols; ++j) {
-        const Index place = j % plane_size;
-        atoms.values.push_back(colours(colour, j / plane_size) * down(k / across.rows, place / across.cols) *
-                               across(k % across.rows, place % across.cols));
-      }
+  for (Index c = 0; c < channels; ++c) {
+    const double density = c == 0 ? kDensity[count_axes(window) - 1] : 1;
+    Matrix<double> waves[kAxes];
+    Point counts;
+    for (int a = 0; a < kAxes; ++a) {
+      // Two values have room for only one wave that is not flat.
+      waves[a] = cosines(window[a] > 2 ? std::lrint(density * static_cast<double>(window[a])) : window[a],
+                         window[a]);
+      counts[a] = waves[a].rows;
+    }
+    for (Index k = 1; k < volume(counts); ++k) {
+      atoms.values.resize(++atoms.rows * atoms.cols);
+      float* value = atoms.row(atoms.rows - 1) + c * plane_size;
+      const Point wave = unravel(k, counts);
+      for_each_line(window, [&](const Point& line) {
+        const double height = waves[0](wave[0], line[0]) * waves[1](wave[1], line[1]);
+        for (Index x = 0; x < window[2]; ++x) *value++ = static_cast<float>(height * waves[2](wave[2], x));
+      });
     }
   }
   return atoms;

@@ -1,17 +1,15 @@
 // Discrete cosines, as unit rows.
 #pragma once
 
-#include "fewatoms/patches.hpp"
+#include "restoration/field.hpp"
 
 namespace fewatoms::detail {
 
-/// `count` waves of evenly spaced frequencies, the first flat and the others of mean zero. With count = size
-/// they are an orthonormal basis.
-Matrix<float> cosines(Index count, Index size);
+/// An orthonormal basis of the channels: their mean, which is the brightness, and then their differences.
+Matrix<double> opponent_colours(Index channels);
 
-/// Waves across the channels, lines and columns of a patch. Without `overcomplete` they are an orthonormal
-/// basis. With it the flat ones are left out, and brightness, which holds most detail, has twice the
-/// frequencies.
-Matrix<float> cosine_atoms(const PatchGrid& grid, Index channels, bool overcomplete);
+/// Waves along the axes of a patch, in one channel at a time, without the flat ones. The first channel, which
+/// holds most detail, has more frequencies than a basis needs.
+Matrix<float> cosine_atoms(const Point& window, Index channels);
 
 }  // namespace fewatoms::detail

@@ -3,98 +3,107 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 
-#include "input/results.hpp"
-#include "input/samples.hpp"
-#include "restoration/passes.hpp"
+#include "linalg/decompositions.hpp"
+#include "restoration/coding_pass.hpp"
+#include "restoration/cosines.hpp"
+#include "restoration/ridge_pass.hpp"
+#include "restoration/tiles.hpp"
 #include "runtime/check.hpp"
 
 namespace fewatoms {
 namespace detail {
 namespace {
 
-template <class Pixel>
-Pixel to_pixel(double value) {
-  if constexpr (std::is_integral_v<Pixel>) {
-    return static_cast<Pixel>(std::lrint(std::clamp<double>(value, 0, std::numeric_limits<Pixel>::max())));
-  } else {
-    return static_cast<Pixel>(value);
-  }
+// The sizes for a signal, an image and a volume, chosen on other data than the manual's figures. Stacks go
+// from large patches, which match reliably, to small ones, which keep detail.
+struct Plan {
+  Index grey_side;
+  Index colour_side;
+  Index longest_side;
+  Index margin;
+  Stacking stackings[3];
+};
+constexpr Plan kPlans[kAxes] = {
+    {48, 32, 256, 1024, {{96, 24, 32, 1024}, {48, 24, 32, 1024}, {24, 12, 32, 1024}}},
+    {8, 6, 16, 24, {{11, 7, 32, 20}, {8, 6, 48, 20}, {6, 4, 64, 20}}},
+    {4, 4, 8, 8, {{6, 4, 48, 4}, {5, 4, 48, 4}, {4, 3, 48, 4}}},
+};
+
+// Each round starts from the last estimate plus a share of what that removed, and takes this share of the
+// noise's variance for its ridge: an estimate understates the signal.
+constexpr float kReturned[] = {1, 0.8F, 0.65F};
+constexpr Ridge kRidge{0.62F};
+
+// The codes keep a say in the result: they know textures that have no like patches nearby.
+constexpr float kShareOfCodes = 0.1F;
+
+Field blend(Field field, const Field& other, float share) {
+  std::transform(field.plane(0), field.plane(field.channels()), other.plane(0), field.plane(0),
+                 [share](float own, float others) { return own + share * (others - own); });
+  return field;
 }
 
-// Copies line y of the image, with `planes` in place of its noisy values if they are given.
-template <class Pixel>
-void write_line(const Picture& picture, Index y, const Matrix<float>* planes, Matrix<double>& line,
-                MatrixView<Pixel> result) {
-  read_rows(picture.image(), y, line.view(), "image");
-  if (planes != nullptr) picture.restore(planes->view(), line.row(0));
-  std::transform(line.values.begin(), line.values.end(), result.row(y), to_pixel<Pixel>);
+Field refine(const Field& noisy, const Field& coded, const Plan& plan, Job& job) {
+  Field estimate = coded;
+  for (std::size_t round = 0; round < std::size(kReturned); ++round) {
+    estimate =
+        ridge_pass(blend(estimate, noisy, kReturned[round]), estimate, plan.stackings[round], kRidge, job);
+    job.advance(1);
+  }
+  return blend(std::move(estimate), coded, kShareOfCodes);
 }
 
-// Runs `pass` to its end, and its guide, if it has one, just ahead of it. Lines are dropped once written.
-template <class Pixel>
-void write_pass(const Picture& picture, Estimator& pass, Estimator* guide, MatrixView<Pixel> result,
-                Job& job) {
-  job.begin("denoising", picture.height());
-  Matrix<float> planes(picture.channels(), picture.width());
-  Matrix<double> line(1, result.cols);
-  for (Index y = 0; !pass.is_done();) {
-    while (guide != nullptr && guide->n_final() < pass.next_end()) guide->step(job);
-    pass.step(job);
-    job.advance(pass.n_final() - y);
-    for (; y < pass.n_final(); ++y) {
-      pass.read(y, 1, planes.row(0));
-      write_line(picture, y, &planes, line, result);
-    }
-    pass.drop_above(y);
-    if (guide != nullptr) guide->drop_above(y);
+double denoise_picture(Picture& picture, const DenoiseOptions& options, const Write& write, Job& job) {
+  const Plan& plan = kPlans[count_axes(picture.size()) - 1];
+  const Index side = options.patch_size.value_or(picture.channels() > 1 ? plan.colour_side : plan.grey_side);
+  require(side >= 2 && side <= plan.longest_side, "patch_size must be from 2 to ", plan.longest_side,
+          ", got ", side);
+  require(options.stride >= 1 && options.stride <= side, "stride must be from 1 to the patch size of ", side,
+          ", got ", options.stride);
+  require(options.sigma.value_or(0) >= 0 && std::isfinite(options.sigma.value_or(0)),
+          "sigma must be finite and not negative, got ", options.sigma.value_or(0));
+  const Noise noise = options.sigma ? white_noise(picture, *options.sigma) : measure_noise(picture, job);
+  if (noise.is_negligible() || volume(picture.size()) == 1) {
+    restore_tiles(picture, 0, "denoising", 0, nullptr, write, job);
+    return noise.sigma;
   }
+  const Matrix<double> colours = opponent_colours(picture.channels());
+  picture.mix(product<double>(colours.view(), noise.mixing(-1).view(), job),
+              product<double>(noise.mixing(1).view(), transposed(colours.view()), job));
+  // A guide is better for keeping faint detail, with some noise.
+  const CodingPass coding(picture, side, options.stride, noise, options.refine ? 0.3 : 1.2, job);
+  const auto restore = [&](const Box& box) {
+    const Field noisy = picture.read(box);
+    Field estimate = coding.run(noisy, job);
+    job.advance(1);
+    return options.refine ? refine(noisy, estimate, plan, job) : std::move(estimate);
+  };
+  const Index steps = 1 + (options.refine ? std::size(kReturned) : 0);
+  restore_tiles(picture, plan.margin, "denoising", steps, restore, write, job);
+  return noise.sigma;
 }
 
 }  // namespace
 }  // namespace detail
 
-double estimate_noise(const Samples& image, Index channels, const Execution& execution) {
+double estimate_noise(const Samples& image, const ImageLayout& layout, const Execution& execution) {
   detail::Job job(execution);
-  const detail::Picture picture(image, channels, job);
+  detail::Picture picture({image, layout}, job);
   return detail::measure_noise(picture, job).sigma;
 }
 
 template <class Pixel>
-double denoise(const Samples& image, Index channels, const DenoiseOptions& options, MatrixView<Pixel> result,
-               const Execution& execution) {
-  using detail::require;
+double denoise(const Samples& image, const ImageLayout& layout, const DenoiseOptions& options,
+               MatrixView<Pixel> result, const Execution& execution) {
   detail::Job job(execution);
-  detail::Picture picture(image, channels, job);
-  const Index side = options.patch_size.value_or(picture.channels() > 1 ? 6 : 8);
-  require(side >= 2 && side <= 16, "patch_size must be from 2 to 16, got ", side);
-  require(options.stride >= 1 && options.stride <= side, "stride must be from 1 to the patch size of ", side,
-          ", got ", options.stride);
-  require(options.sigma.value_or(0) >= 0 && std::isfinite(options.sigma.value_or(0)),
-          "sigma must be finite and not negative, got ", options.sigma.value_or(0));
-  detail::require_shape(result, image.rows, image.cols, "result");
-  const detail::Noise noise =
-      options.sigma ? detail::white_noise(picture, *options.sigma) : detail::measure_noise(picture, job);
-  if (noise.is_negligible() || picture.grid(side, 1).patch_size() == 1) {
-    Matrix<double> line(1, image.cols);
-    for (Index y = 0; y < image.rows; ++y) detail::write_line(picture, y, nullptr, line, result);
-    return noise.sigma;
-  }
-
-  picture.mix(noise.mixing(-1), noise.mixing(1));
-  detail::Estimator coding = detail::coding_pass(picture, side, options.stride, noise, job);
-  if (options.refine) {
-    detail::Estimator grouping = detail::grouping_pass(picture, side, coding, job);
-    detail::write_pass(picture, grouping, &coding, result, job);
-  } else {
-    detail::write_pass(picture, coding, nullptr, result, job);
-  }
-  return noise.sigma;
+  detail::Picture picture({image, layout}, job);
+  return detail::denoise_picture(picture, options, detail::writer_of(result, image), job);
 }
 
-#define FEWATOMS_INSTANTIATE(Pixel) \
-  template double denoise(const Samples&, Index, const DenoiseOptions&, MatrixView<Pixel>, const Execution&);
+#define FEWATOMS_INSTANTIATE(Pixel)                                                                     \
+  template double denoise(const Samples&, const ImageLayout&, const DenoiseOptions&, MatrixView<Pixel>, \
+                          const Execution&);
 FEWATOMS_INSTANTIATE(std::uint8_t)
 FEWATOMS_INSTANTIATE(std::uint16_t)
 FEWATOMS_INSTANTIATE(float)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 #include <vector>
 
 namespace fewatoms::detail {
@@ -10,7 +11,7 @@ namespace {
 
 constexpr Index kUnreached = std::numeric_limits<Index>::max();
 
-// Walks one line or column, and fills the gaps that are nearer to the data behind them than to any found
+// Walks along one axis, and fills the gaps that are nearer to the data behind them than to any found
 // before. Data has the distance zero.
 void sweep(float* values, Index* distances, Index count, Index step) {
   Index run_start = -1;
@@ -26,26 +27,32 @@ void sweep(float* values, Index* distances, Index count, Index step) {
   }
 }
 
+void fill_plane(const Field& field, float* plane) {
+  const Index size = field.plane_size();
+  const auto is_gap = [](float value) { return std::isnan(value); };
+  // Later rounds reach corners, which have data along none of their axes.
+  for (int round = 0; round < kAxes; ++round) {
+    if (std::none_of(plane, plane + size, is_gap)) return;
+    std::vector<Index> distances(size);
+    for (Index i = 0; i < size; ++i) distances[i] = is_gap(plane[i]) ? kUnreached : 0;
+    for (int a = kAxes - 1; a >= 0; --a) {
+      Point face = field.size();
+      const Index count = std::exchange(face[a], 1);
+      for (Index i = 0; i < volume(face) && count > 1; ++i) {
+        const Index start = field.offset(unravel(i, face));
+        const Index end = start + (count - 1) * field.step(a);
+        sweep(plane + start, distances.data() + start, count, field.step(a));
+        sweep(plane + end, distances.data() + end, count, -field.step(a));
+      }
+    }
+  }
+  std::replace_if(plane, plane + size, is_gap, 0.0F);
+}
+
 }  // namespace
 
-void fill_gaps(MatrixView<float> plane) {
-  const Index width = plane.cols;
-  const Index size = plane.rows * width;
-  std::vector<Index> distances(size);
-  const auto walk = [&](Index start, Index count, Index step) {
-    const Index end = start + (count - 1) * step;
-    sweep(plane.data + start, distances.data() + start, count, step);
-    sweep(plane.data + end, distances.data() + end, count, -step);
-  };
-  const auto is_gap = [](float value) { return std::isnan(value); };
-  // The second round reaches corners, which have data in neither their line nor their column.
-  for (int round = 0; round < 2; ++round) {
-    if (std::none_of(plane.data, plane.data + size, is_gap)) return;
-    for (Index i = 0; i < size; ++i) distances[i] = is_gap(plane.data[i]) ? kUnreached : 0;
-    for (Index y = 0; y < plane.rows; ++y) walk(y * width, width, 1);
-    for (Index x = 0; x < width; ++x) walk(x, plane.rows, width);
-  }
-  std::replace_if(plane.data, plane.data + size, is_gap, 0.0F);
+void fill_gaps(Field& field) {
+  for (Index c = 0; c < field.channels(); ++c) fill_plane(field, field.plane(c));
 }
 
 }  // namespace fewatoms::detail

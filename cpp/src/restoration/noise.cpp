@@ -16,14 +16,32 @@ constexpr Index kMostSamples = 16384;
 constexpr Index kPatchesPerValue = 32;
 constexpr double kFaintest = 1e-5;  // Fainter noise is lost in the rounding of the arithmetic.
 
+// The patches on which noise is measured are flat, also in a volume.
+struct Sheet {
+  Point window;
+  Index height;
+  Index width;
+
+  Index size() const { return height * width; }
+};
+
+// side × side along the two longest axes, or as many values of a signal.
+Sheet sheet_of(const Point& size, Index side) {
+  Point window = cube_within(count_axes(size) == 1 ? side * side : side, size);
+  const auto shortest = std::min_element(size.begin(), size.end()) - size.begin();
+  window[shortest] = 1;
+  const Index width = window[2] > 1 ? window[2] : window[1] > 1 ? window[1] : window[0];
+  return {window, volume(window) / width, width};
+}
+
 // Whether 3 × 3 pixels are alike, as in a plain background, or three whole lines or columns, as in a graded
 // one. Noise allows neither.
-bool has_flat_spot(const float* patch, const PatchGrid& grid, Index channels) {
-  const Index height = grid.down.window;
-  const Index width = grid.across.window;
+bool has_flat_spot(const float* patch, const Sheet& sheet, Index channels) {
+  const Index height = sheet.height;
+  const Index width = sheet.width;
   // Whether each pixel of a rectangle equals the one `step` further on.
   const auto repeats = [&](const float* corner, Index rows, Index cols, Index step) {
-    for (Index c = 0; c < channels; ++c, corner += grid.patch_size()) {
+    for (Index c = 0; c < channels; ++c, corner += sheet.size()) {
       for (Index y = 0; y < rows; ++y) {
         for (Index x = 0; x < cols; ++x) {
           if (corner[y * width + x] != corner[y * width + x + step]) return false;
@@ -33,7 +51,7 @@ bool has_flat_spot(const float* patch, const PatchGrid& grid, Index channels) {
     return true;
   };
   const Index rows = std::min<Index>(3, height);
-  const Index cols = std::min<Index>(3, width);
+  const Index cols = std::min<Index>(height > 1 ? 3 : 9, width);
   for (Index y = 0; y + rows <= height; ++y) {
     if (rows > 1 && repeats(patch + y * width, rows - 1, width, width)) return true;
     for (Index x = 0; x + cols <= width; ++x) {
@@ -46,44 +64,64 @@ bool has_flat_spot(const float* patch, const PatchGrid& grid, Index channels) {
 }
 
 // The largest patches of which the picture has enough without gaps.
-Index measuring_side(const Picture& picture, Job& job) {
-  const auto n_whole = [&](Index side, Index wanted) {
-    if (!picture.has_gaps()) return picture.grid(side, 1).n_patches();
-    return picture.sample(side, wanted, [](const float*) { return true; }, job).rows;
+Sheet measuring_sheet(const Picture& picture, Job& job) {
+  const auto n_whole = [&](const Sheet& sheet, Index wanted) {
+    if (!picture.has_gaps()) return volume(count_places(sheet.window, picture.size()));
+    return picture.sample(sheet.window, wanted, [](const float*) { return true; }, job).rows;
   };
   for (Index side = kSpectrumSide; side > 2; --side) {
-    const Index wanted = kPatchesPerValue * picture.grid(side, 1).patch_size();
+    const Sheet sheet = sheet_of(picture.size(), side);
     // Asking for more widens the search, so that a small part with data is found.
-    if (n_whole(side, std::max(wanted, kMostSamples)) >= wanted) return side;
+    if (n_whole(sheet, kMostSamples) >= kPatchesPerValue * sheet.size()) return sheet;
   }
-  require(n_whole(2, kMostSamples) > 0,
+  const Sheet least = sheet_of(picture.size(), 2);
+  require(n_whole(least, kMostSamples) > 0,
           "image has too few neighbouring pixels with data to measure its noise: give sigma");
-  return 2;
+  return least;
 }
 
-// Patches that hold the noise in full: it is gone from flat areas, and weakened in clipped ones.
-Matrix<float> noisy_patches(const Picture& picture, Index side, Job& job) {
-  const PatchGrid grid = picture.grid(side, 1);
-  const Index size = grid.patch_size();
+// Patches without flat spots, from which the noise is gone.
+Matrix<float> noisy_patches(const Picture& picture, const Sheet& sheet, Job& job) {
   Index n_edges = 0;
-  std::vector<Index> n_clipped;
   const auto is_noisy = [&](const float* patch) {
-    const bool has_flat = has_flat_spot(patch, grid, picture.channels());
+    if (!has_flat_spot(patch, sheet, picture.channels())) return true;
     bool varies = false;
-    Index clipped = 0;
-    for (Index c = 0; c < picture.channels(); ++c, patch += size) {
-      varies = varies || !std::equal(patch + 1, patch + size, patch);
-      for (Index i = 0; i < size; ++i) clipped += picture.is_clipped(c, patch[i]) ? 1 : 0;
-    }
-    if (!has_flat) n_clipped.push_back(clipped);
-    n_edges += has_flat && varies ? 1 : 0;
-    return !has_flat;
+    for (Index c = 0; c < picture.channels(); ++c, patch += sheet.size())
+      varies = varies || !std::equal(patch + 1, patch + sheet.size(), patch);
+    n_edges += varies ? 1 : 0;
+    return false;
   };
-  Matrix<float> patches = picture.sample(side, kMostSamples, is_noisy, job);
+  Matrix<float> patches = picture.sample(sheet.window, kMostSamples, is_noisy, job);
   // In a drawing, nearly all that varies is an edge between flat areas, and the rest is where edges crowd.
   if (patches.rows <= n_edges / 8) return {};
+  return patches;
+}
 
-  // Strong noise clips some pixels of most patches, so enough of the least clipped always stay.
+// Makes the noise of the picture, and of these patches of it, as strong at any brightness.
+void even_out(Picture& picture, Matrix<float>& patches, Job& job) {
+  const Index size = patches.cols / picture.channels();
+  for (Index c = 0; c < picture.channels(); ++c) {
+    const MatrixView<float> planes = patches.view().middle_cols(c * size, size);
+    const Growth growth = measure_growth(planes, picture.lowest(c), picture.highest(c), job);
+    picture.even_out(c, growth);
+    for (Index i = 0; i < planes.rows; ++i) {
+      for (Index j = 0; j < size; ++j) planes(i, j) = static_cast<float>(growth.even_out(planes(i, j)));
+    }
+  }
+}
+
+// Clipping weakens the noise. Strong noise clips some pixels of most patches, so enough of the least clipped
+// always stay.
+void drop_clipped(const Picture& picture, Matrix<float>& patches) {
+  const Index size = patches.cols / picture.channels();
+  std::vector<Index> n_clipped(patches.rows);
+  for (Index c = 0; c < picture.channels(); ++c) {
+    const auto is_clipped = [lowest = picture.lowest(c), highest = picture.highest(c)](float value) {
+      return value <= lowest || value >= highest;
+    };
+    for (Index i = 0; i < patches.rows; ++i)
+      n_clipped[i] += std::count_if(&patches(i, c * size), &patches(i, c * size) + size, is_clipped);
+  }
   std::vector<Index> sorted = n_clipped;
   const auto last = sorted.begin() + std::min(patches.rows, kPatchesPerValue * size) - 1;
   std::nth_element(sorted.begin(), last, sorted.end());
@@ -95,25 +133,24 @@ Matrix<float> noisy_patches(const Picture& picture, Index side, Job& job) {
   }
   patches.rows = count;
   patches.values.resize(count * patches.cols);
-  return patches;
 }
 
 // The principal axes of colour in the finest detail, strongest first. Every patch has the same say, so that
 // edges do not decide.
-Matrix<double> colour_axes(const Matrix<float>& patches, const PatchGrid& grid, Index channels, Job& job) {
+Matrix<double> colour_axes(const Matrix<float>& patches, const Sheet& sheet, Index channels, Job& job) {
   constexpr Index kMostPatches = 2048;
-  const Index width = grid.across.window;
+  const Index width = sheet.width;
   const Index right = width > 1 ? 1 : 0;
-  const Index below = grid.down.window > 1 ? width : 0;
+  const Index below = sheet.height > 1 ? width : 0;
   Matrix<double> total(channels, channels);
   for (Index i = 0; i < std::min(patches.rows, channels > 1 ? kMostPatches : 0); ++i) {
     double products[kMostChannels][kMostChannels] = {};
     double trace = 0;
-    for (Index j = 0; j + below < grid.patch_size(); ++j) {
+    for (Index j = 0; j + below < sheet.size(); ++j) {
       if (j % width + right == width) continue;
       double detail[kMostChannels];
       for (Index c = 0; c < channels; ++c) {
-        const float* pixel = patches.row(i) + c * grid.patch_size() + j;
+        const float* pixel = patches.row(i) + c * sheet.size() + j;
         const auto slope = [&](const float* at) { return right > 0 ? at[1] - at[0] : at[0]; };
         detail[c] = below > 0 ? slope(pixel + below) - slope(pixel) : slope(pixel);
         trace += detail[c] * detail[c];
@@ -189,14 +226,16 @@ Noise white_noise(const Picture& picture, double sigma) {
   return noise;
 }
 
-Noise measure_noise(const Picture& picture, Job& job) {
+Noise measure_noise(Picture& picture, Job& job) {
   const Index channels = picture.channels();
   if (channels == 0) return {};
-  const Index side = measuring_side(picture, job);
-  const Matrix<float> patches = noisy_patches(picture, side, job);
+  const Sheet sheet = measuring_sheet(picture, job);
+  Matrix<float> patches = noisy_patches(picture, sheet, job);
   if (patches.rows < 2) return {};
+  even_out(picture, patches, job);
+  drop_clipped(picture, patches);
 
-  Noise noise{0, colour_axes(patches, picture.grid(side, 1), channels, job), {}, 0, 0};
+  Noise noise{0, colour_axes(patches, sheet, channels, job), {}, 0, 0};
   std::vector<Spectrum> spectra = spectra_along(noise.axes, patches, job);
   double strongest = 0;
   for (const Spectrum& spectrum : spectra) strongest = std::max(strongest, spectrum.variance());

@@ -28,7 +28,7 @@ struct Noise {
 /// `sigma` in every channel, in the image's own units.
 Noise white_noise(const Picture& picture, double sigma);
 
-/// The picture must not be mixed yet.
-Noise measure_noise(const Picture& picture, Job& job);
+/// The picture must not be mixed yet. If its noise grows with brightness, it is first evened out.
+Noise measure_noise(Picture& picture, Job& job);
 
 }  // namespace fewatoms::detail

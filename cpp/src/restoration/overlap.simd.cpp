@@ -1,6 +1,6 @@
 #include "restoration/overlap.hpp"
 
-#include "simd/short_runs.simd.hpp"
+#include "simd/vector.simd.hpp"
 
 namespace fewatoms::detail {
 
@@ -31,61 +31,29 @@ float OverlapKernels<Level>::center(const float* patch, Index channels, Index pl
 }
 
 template <class Level>
-void OverlapKernels<Level>::add(const float* detail, float mean, float weight, const float* taper,
-                                MatrixView<float> target) {
-  for (Index i = 0; i < target.rows; ++i, detail += target.cols, taper += target.cols) {
-    float* line = target.row(i);
-    Index j = 0;
-    for (; j + kLanes<float> <= target.cols; j += kLanes<float>) {
-      store(line + j, load(line + j) + weight * load(taper + j) * (load(detail + j) + mean));
+void OverlapKernels<Level>::gather(const float* corner, const Runs& runs, float* patch) {
+  const auto [offsets, count, length] = runs;
+  if (length <= kLanes<float>) {
+    for (Index i = 0; i < count; ++i) store(patch + i * length, load(corner + offsets[i]));
+    return;
+  }
+  for (Index i = 0; i < count; ++i, patch += length) {
+    for (Index j = 0; j < length; j += kLanes<float>) store(patch + j, load(corner + offsets[i] + j));
+  }
+}
+
+template <class Level>
+void OverlapKernels<Level>::add(const float* patch, float mean, float weight, const float* taper,
+                                const Runs& runs, float* corner) {
+  const auto [offsets, count, length] = runs;
+  const Index taper_step = padded<float>(length);
+  for (Index j = 0; j < length; j += kLanes<float>) {
+    for (Index i = 0; i < count; ++i) {
+      float* target = corner + offsets[i] + j;
+      store(target,
+            load(target) + weight * load(taper + i * taper_step + j) * (load(patch + i * length + j) + mean));
     }
-    unroll<kLanes<float> - 1>([&](auto k) {
-      if (j + k < target.cols) line[j + k] += weight * taper[j + k] * (detail[j + k] + mean);
-    });
   }
-}
-
-template <class Level>
-void OverlapKernels<Level>::gather(MatrixView<const float> window, float* patch) {
-  for (Index i = 0; i < window.rows; ++i) copy_run(window.row(i), window.cols, patch + i * window.cols);
-}
-
-template <class Level>
-[[gnu::flatten]] void OverlapKernels<Level>::compare(MatrixView<const float> patch, const float* start,
-                                                     float* distances) {
-  static_assert(kSearchWidth % kLanes<float> == 0);
-  constexpr int kVectors = kSearchWidth / kLanes<float>;
-  Vec<float> totals[kVectors] = {};
-  for (Index i = 0; i < patch.rows; ++i, start += patch.stride) {
-    Vec<float> sums[kVectors] = {};  // Apart from the totals, so that lines overlap in the processor.
-    for (Index j = 0; j < patch.cols; ++j) {
-      unroll<kVectors>([&](auto v) {
-        const Vec<float> difference = load(start + j + v * kLanes<float>) - patch(i, j);
-        sums[v] += difference * difference;
-      });
-    }
-    unroll<kVectors>([&](auto v) { totals[v] += sums[v]; });
-  }
-  unroll<kVectors>([&](auto v) { store(distances + v * kLanes<float>, totals[v]); });
-}
-
-template <class Level>
-float OverlapKernels<Level>::shrink(const float* guide, float variance, float* noisy, Index size) {
-  const auto gain_of = [&](auto value) { return value * value / (value * value + variance); };
-  Vec<float> squares{};
-  Index j = 0;
-  for (; j + kLanes<float> <= size; j += kLanes<float>) {
-    const Vec<float> gain = gain_of(load(guide + j));
-    store(noisy + j, gain * load(noisy + j));
-    squares += gain * gain;
-  }
-  float total = lane_sum(squares);
-  for (; j < size; ++j) {
-    const float gain = gain_of(guide[j]);
-    noisy[j] *= gain;
-    total += gain * gain;
-  }
-  return total;
 }
 
 template struct OverlapKernels<ThisLevel>;

@@ -132,18 +132,28 @@ Strata strata_of(const Matrix<float>& squares) {
 
 // A scene's variance falls at least as the square of the frequency, which is the rank of an axis. Whatever
 // falls more slowly is noise.
-double level_part(double coarse, double fine, double ratio_of_ranks) {
-  return (fine - ratio_of_ranks * coarse) / (1 - ratio_of_ranks);
+double level_part(double coarse, double fine, double fall) { return (fine - fall * coarse) / (1 - fall); }
+
+double ratio_of_ranks(Index coarse, Index fine) {
+  return static_cast<double>(kEdges[coarse] + kEdges[coarse + 1]) /
+         static_cast<double>(kEdges[fine] + kEdges[fine + 1]);
 }
 
 double level_part(const Bands& bands) {
   double most = 0;
-  for (const auto& [coarse, fine] : {std::pair{2, 4}, {3, 5}, {4, 6}, {5, 6}}) {
-    const double ratio_of_ranks = static_cast<double>(kEdges[coarse] + kEdges[coarse + 1]) /
-                                  static_cast<double>(kEdges[fine] + kEdges[fine + 1]);
-    most = std::max(most, level_part(bands[coarse], bands[fine], ratio_of_ranks));
-  }
+  for (const auto& [coarse, fine] : {std::pair{2, 4}, {3, 5}, {4, 6}, {5, 6}})
+    most = std::max(most, level_part(bands[coarse], bands[fine], ratio_of_ranks(coarse, fine)));
   return most;
+}
+
+// From quieter patches to busier ones the noise stays, so the rise of their bands shows how the scene's
+// variance falls. This is what the finest detail holds besides.
+double steady_part(const Bands& quieter, const Bands& busier) {
+  const double rise = busier[3] - quieter[3];
+  if (rise <= 0) return quieter[6];
+  // A small rise shows little.
+  const double fall = (busier[6] - quieter[6]) * rise / (rise * rise + quieter[3] * quieter[3] / 16);
+  return std::max(0.0, level_part(quieter[3], quieter[6], std::clamp(fall, 0.0, ratio_of_ranks(3, 6))));
 }
 
 // Whether the fall at fine detail exceeds that in the middle to the `exponent`. On a scene with white noise
@@ -180,11 +190,11 @@ Spectrum::Spectrum(Matrix<float> patches, Job& job) {
   if (squares.cols < kEdges[kBands] || squares.rows < kFewestPatches) return;
   const auto [quietest, quiet, middling] = strata_of(squares);
   // Fine texture reaches even the weakest axes.
-  white_ = std::min(white_, std::max({level_part(quietest), level_part(quiet), level_part(middling)}));
+  white_ = std::min(white_, std::max(steady_part(quietest, middling), steady_part(quiet, middling)));
   // Noise that is as strong at the finest detail as in the middle of the spectrum has not been smoothed.
   if (quietest[4] > 1.3 * quietest[6]) quiet_ = quiet;
   steepens_ = steepens(quietest, 1);
-  if (!steepens(quietest, 1.5)) return;
+  if (!steepens(quietest, 1.5) || !steepens(quiet, 1.5)) return;
   // Smoothed noise levels off towards coarse detail, so a rise that steepens there is the scene's.
   const double rise = quietest[3] / quietest[4];
   const double steady = std::min(quietest[1], quietest[3] * rise * rise);

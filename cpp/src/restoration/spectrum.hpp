@@ -30,6 +30,8 @@ class Spectrum {
   double white() const { return white_; }
   /// What the finest detail holds, noise and scene.
   double most_white() const { return most_white_; }
+  /// The part of that which no scene could account for.
+  double least_white() const { return least_white_; }
   /// Whether it falls ever faster, so that no white noise would show as a level part.
   bool is_steepening() const { return steepens_; }
   /// The noise's variance at the coarsest detail.

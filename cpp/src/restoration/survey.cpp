@@ -1,9 +1,9 @@
 #include "restoration/survey.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
-#include "input/samples.hpp"
 #include "runtime/check.hpp"
 
 namespace fewatoms::detail {
@@ -18,11 +18,13 @@ class Extremes {
   void add(const double* values, Index count, Index step) {
     for (Index i = 0; i < count; ++i) {
       const double value = values[i * step];
+      has_nan_ = has_nan_ || std::isnan(value);
       if (value < low_ || value > high_) insert(value);
     }
   }
 
   const std::vector<double>& values() const { return values_; }
+  bool has_nan() const { return has_nan_; }
 
  private:
   void insert(double value) {
@@ -38,6 +40,7 @@ class Extremes {
   std::vector<double> values_;
   double low_ = std::numeric_limits<double>::infinity();
   double high_ = 0;
+  bool has_nan_ = false;
 };
 
 // Noisy values crowd together. One that lies far from all the others, measured both by their range and by
@@ -68,30 +71,43 @@ void find_range(const std::vector<double>& values, ChannelSurvey& survey) {
 
 }  // namespace
 
-std::vector<ChannelSurvey> survey_channels(const Samples& image, Index channels, Job& job) {
-  require(channels >= 1 && channels <= kMostChannels, "image must have from 1 to 4 channels, got ", channels);
-  require(image.rows > 0 && image.cols > 0, "image is empty");
-  require_valid(image, "image");
-  require(image.cols % channels == 0, "image has lines of ", image.cols,
-          " values, which are not whole pixels");
+std::vector<ChannelSurvey> survey_channels(const Source& source, Job& job) {
+  constexpr Index kPiece = 16384;
+  const Index channels = source.channels();
   std::vector<Extremes> extremes(channels);
   bool differ[kMostChannels][kMostChannels] = {};
-  Matrix<double> line(1, image.cols);
-  for (Index y = 0; y < image.rows; ++y) {
-    read_rows(image, y, line.view(), "image");
-    for (Index c = 0; c < channels; ++c) {
-      extremes[c].add(line.row(0) + c, image.cols / channels, channels);
-      for (Index other = 0; other < c; ++other) {
-        for (Index x = 0; x < image.cols && !differ[c][other]; x += channels)
-          differ[c][other] = line(0, x + c) != line(0, x + other);
+  const auto are_equal = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  std::vector<double> pixels;
+  for_each_line(source.size(), [&](Point place) {
+    for (; place[2] < source.size()[2]; place[2] += kPiece) {
+      const Index count = std::min(kPiece, source.size()[2] - place[2]);
+      source.read({place, {1, 1, count}}, pixels);
+      for (Index c = 0; c < channels; ++c) {
+        extremes[c].add(pixels.data() + c, count, channels);
+        for (Index other = 0; other < c; ++other) {
+          for (Index x = 0; x < count * channels && !differ[c][other]; x += channels)
+            differ[c][other] = !are_equal(pixels[x + c], pixels[x + other]);
+        }
       }
+      job.checkpoint();
     }
-    job.checkpoint();
-  }
+  });
   std::vector<ChannelSurvey> surveys(channels);
   for (Index c = 0; c < channels; ++c) {
-    find_range(extremes[c].values(), surveys[c]);
-    surveys[c].original = std::find(differ[c], differ[c] + c, false) - differ[c];
+    const std::vector<double>& values = extremes[c].values();
+    ChannelSurvey& survey = surveys[c];
+    survey.original = std::find(differ[c], differ[c] + c, false) - differ[c];
+    if (values.empty()) {
+      require(!source.has_known(), "known leaves no pixel", channels > 1 ? " of a channel" : "",
+              " to learn from");
+      survey.is_blank = true;
+      continue;
+    }
+    survey.lowest = values.front();
+    survey.highest = values.back();
+    require(std::isfinite(survey.lowest) && std::isfinite(survey.highest), "image contains infinity");
+    if (!source.has_known()) find_range(values, survey);
+    survey.has_gaps = survey.has_gaps || extremes[c].has_nan();
   }
   return surveys;
 }

@@ -3,15 +3,13 @@
 
 #include <vector>
 
-#include "fewatoms/views.hpp"
+#include "restoration/source.hpp"
 #include "runtime/job.hpp"
 
 namespace fewatoms::detail {
 
-constexpr Index kMostChannels = 4;
-
 struct ChannelSurvey {
-  /// The range of the measurements. Values outside it, such as −9999, stand for no data.
+  /// The range of the measurements. NaN, and values outside it such as −9999, stand for no data.
   double lowest = 0;
   double highest = 0;
   bool has_gaps = false;
@@ -20,10 +18,10 @@ struct ChannelSurvey {
   /// The first channel that equals this one, which may be itself.
   Index original = 0;
 
-  bool is_gap(double value) const { return value < lowest || value > highest; }
+  bool is_gap(double value) const { return !(value >= lowest && value <= highest); }
 };
 
-/// Refuses an image of a wrong shape, or with a value that is not finite.
-std::vector<ChannelSurvey> survey_channels(const Samples& image, Index channels, Job& job);
+/// Refuses infinity. If the source says which pixels are known, those are all data and no channel is blank.
+std::vector<ChannelSurvey> survey_channels(const Source& source, Job& job);
 
 }  // namespace fewatoms::detail

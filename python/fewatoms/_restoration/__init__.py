@@ -1,1 +1,1 @@
-"""Restoring images."""
+"""Restoring signals, images and volumes."""

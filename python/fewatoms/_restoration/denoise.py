@@ -1,19 +1,20 @@
-"""Image denoising in one call."""
+"""Denoising in one call."""
 
 from typing import Literal, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core import denoise as _core
+from .._core import restoration as _core
+from .._input.channels import ChannelAxis, is_auto
 from .._input.options import checked_options
-from .._input.validation import Array, as_real_array, needs_float64
+from .._input.validation import Array
 from .._runtime.calls import run_with_progress
-
-_WRITTEN_BY_CORE = (np.uint8, np.uint16, np.float32, np.float64)
+from .layout import Layout, as_image, result_for
 
 
 class _Options(TypedDict, total=False):
+    channel_axis: ChannelAxis
     patch_size: int | None
     stride: int
     refine: bool
@@ -37,6 +38,7 @@ def denoise(
     image: ArrayLike,
     sigma: float | None = None,
     *,
+    channel_axis: ChannelAxis = "auto",
     patch_size: int | None = None,
     stride: int = 2,
     refine: bool = True,
@@ -44,26 +46,31 @@ def denoise(
     n_threads: int | None = None,
     verbose: bool = False,
 ) -> Array | tuple[Array, float]:
-    """Remove Gaussian noise from an image, with a dictionary learned from the image itself.
+    """Remove noise from a signal, an image or a volume, with a dictionary learned from the data itself.
 
     The work goes tile by tile, and the same call always gives the same result.
 
     Parameters
     ----------
-    image : array of shape (height, width) or (height, width, channels)
-        Of any integer or floating-point type, with up to 4 channels. The last of 2 or 4 channels is taken
-        for opacity, and is left as it is. So are blank channels, and values far from all others, such as
-        -9999, which stand for no data.
+    image : array
+        Of any integer or floating-point type, with one to three axes and up to 16 channels. Blank channels
+        are left as they are. So are NaN and values far from all others, such as -9999, which stand for no
+        data.
     sigma : float, optional
         The standard deviation of white noise in every channel, in the image's own units: 25 for uint8 is
-        about 0.1 for values from 0 to 1. By default the noise is measured, and may differ between channels
-        or have been smoothed by JPEG, demosaicing or enlarging.
+        about 0.1 for values from 0 to 1. By default the noise is measured, and may differ between channels,
+        grow with brightness, or have been smoothed by JPEG, demosaicing or enlarging.
+    channel_axis : int, None or "auto"
+        The axis of the channels, or None if there is none. "auto" takes one axis for a signal, two for a grey
+        image, three that end in at most 4 for a colour image, and three longer ones for a volume. It alone
+        takes the last of 2 or 4 channels for opacity, and leaves that as it is.
     patch_size : int, optional
-        From 2 to 16. By default 8 for grey and 6 for colour.
+        The side of the patches that are coded: up to 256 in a signal, 16 in an image and 8 in a volume. By
+        default 48, 8 and 4, or with several channels 32, 6 and 4.
     stride : int
         The step between the patches that are coded. 1 is slower, and slightly better.
     refine : bool
-        Follow sparse coding with a Wiener filter on groups of similar patches, which its result guides.
+        Follow sparse coding with ridge regressions among like patches, which take most of the time.
     return_sigma : bool
         Also return the sigma that was given, or the measured noise's root mean square over the channels.
     n_threads : int, optional
@@ -82,25 +89,17 @@ def denoise(
     >>> bool(np.std(denoise(noisy) - clean) < 7)
     True
     """
-    array = as_real_array(image, "image")
-    if array.ndim not in (2, 3) or array.size == 0 or array.shape[2:] > (4,):
-        raise ValueError(
-            f"image must have shape (height, width) or (height, width, up to 4 channels), got {array.shape}"
-        )
-    if array.dtype.kind == "b":
-        raise ValueError("image must hold integers or floating-point numbers, not booleans")
+    array = as_image(image)
+    layout = Layout.of(array.shape, channel_axis)
     options = checked_options(denoise, locals())
-    has_opacity = array.shape[2:] in ((2,), (4,))
-    colours = array[..., :-1] if has_opacity else array
-    lines = colours.reshape(len(array), -1)
-    floating = np.float64 if needs_float64(array) else np.float32
-    result = np.empty(lines.shape, array.dtype if array.dtype in _WRITTEN_BY_CORE else floating)
+    has_opacity = is_auto(channel_axis) and layout.channels in (2, 4)
+    if has_opacity:
+        layout = layout._replace(channels=layout.channels - 1)
+    lines = layout.lines(array[..., :-1] if has_opacity else array)
+    result = result_for(lines)
     with run_with_progress(n_threads, verbose) as run:
-        used = _core.denoise(lines, lines.shape[1] // array.shape[1], options, result, run)
-    if array.dtype.kind != result.dtype.kind == "f":
-        # The largest 64-bit integers round up, to a float that their type cannot hold.
-        np.rint(np.minimum(result, np.nextafter(float(np.iinfo(array.dtype).max), 0), out=result), out=result)
-    cleaned: Array = result.astype(array.dtype, copy=False).reshape(colours.shape)
+        used = _core.denoise(lines, layout.channels, layout.slices, options, result, run)
+    cleaned = layout.image(result, array.dtype)
     if has_opacity:
         cleaned = np.concatenate([cleaned, array[..., -1:]], axis=2)
     return (cleaned, used) if return_sigma else cleaned

@@ -21,4 +21,6 @@ from .dictionary_learning import ksvd_dictionary as ksvd_dictionary
 from .dictionary_learning import online_dictionary as online_dictionary
 from .local import LocalLayer as LocalLayer
 from .map import SelfOrganizingMap as SelfOrganizingMap
+from .restoration import denoise as denoise
+from .restoration import inpaint as inpaint
 from .whitening import whitening as whitening

@@ -1,0 +1,15 @@
+// The smoothest values for the gaps of a field, at any size of gap.
+#pragma once
+
+#include "restoration/field.hpp"
+#include "runtime/job.hpp"
+
+namespace fewatoms::detail {
+
+/// The mean of the data in each cube of `side` pixels, or NaN if it has none.
+Field shrink(const Field& field, Index side);
+
+/// Replaces each NaN as a thin plate under tension would. Every plane must have some data.
+void fill_smoothly(Field& field, Job& job);
+
+}  // namespace fewatoms::detail

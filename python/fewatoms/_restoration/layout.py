@@ -1,0 +1,77 @@
+"""Signals, images and volumes as the lines that the core takes, and back."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._input.channels import MOST_COLOURS, ChannelAxis, given_axis, is_auto
+from .._input.validation import Array, as_real_array, needs_float64
+
+_WRITTEN_BY_CORE = (np.uint8, np.uint16, np.float32, np.float64)
+
+
+def as_image(image: ArrayLike) -> Array:
+    array = as_real_array(image, "image")
+    if array.size == 0 or array.ndim == 0:
+        raise ValueError(f"image must have at least one axis and one value, got shape {array.shape}")
+    if array.dtype.kind == "b":
+        raise ValueError("image must hold integers or floating-point numbers, not booleans")
+    return array
+
+
+def _guessed_axis(shape: tuple[int, ...]) -> int | None:
+    if len(shape) == 3 and shape[2] <= MOST_COLOURS:
+        return 2
+    if len(shape) == 3 and min(shape) <= MOST_COLOURS:
+        axis = shape.index(min(shape))
+        raise ValueError(
+            f"image of shape {shape} may have its channels on axis {axis}, or be a thin volume: "
+            f"pass channel_axis={axis} or channel_axis=None"
+        )
+    if len(shape) == 4:
+        raise ValueError(
+            f"image of shape {shape} may be a volume with channels, or several images: "
+            "give the volume's channel_axis, or pass the images one by one"
+        )
+    return None
+
+
+class Layout(NamedTuple):
+    shape: tuple[int, ...]  # Without the channels.
+    channels: int
+    axis: int | None
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], channel_axis: ChannelAxis) -> Self:
+        axis = _guessed_axis(shape) if is_auto(channel_axis) else given_axis(channel_axis, len(shape))
+        pixels = tuple(size for number, size in enumerate(shape) if number != axis)
+        if not 1 <= len(pixels) <= 3:
+            raise ValueError(f"image must have 1 to 3 axes besides its channels, got shape {shape}")
+        return cls(pixels, 1 if axis is None else shape[axis], axis)
+
+    @property
+    def slices(self) -> int:
+        return math.prod(self.shape[:-2])
+
+    def lines(self, array: Array) -> Array:
+        if self.axis is not None:
+            array = np.moveaxis(array, self.axis, -1)
+        return array.reshape(math.prod(self.shape[:-1]), -1)
+
+    def image(self, result: Array, dtype: np.dtype[np.generic]) -> Array:
+        """Undoes `lines` for a result, which it may change."""
+        if dtype.kind != result.dtype.kind == "f":
+            # The largest 64-bit integers round up, to a float that their type cannot hold.
+            largest = np.nextafter(float(np.iinfo(dtype.str).max), 0)
+            np.rint(np.minimum(result, largest, out=result), out=result)
+        values = result.astype(dtype, copy=False)
+        if self.axis is None:
+            return values.reshape(self.shape)
+        return np.moveaxis(values.reshape(*self.shape, self.channels), -1, self.axis)
+
+
+def result_for(lines: Array) -> Array:
+    floating = np.float64 if needs_float64(lines) else np.float32
+    return np.empty(lines.shape, lines.dtype if lines.dtype in _WRITTEN_BY_CORE else floating)
