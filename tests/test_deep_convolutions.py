@@ -149,3 +149,16 @@ def test_finetuning_does_no_harm_and_follows_new_labels(model, rule):
     assert np.array_equal(tuned(*TRAIN).predict_proba(TEST[0]), model.predict_proba(TEST[0]))
     assert tuned(TRAIN[0][:150], TRAIN[1][:150]).score(*TEST) > model.score(*TEST) - 0.01
     assert tuned(TRAIN[0], 1 - TRAIN[1]).score(TEST[0], 1 - TEST[1]) > 0.9
+
+
+def test_balanced_weights_make_up_for_a_rare_class():
+    X, y = pairs(700, seed=2)
+    rows = np.r_[np.flatnonzero(y == 0)[:300], np.flatnonzero(y == 1)[:30]]
+    plain, balanced = (
+        classifier(LAYERS, convolutions=True, class_weight=weights).fit(X[rows], y[rows])
+        for weights in (None, "balanced")
+    )
+    assert balanced.score(*TEST) > 0.85
+    assert log_loss(TEST[1], balanced.predict_proba(TEST[0])) < log_loss(
+        TEST[1], plain.predict_proba(TEST[0])
+    )

@@ -123,7 +123,7 @@ def deep_train_convolutions(maps: Array, targets: Array, n_epochs: int = 16, see
         shown = np.array([_disturbed((one - means) * gains, rng) for one in maps[batch]])
         logits = deep_convolutions(shown, kernels)
         shares = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
-        errors = shares - 0.9 * targets[batch] - 0.1 / targets.shape[1]
+        errors = shares - 0.9 * targets[batch] - 0.1 * targets.mean(axis=0)
         gradients = differentiate_convolutions(shown, kernels, errors)[1]
         rate = 0.03 * min((step + 1) / (0.05 * len(batches)), 1 - step / len(batches))
         for kernel, momentum, gradient in zip(kernels, momenta, gradients, strict=True):

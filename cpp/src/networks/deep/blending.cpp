@@ -44,18 +44,18 @@ double unit_of(const Head& head) { return head.has_classes ? 1 / head.sharpness 
 struct Blend {
   double share = 0;
   double sharpness = 0;
-  double loss = HUGE_VAL;
 };
 
-// The least loss on the last rows, for which the convolutions gave `outputs`.
-Blend best_blend(const CheckedHead& linear, const Matrix<double>& outputs, const WeightedRows& targets) {
+// Judged on the last rows, for which the convolutions gave `outputs`.
+Blend choose_blend(const CheckedHead& linear, const Matrix<double>& outputs, const WeightedRows& targets) {
   const Index first = linear.held_scores.rows - outputs.rows;
   const WeightedRows held =
       WeightedRows(targets, linear.votes.data()).middle_rows(targets.rows - outputs.rows, outputs.rows);
   const Head& given = linear.head;
   Head tried = given;
   Matrix<double> scores(outputs.rows, outputs.cols);
-  Blend best;
+  std::vector<Blend> blends;
+  std::vector<double> surprises;
   constexpr int kSteps = 10;
   for (int step = 0; step <= kSteps; ++step) {
     const double share = static_cast<double>(step) / kSteps;
@@ -67,10 +67,10 @@ Blend best_blend(const CheckedHead& linear, const Matrix<double>& outputs, const
       }
     }
     tried.calibrate(scores, held);
-    const double loss = tried.evaluate(scores, held).loss;
-    if (loss < best.loss) best = {share, tried.sharpness, loss};
+    blends.push_back({share, tried.sharpness});
+    surprises.push_back(tried.surprise(scores, held));
   }
-  return best;
+  return blends[expected_place(surprises)];
 }
 
 // The outputs become a last group of features, which weighs as much as the codes when the head is corrected.
@@ -124,7 +124,7 @@ Predictor<T> add_convolutions(Stack<T> stack, CheckedHead linear, StoredMaps& ma
   const Convolutions<float> trained =
       train_convolutions(maps, examples.targets(maps.first(), maps.size() - n_held), linear.head, seed, job);
   const Matrix<double> outputs = outputs_for(trained, maps, examples.size() - n_held, n_held, job);
-  const Blend blend = best_blend(linear, outputs, examples.targets(0, examples.size()));
+  const Blend blend = choose_blend(linear, outputs, examples.targets(0, examples.size()));
   if (blend.share == 0) return {std::move(stack), std::move(linear.head)};
 
   std::vector<Matrix<T>> kernels;

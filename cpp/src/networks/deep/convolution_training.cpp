@@ -132,21 +132,47 @@ std::vector<Matrix<float>> first_kernels(const MapShape& map, Index n_outputs, R
   return kernels;
 }
 
-// Replaces one example's outputs by the loss's derivative by them.
-void differentiate_loss(const Head& head, const double* target, float* outputs) {
-  const Index width = head.n_outputs();
-  if (!head.has_classes) {
-    for (Index c = 0; c < width; ++c)
-      outputs[c] -= static_cast<float>(target[c] / head.spread[c] - head.bias[c]);
-    return;
+// To show a rare class as often as its weight says would only teach its few examples by heart. So each class
+// is shown as often as it occurs, and its logit is moved to make up for that (Menon et al., 2021).
+struct Loss {
+  Loss(const WeightedRows& given, const Head& head)
+      : head(head), weights(given.weights, given.weights + given.rows), targets(given, weights.data()) {
+    if (!head.has_classes) return;
+    const std::vector<double> wanted = given.means();
+    const std::vector<double> ones(given.rows, 1);
+    shares = WeightedRows(given, ones.data()).means();
+    offsets.resize(given.cols);
+    for (Index i = 0; i < given.rows; ++i) {
+      const Index label = std::max_element(given.row(i), given.row(i) + given.cols) - given.row(i);
+      // A share is found to within rounding of 1.
+      const double ratio = shares[label] / std::max(wanted[label], 1e-12);
+      weights[i] *= ratio;
+      offsets[label] = std::log(ratio);
+    }
   }
-  std::vector<double> shares(outputs, outputs + width);
-  for (double& share : shares) share /= head.sharpness;
-  head.to_probabilities(shares.data());
-  for (Index c = 0; c < width; ++c)
-    outputs[c] = static_cast<float>(shares[c] - (1 - kLabelSmoothing) * target[c] -
-                                    kLabelSmoothing / static_cast<double>(width));
-}
+
+  // Replaces the outputs for `example` by the loss's derivative by them.
+  void differentiate(Index example, float* outputs) const {
+    const double* target = targets.row(example);
+    if (!head.has_classes) {
+      for (Index c = 0; c < targets.cols; ++c)
+        outputs[c] -= static_cast<float>(target[c] / head.spread[c] - head.bias[c]);
+      return;
+    }
+    std::vector<double> odds(targets.cols);
+    for (Index c = 0; c < targets.cols; ++c) odds[c] = (outputs[c] + offsets[c]) / head.sharpness;
+    head.to_probabilities(odds.data());
+    for (Index c = 0; c < targets.cols; ++c)
+      outputs[c] =
+          static_cast<float>(odds[c] - (1 - kLabelSmoothing) * target[c] - kLabelSmoothing * shares[c]);
+  }
+
+  const Head& head;
+  std::vector<double> weights;
+  WeightedRows targets;  // With the weights by which they are drawn.
+  std::vector<double> shares;
+  std::vector<double> offsets;
+};
 
 void descend(std::vector<Matrix<float>>& kernels, const float* gradient, float* momentum, double rate,
              Job& job) {
@@ -188,6 +214,7 @@ Convolutions<float> train_convolutions(const StoredMaps& maps, const WeightedRow
                                        std::uint64_t seed, Job& job) {
   Random random{seed};
   const Standard standard(maps, targets.rows);
+  const Loss loss(targets, head);
   std::vector<Matrix<float>> kernels = first_kernels(maps.shape(), targets.cols, random);
   std::vector<float> momentum;
   std::vector<ConvolutionScratch<float>> scratches(job.threads());
@@ -199,7 +226,7 @@ Convolutions<float> train_convolutions(const StoredMaps& maps, const WeightedRow
   job.begin("training the convolutions", n_epochs * (targets.rows / batch * ceil_div(batch, kGroup) +
                                                      ceil_div(targets.rows % batch, kGroup)));
   for (Index epoch = 0; epoch < n_epochs; ++epoch) {
-    const std::vector<Index> order = draw_epoch(targets, random);
+    const std::vector<Index> order = draw_epoch(loss.targets, random);
     for (Index first = 0; first < targets.rows; first += batch) {
       const Index size = std::min(batch, targets.rows - first);
       const Convolutions<float> network(maps.shape(), kernels);
@@ -216,8 +243,7 @@ Convolutions<float> train_convolutions(const StoredMaps& maps, const WeightedRow
                &scratch.values[i * maps.shape().size()]);
         }
         network.apply(scratch);
-        for (Index i = 0; i < count; ++i)
-          differentiate_loss(head, targets.row(examples[i]), &scratch.values[i * targets.cols]);
+        for (Index i = 0; i < count; ++i) loss.differentiate(examples[i], &scratch.values[i * targets.cols]);
         network.differentiate(scratch, gradient);
       };
       const float* gradient = sum(ceil_div(size, kGroup), network.n_weights(),

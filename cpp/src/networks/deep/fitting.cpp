@@ -1,7 +1,6 @@
 // The first head of a pretrained stack, and whether it should mirror.
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstring>
 
 #include "networks/deep/training.hpp"
@@ -51,24 +50,14 @@ Head plan_head(const Stack<T>& stack, const Examples& examples) {
   return plan;
 }
 
-// The negative logarithm of the likelihood of the rows, each as it was predicted when left out.
-double surprise_at(const Trial& trial, const WeightedRows& targets) {
-  const WeightedRows voters(targets, trial.votes.data());
-  if (voters.total_weight() == 0) return 0;
-  const Score score = trial.head.evaluate(trial.held_scores, voters);
-  constexpr double kRounding = 1e-12;
-  return static_cast<double>(targets.rows) *
-         (trial.head.has_classes ? score.loss : std::log(score.squared_error + kRounding) / 2);
-}
-
-// Sets the emphasis on each group of levels by the first examples. They seldom single out one, so it takes
-// the mean place among those tried, each weighed by its likelihood.
+// Sets the emphasis on each group of levels by the first examples.
 void emphasize_levels(Head& plan, MatrixView<const float> features, const Examples& examples,
                       std::optional<double> ridge, Job& job) {
   if (plan.emphasis.empty()) return;
   const WeightedRows targets = examples.targets(0, std::min<Index>(features.rows, 300));
   const auto surprise = [&] {
-    return surprise_at(try_head(features.middle_rows(0, targets.rows), targets, plan, ridge, job), targets);
+    const Trial trial = try_head(features.middle_rows(0, targets.rows), targets, plan, ridge, job);
+    return trial.head.surprise(trial.held_scores, {targets, trial.votes.data()});
   };
   double chosen = surprise();
   for (double& emphasis : plan.emphasis) {
@@ -79,14 +68,7 @@ void emphasize_levels(Head& plan, MatrixView<const float> features, const Exampl
       emphasis = kEmphases[surprises.size()];
       least = std::min(least, surprises.emplace_back(surprise()));
     }
-    double total = 0;
-    double places = 0;
-    for (std::size_t place = 0; place < surprises.size(); ++place) {
-      const double likelihood = std::exp(least - surprises[place]);
-      total += likelihood;
-      places += likelihood * static_cast<double>(place);
-    }
-    const auto place = static_cast<std::size_t>(std::lround(places / total));
+    const std::size_t place = expected_place(surprises);
     emphasis = kEmphases[place];
     chosen = surprises[place];
   }

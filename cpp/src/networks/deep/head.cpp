@@ -88,6 +88,18 @@ Gain gain_of(const std::vector<double>& before, const std::vector<double>& after
   return {sum, std::sqrt(squares)};
 }
 
+std::size_t expected_place(const std::vector<double>& surprises) {
+  const double least = *std::min_element(surprises.begin(), surprises.end());
+  double total = 0;
+  double places = 0;
+  for (std::size_t place = 0; place < surprises.size(); ++place) {
+    const double likelihood = std::exp(least - surprises[place]);
+    total += likelihood;
+    places += likelihood * static_cast<double>(place);
+  }
+  return total > 0 ? static_cast<std::size_t>(std::lround(places / total)) : 0;
+}
+
 Index Head::n_codes(Index n_features) const {
   return n_features - std::accumulate(group_sizes.begin(), group_sizes.end(), Index{0});
 }
@@ -143,6 +155,16 @@ Score Head::evaluate(const Matrix<double>& scores, const WeightedRows& targets) 
     sum.loss += weight * differentiate(row.data(), targets.row(i));
   }
   return {sum.loss / total, sum.accuracy / total, sum.squared_error / total};
+}
+
+double Head::surprise(const Matrix<double>& scores, const WeightedRows& targets) const {
+  const double total = targets.total_weight();
+  if (total == 0) return 0;
+  double squares = 0;
+  for (Index i = 0; i < targets.rows; ++i) squares += std::pow(targets.weights[i] / total, 2);
+  const Score score = evaluate(scores, targets);
+  constexpr double kRounding = 1e-12;
+  return (has_classes ? score.loss : std::log(score.squared_error + kRounding) / 2) / squares;
 }
 
 void Head::calibrate(const Matrix<double>& scores, const WeightedRows& targets) {

@@ -38,6 +38,10 @@ struct Gain {
 Gain gain_of(const std::vector<double>& before, const std::vector<double>& after,
              const std::vector<double>& weights);
 
+/// Held-out rows seldom single out one of a row of settings. This is the mean place of all, each weighed by
+/// its likelihood.
+std::size_t expected_place(const std::vector<double>& surprises);
+
 /// Weighted means over some rows.
 struct Score {
   double loss = 0;
@@ -102,6 +106,8 @@ struct Head {
 
   Matrix<double> score_rows(MatrixView<const float> features, Job& job) const;
   Score evaluate(const Matrix<double>& scores, const WeightedRows& targets) const;
+  /// The negative logarithm of the likelihood of held-out rows. Unequal weights make them count as fewer.
+  double surprise(const Matrix<double>& scores, const WeightedRows& targets) const;
   /// Sets the sharpness that gives these held-out scores the least loss.
   void calibrate(const Matrix<double>& scores, const WeightedRows& targets);
 
