@@ -39,7 +39,7 @@ def error(image, clean):
 @pytest.mark.parametrize("options", [{"sigma": 15}, {}, {"stride": 1, "refine": False}, {"patch_size": 11}])
 @pytest.mark.parametrize("colour", [False, True])
 def test_removes_most_of_the_noise(colour, options):
-    clean = scene()[..., None] * [1, 0.8, 0.4] if colour else scene()
+    clean = scene(110, 80)[..., None] * [1, 0.8, 0.4] if colour else scene()
     assert error(fa.denoise(with_noise(clean), **options), clean) < 0.4 * 15
 
 
@@ -56,6 +56,15 @@ def test_signals_and_volumes(shape, axis):
     result, used = fa.denoise(with_noise(clean), channel_axis=axis, return_sigma=True)
     assert used == pytest.approx(15, rel=0.07)
     assert error(result, clean) < 0.3 * 15
+
+
+@pytest.mark.parametrize("channels", [2, 16])
+def test_a_few_long_columns_or_rows_are_the_channels_of_a_signal(channels):
+    units = np.geomspace(1e-3, 1e3, channels)
+    clean = np.column_stack([np.roll(waves(600), c) for c in range(channels)])
+    result = fa.denoise(with_noise(clean) * units)
+    assert error(result / units, clean) < 0.4 * 15
+    assert_array_equal(fa.denoise((with_noise(clean) * units).T), result.T)
 
 
 def test_a_volume_does_better_than_its_slices():
@@ -188,9 +197,9 @@ def enlarged(image):
 
 @pytest.mark.parametrize("process", [compressed(75), compressed(85), compressed(95), demosaiced, enlarged])
 def test_smoothed_noise(process):
-    clean, noisy = process(colour_scene()), process(with_noise(colour_scene()))
-    best = min(error(fa.denoise(noisy, sigma), clean) for sigma in (10, 15, 20))
-    assert error(fa.denoise(noisy), clean) < min(1.2 * best, 0.7 * error(noisy, clean))
+    clean, noisy = process(colour_scene())[:, :104], process(with_noise(colour_scene()))[:, :104]
+    blind, *given = (error(fa.denoise(noisy, sigma), clean) for sigma in (None, 10, 15, 20))
+    assert blind < min(1.2 * min(given), 0.7 * error(noisy, clean))
 
 
 @pytest.mark.parametrize(
@@ -231,7 +240,8 @@ def test_no_data_stays_and_spoils_nothing(kind, clean):
         assert_array_equal(result[gaps], image[gaps])
         results.append(result[~gaps])
     assert_array_equal(results[1:], [results[0]] * 3)
-    result = fa.denoise(image)
+    part = np.s_[10:70, 10:90]
+    result, clean, gaps = fa.denoise(image[part]), clean[part], gaps[part]
     assert used == pytest.approx(15, rel=0.1)
     beside = ndimage.binary_dilation(gaps, iterations=2) & ~gaps
     assert error(result[beside], clean[beside]) < 0.55 * 15
@@ -337,6 +347,7 @@ def test_opacity_is_left_alone():
     [
         ("image", np.zeros(())),
         ("image", np.zeros((9, 9, 9, 3))),
+        ("image", np.zeros((20, 20, 6))),
         ("channel_axis", 2),
         ("image", np.zeros((0, 9))),
         ("image", np.zeros((3, 9, 9))),

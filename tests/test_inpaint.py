@@ -79,7 +79,7 @@ def test_a_bright_spot_does_not_blur_the_rest():
 def test_a_gap_wider_than_a_tile_is_bridged():
     clean = np.linspace(0, 1, 1100 * 3) * np.ones((2, 1))
     known = np.broadcast_to(abs(clean[0] - 0.5) > 0.3, clean.shape)
-    result = fa.inpaint(clean, known)
+    result = fa.inpaint(clean, known, channel_axis=None)
     assert abs(np.diff(result)).max() < 0.02
     assert_allclose(result, clean, atol=0.1)
 

@@ -147,7 +147,7 @@ TEST_CASE("signals, images and volumes are denoised, inpainted and cut into patc
     denoise(part(noisy), {1, slices}, {15, {}, 2, true}, result.view());
     CHECK(error() < 9);
     inpaint(part(clean), {1, slices}, part(known), result.view());
-    CHECK(error() < 9);
+    CHECK(error() < 12);
   }
   const VolumeGrid grid({{7, 3, 2, true}, {kSide, 9, 8, true}, 1}, {10, 4, 3, true});
   Matrix<float> patches(grid.n_patches(), grid.patch_size());

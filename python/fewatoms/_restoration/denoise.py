@@ -62,8 +62,8 @@ def denoise(
         grow with brightness, or have been smoothed by JPEG, demosaicing or enlarging.
     channel_axis : int, None or "auto"
         The axis of the channels, or None if there is none. "auto" takes one axis for a signal, two for a grey
-        image, three that end in at most 4 for a colour image, and three longer ones for a volume. It alone
-        takes the last of 2 or 4 channels for opacity, and leaves that as it is.
+        image and three for a volume. But a few long rows or columns are the channels of a signal, and three
+        axes that end in at most 4 are a colour image, in which the last of 2 or 4 is opacity and is copied.
     patch_size : int, optional
         The side of the patches that are coded: up to 256 in a signal, 16 in an image and 8 in a volume. By
         default 48, 8 and 4, or with several channels 32, 6 and 4.
@@ -92,7 +92,7 @@ def denoise(
     array = as_image(image)
     layout = Layout.of(array.shape, channel_axis)
     options = checked_options(denoise, locals())
-    has_opacity = is_auto(channel_axis) and layout.channels in (2, 4)
+    has_opacity = is_auto(channel_axis) and array.ndim == 3 and layout.channels in (2, 4)
     if has_opacity:
         layout = layout._replace(channels=layout.channels - 1)
     lines = layout.lines(array[..., :-1] if has_opacity else array)

@@ -10,6 +10,7 @@ from .._input.channels import MOST_COLOURS, ChannelAxis, given_axis, is_auto
 from .._input.validation import Array, as_real_array, needs_float64
 
 _WRITTEN_BY_CORE = (np.uint8, np.uint16, np.float32, np.float64)
+_MOST_CHANNELS = 16
 
 
 def as_image(image: ArrayLike) -> Array:
@@ -22,13 +23,16 @@ def as_image(image: ArrayLike) -> Array:
 
 
 def _guessed_axis(shape: tuple[int, ...]) -> int | None:
+    shortest = shape.index(min(shape))
+    # A few long columns or rows are far likelier a recording than a strip of a picture.
+    if len(shape) == 2 and min(shape) <= _MOST_CHANNELS and max(shape) >= 32 * min(shape):
+        return shortest
     if len(shape) == 3 and shape[2] <= MOST_COLOURS:
         return 2
-    if len(shape) == 3 and min(shape) <= MOST_COLOURS:
-        axis = shape.index(min(shape))
+    if len(shape) == 3 and (min(shape) <= MOST_COLOURS or shape[2] <= _MOST_CHANNELS < min(shape[:2])):
         raise ValueError(
-            f"image of shape {shape} may have its channels on axis {axis}, or be a thin volume: "
-            f"pass channel_axis={axis} or channel_axis=None"
+            f"image of shape {shape} may have its channels on axis {shortest}, or be a thin volume: "
+            f"pass channel_axis={shortest} or channel_axis=None"
         )
     if len(shape) == 4:
         raise ValueError(
@@ -49,6 +53,11 @@ class Layout(NamedTuple):
         pixels = tuple(size for number, size in enumerate(shape) if number != axis)
         if not 1 <= len(pixels) <= 3:
             raise ValueError(f"image must have 1 to 3 axes besides its channels, got shape {shape}")
+        if axis is not None and shape[axis] > _MOST_CHANNELS:
+            raise ValueError(
+                f"image must have at most {_MOST_CHANNELS} channels, got {shape[axis]}: "
+                "channel_axis=None takes the bands of a spectrum for one more axis"
+            )
         return cls(pixels, 1 if axis is None else shape[axis], axis)
 
     @property
