@@ -279,6 +279,7 @@ def test_denoising_keeps_depth_and_transparency(run, dtype, alpha):
         ("predict model nan.npy", 1, "X has 3 features"),
         ("predict model wide.png", 1, r"shape \(36,\), not grey or RGB images"),
         ("predict model data.npz -o out.xlsx", 1, "must end in one of .csv, .npy"),
+        ("denoise volume.npy -o out.png", 1, "write a .npy file"),
         ("denoise wide.png -o out.jpg", 1, "16 bits"),
         ("denoise wide.png -o out.png --sigma -1", 1, "sigma"),
         ("info text.json", 1, "not a fewatoms model file"),
@@ -288,6 +289,7 @@ def test_an_error_is_one_line_and_writes_nothing(run, tmp_path, command, status,
     np.savez("data.npz", X=ROWS, y=CLASSES)
     np.savez("objects.npz", X=ROWS, y=LABELS.astype(object))
     np.savez("odd.npz", a=ROWS, b=ROWS)
+    np.save("volume.npy", np.zeros((9, 9, 9), np.uint8))
     np.save("nan.npy", np.full((4, 3), np.nan))
     Path("cut.npz").write_bytes(Path("data.npz").read_bytes()[:-40])
     Path("text.json").write_text("1, 2, 3, 4, 5")

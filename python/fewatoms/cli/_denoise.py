@@ -21,9 +21,11 @@ def denoise(*, image: Path, output: Path, sigma: float | None, threads: int | No
     else:
         picture = _images.read_whole(image)
         noisy, profile, unit = picture.squeezed, picture.profile, np.iinfo(picture.pixels.dtype).max / 255
+    if not wants_array and (noisy.ndim not in (2, 3) or noisy.shape[2:] > (4,)):
+        raise ValueError(f"no image file holds an array of shape {noisy.shape}: write a .npy file")
     with replacing(output) as path:
         # One pixel shows, before the work, whether the format can hold the image.
-        if not wants_array and noisy.size and noisy.ndim in (2, 3) and noisy.shape[2:] <= (4,):
+        if not wants_array and noisy.size:
             _images.write_whole(path, Picture(np.atleast_3d(noisy[:1, :1])))
         clean, used = fa.denoise(
             noisy,
