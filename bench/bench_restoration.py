@@ -29,10 +29,10 @@ def non_local_means(image):
 
 
 DENOISERS = {
-    "fewatoms": lambda image: fa.denoise(image, 25, n_threads=1),
-    "SPAMS": lambda image: spams_learning.denoise(image, 25),
-    "scikit-image": non_local_means,
-    "reference": lambda image: by_reference(fa.reference.denoise, image, 25),
+    "fewatoms": lambda image, refine: fa.denoise(image, 25, refine=refine, n_threads=1),
+    "SPAMS": lambda image, _: spams_learning.denoise(image, 25),
+    "scikit-image": lambda image, _: non_local_means(image),
+    "reference": lambda image, refine: by_reference(fa.reference.denoise, image, 25, refine),
 }
 INPAINTERS = {
     "fewatoms": lambda image, known: fa.inpaint(image, known, n_threads=1),
@@ -49,25 +49,22 @@ def compare(measure, restore, images, least, **labels):
         notes["dB"] = f"{psnr:.2f}"
 
 
-@pytest.mark.parametrize(
-    ("name", "side"),
-    [
-        (name, side)
-        for name in ("Set12", "colour")
-        for side in DENOISERS
-        if (name, side) != ("colour", "SPAMS")
-    ],
-)
-def test_denoise(measure, data, name, side):
+@pytest.mark.parametrize("side", DENOISERS)
+@pytest.mark.parametrize("refine", [True, False])
+@pytest.mark.parametrize("name", ["Set12", "colour"])
+def test_denoise(measure, data, name, refine, side):
+    """Without refining, the quality is nearer to that of non-local means."""
+    if side == "SPAMS" and (name == "colour" or not refine):
+        pytest.skip("its recipe is for grey images, and is timed once")
     images = photographs(data, name, side)
     noisy = with_noise(images, 25)
     compare(
         measure,
-        lambda: [DENOISERS[side](image) for image in noisy],
+        lambda: [DENOISERS[side](image, refine) for image in noisy],
         images,
         mean_psnr(noisy, images) + 4,
         table="Denoising, pixels per second",
-        row=f"{name}, σ = 25",
+        row=f"{name}, σ = 25" + ("" if refine else ", `refine=False`"),
         side=side,
     )
 

@@ -43,10 +43,10 @@ def test_removes_most_of_the_noise(colour, options):
     assert error(fa.denoise(with_noise(clean), **options), clean) < 0.4 * 15
 
 
-@pytest.mark.parametrize("channels", [1, 3])
-def test_agrees_with_the_reference(channels):
+@pytest.mark.parametrize(("channels", "refine"), [(1, False), (1, True), (3, True)])
+def test_agrees_with_the_reference(channels, refine):
     noisy = with_noise(load_sample_image("china.jpg")[150:186, 150:186, :channels], 25)
-    assert error(fa.denoise(noisy, 25), fa.reference.denoise(noisy, 25)) < 0.01 * 25
+    assert error(fa.denoise(noisy, 25, refine=refine), fa.reference.denoise(noisy, 25, refine)) < 0.01 * 25
 
 
 @pytest.mark.parametrize("shape", [(3000,), (16, 20, 24)])

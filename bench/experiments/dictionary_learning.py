@@ -146,9 +146,9 @@ def volume(data):
 
 
 def large_image(data):
-    """6,000 × 4,000 pixels, tiled from CIFAR-10."""
-    tiles = fa.datasets.load_cifar10(data / "cifar-10-batches-bin")[0][: 125 * 188]
-    clean = tiles.reshape(125, 188, 32, 32, 3).swapaxes(1, 2).reshape(4000, -1, 3)[:, :6000]
+    """3,000 × 2,000 pixels, tiled from CIFAR-10."""
+    tiles = fa.datasets.load_cifar10(data / "cifar-10-batches-bin")[0][: 63 * 94]
+    clean = tiles.reshape(63, 94, 32, 32, 3).swapaxes(1, 2).reshape(63 * 32, -1, 3)[:2000, :3000]
     del tiles
     rng = np.random.default_rng(0)
     noisy = np.array(

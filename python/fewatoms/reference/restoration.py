@@ -44,14 +44,14 @@ def _average(shape: tuple[int, ...], side: int, estimates: Iterable[tuple[Any, A
     return np.moveaxis(sums / weights, 0, 2)
 
 
-def _coding_pass(noisy: Array) -> Array:
+def _coding_pass(noisy: Array, slack: float) -> Array:
     """The noise has a variance of 1."""
     channels = noisy.shape[2]
     side = 8 if channels == 1 else 6
     patches = _patches(noisy, side)
     means = patches.mean(axis=(3, 4), keepdims=True)
     X = (patches - means).reshape(*patches.shape[:2], -1)
-    error = X.shape[2] + 0.3 * np.sqrt(2 * X.shape[2])
+    error = X.shape[2] + slack * np.sqrt(2 * X.shape[2])
 
     def code(rows: Array, atoms: Array) -> Array:
         return omp(rows, atoms, max_squared_error=error, select="residual")
@@ -110,12 +110,13 @@ def _ridge_pass(
     return _average(noisy.shape, side, estimates())
 
 
-def denoise(image: Array, sigma: float) -> Array:
+def denoise(image: Array, sigma: float, refine: bool = True) -> Array:
     """The twin of :func:`fewatoms.denoise`."""
     colours = _cosines(image.shape[2], image.shape[2])
     noisy = image @ colours.T / sigma
-    estimate = coded = _coding_pass(noisy)
-    for stacking, returned in [((11, 7, 32, 20), 1), ((8, 6, 48, 20), 0.8), ((6, 4, 64, 20), 0.65)]:
+    estimate = coded = _coding_pass(noisy, 0.3 if refine else 1.2)
+    rounds = [((11, 7, 32, 20), 1), ((8, 6, 48, 20), 0.8), ((6, 4, 64, 20), 0.65)]
+    for stacking, returned in rounds if refine else []:
         estimate = _ridge_pass(estimate + returned * (noisy - estimate), estimate, stacking, 0.62)
     result: Array = (0.9 * estimate + 0.1 * coded) @ colours * sigma
     return np.clip(result, image.min(axis=(0, 1)), image.max(axis=(0, 1)), out=result)
