@@ -147,7 +147,7 @@ def test_the_default_rule():
     y = np.arange(511) % 4  # Even classes: none is absent, and none needs more cells.
     X[:, :4] += 6 * np.eye(4)[y]
     X[:, 9], X[:, 10], X[7, 11] = 3, np.arange(511) % 50 == 0, 1e6
-    X[:, 12] = np.arange(511)
+    X[:, 12] = np.random.default_rng(0).permutation(511)  # In order, it would count as drift.
     model = fa.BidirectionalClassifier([(10, 18)]).partial_fit(X[:256], y[:256])
     first, labels, arrivals = (
         model._model.state()[f"kept_{name}"] for name in ("samples", "labels", "arrivals")

@@ -77,6 +77,18 @@ def test_row_numbers_are_ignored(shuffled, n_fitted):
     assert model.score(X[600:], y[600:]) > 0.9
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_stream_sorted_by_a_feature_keeps_the_regions_that_it_has_left(seed):
+    X = np.random.default_rng(seed).normal(size=(1200, 4))
+    y = (X[:, 0] > 0) ^ (X[:, 1] > 0)
+    order = np.argsort(X[:700, 0])
+    whole = trained("partial_fit", X[order], y[order])
+    assert whole.score(X[700:], y[700:]) > 0.88
+    resumed = pickle.loads(pickle.dumps(trained("partial_fit", X[order[:333]], y[order[:333]])))
+    resumed.partial_fit(X[order[333:]], y[order[333:]])
+    assert_array_equal(resumed.predict_proba(X), whole.predict_proba(X))
+
+
 def test_the_key_of_a_sorted_table_still_counts():
     X, y = checkerboard(0, 400, 2)
     order = np.argsort(X[:, 0])

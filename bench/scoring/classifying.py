@@ -152,6 +152,11 @@ def with_hot_pixels(data):
     return [split._replace(X_train=X)]
 
 
+def stream_by_column(model, X, y):
+    order = np.argsort(X[:, 0], kind="stable")
+    return model.partial_fit(X[order], y[order])
+
+
 def cells_case(data, load, baselines, train=fit, family=""):
     default = partial(judge, CELLS, train=train)
     return Case("BidirectionalClassifier", data, load, default, baselines, family=family)
@@ -197,6 +202,7 @@ CASES = [
     cells_case("MNIST, 1,000 images with hot pixels", with_hot_pixels, RAW),
     cells_case("spectra on varying baselines", spectra_on_baselines, SCALED | {"ridge": RAW["ridge"]}),
     cells_case("table with row numbers", with_row_numbers, SCALED),
+    cells_case("table letter, streamed by a column", partial(folds, "letter"), SCALED, stream_by_column),
     gaussian_case("10 features", 10_000, 1.5, np.ones(10)),
     gaussian_case("50 features", 10_000, 1.0, np.ones(50)),
     gaussian_case("unlike units", 10_000, 3.0, np.logspace(-2, 2, 10)),

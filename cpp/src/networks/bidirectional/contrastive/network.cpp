@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <map>
 #include <numeric>
 
 #include "networks/bidirectional/ascent.hpp"
@@ -83,6 +84,7 @@ void restore_current(ContrastiveNetwork<T>& network, const StateReader& read) {
   network.next_refit =
       read.scalar<std::int64_t>("next_refit", static_cast<double>(reservoir.n_offered + 1), 8 * kAny);
   network.settling = read.state.scalar<bool>("settling");
+  network.drifting = read.state.scalar<bool>("drifting");
   network.run_surprise = read.scalar<double>("run_surprise");
   network.next_recalled = read.scalar<std::int64_t>("next_recalled");
 }
@@ -108,6 +110,32 @@ void Reservoir<T>::offer(const Samples& X, Index row, Cell label) {
   read_rows(X, row, samples.view().middle_rows(place, 1), "X");
   labels[place] = label;
   arrivals[place] = n_offered;
+}
+
+// A feature's products with the times sum to about their own length if the order is chance.
+template <class T>
+bool Reservoir<T>::drifts() const {
+  constexpr double kBeyondChance = 5;
+  std::map<Cell, std::pair<double, double>> sums_and_counts;
+  std::vector<double> means(samples.cols);
+  for (Index i = 0; i < samples.rows; ++i) {
+    sums_and_counts[labels[i]].first += static_cast<double>(arrivals[i]);
+    sums_and_counts[labels[i]].second += 1;
+    for (Index j = 0; j < samples.cols; ++j) means[j] += samples(i, j) / static_cast<double>(samples.rows);
+  }
+  std::vector<double> sums(samples.cols);
+  std::vector<double> lengths(samples.cols);
+  for (Index i = 0; i < samples.rows; ++i) {
+    const auto [sum, count] = sums_and_counts[labels[i]];
+    const double time = (static_cast<double>(arrivals[i]) - sum / count) / static_cast<double>(n_offered);
+    for (Index j = 0; j < samples.cols; ++j) {
+      const double product = time * (samples(i, j) - means[j]);
+      sums[j] += product;
+      lengths[j] = std::hypot(lengths[j], product);  // Squares could overflow or vanish.
+    }
+  }
+  return !std::equal(sums.begin(), sums.end(), lengths.begin(),
+                     [](double sum, double length) { return std::abs(sum) <= kBeyondChance * length; });
 }
 
 template <class T>
@@ -239,6 +267,7 @@ State ContrastiveNetwork<T>::state() const {
   state.put_scalar("n_offered", reservoir.n_offered);
   state.put_scalar("next_refit", next_refit);
   state.put_scalar("settling", settling);
+  state.put_scalar("drifting", drifting);
   state.put_scalar("next_rehearsed", next_rehearsed);
   state.put_scalar("next_recalled", next_recalled);
   for (Index i = 0; i < n_layers(); ++i) {

@@ -28,6 +28,8 @@ struct Reservoir {
   InputMap<T> fitted_map(Job& job) const {
     return InputMap<T>::fitted_to(samples.view(), labels.data(), arrivals.data(), job);
   }
+  /// Whether, within the classes, some feature rises or falls with the order of arrival.
+  bool drifts() const;
 
   Matrix<T> samples;  ///< In random order.
   std::vector<Cell> labels;
@@ -101,6 +103,7 @@ struct ContrastiveNetwork final : Network<T> {
   Calibration calibration;
   double least_unheard = 0.05;  ///< The cells that do not vote count for at least this much of the best one.
   Reservoir<T> reservoir;
+  bool drifting = false;        ///< The stream may have left regions to which it will not return.
   std::int64_t next_refit = 1;  ///< The input map is refitted once the reservoir has been offered so many.
   bool settling = true;         ///< Whether the stream is so young that a refit learns it afresh.
   std::int64_t next_rehearsed = 0;

@@ -43,7 +43,7 @@ void refit(ContrastiveNetwork<T>& network, Job& job) {
     return;
   }
   change_input_map(network, std::move(map));
-  const Grid grid = grid_for(network.next_refit, 0);
+  const Grid grid = grid_for(2 * reservoir.n_offered, 0);
   if (network.enlargeable && grid.cells() > network.options.grids[0].cells()) enlarge(network, grid, job);
 }
 
@@ -99,7 +99,9 @@ void ContrastiveNetwork<T>::stream(const Samples& X, const Labels& y, const std:
       done += learn_until_crowded(*this, X, y, {rows, done, end}, job);
     }
     if (done < due) continue;
-    next_refit *= 2;
+    // What a drifting stream has shown is a poor guide to what comes, so its map is refitted sooner.
+    drifting = reservoir.n_offered >= kSettlingSamples && reservoir.drifts();
+    next_refit += drifting ? ceil_div(next_refit, 4) : next_refit;
     const bool superseded =
         settling && reservoir.n_offered < kSettlingSamples && n_rows - done >= reservoir.n_offered;
     if (!superseded) refit(*this, job);

@@ -129,8 +129,8 @@ void Trainer<T>::rehearse() {
   std::vector<bool> absent(network_.n_classes());
   for (Index label = 0; label < network_.n_classes(); ++label) absent[label] = is_absent(network_, label);
   const Index n_absent = std::count(absent.begin(), absent.end(), true);
+  if (streaming_ && !network_.settling && (n_absent > 0 || network_.drifting)) recall_reservoir();
   if (n_absent == 0) return;
-  if (streaming_ && !network_.settling) recall_reservoir();
   const ContrastiveLayer<T>& layer = network_.layers[0];
   if (layer.alpha == 0) return;
 
@@ -148,7 +148,7 @@ void Trainer<T>::rehearse() {
 }
 
 // The reservoir has the classes in their true proportions, which the planes need, and which few cells cannot
-// keep.
+// keep. It also has the regions that a drifting stream has left.
 template <class T>
 void Trainer<T>::recall_reservoir() {
   const Reservoir<T>& reservoir = network_.reservoir;
@@ -161,7 +161,7 @@ void Trainer<T>::recall_reservoir() {
     ++network_.next_recalled;
   }
   const ContrastiveLayer<T>& layer = network_.layers[0];
-  if (layer.alpha > 0 && layer.grid.cells() < reservoir.samples.rows)
+  if (layer.alpha > 0 && (network_.drifting || layer.grid.cells() < reservoir.samples.rows))
     rehearse_rows(recalled_.inputs, recalled_.labels.data());
 }
 
