@@ -223,7 +223,9 @@ def test_random_degenerate_problems(case, count):
     [
         pytest.param(error_bound_case, 2495, id="the path jumps within the penalty's rounding"),
         pytest.param(error_bound_case, 20488, id="the path stops as a coefficient reaches zero"),
+        pytest.param(l1_bound_case, 89671, id="a descent passes the bound on its way"),
         pytest.param(simplex_case, 5183, id="a zero signal, a zero atom and a tiny one"),
+        pytest.param(simplex_case, 29843, id="a signal far longer than the atoms"),
     ],
 )
 def test_rare_degenerate_problems(case, seed):

@@ -82,6 +82,7 @@ class SafeLasso final : public LeastSquares {
       if (signal().relative_lengths[j] > 0) heaviest = std::max(heaviest, penalties_.weight(j));
     }
     resolution /= heaviest;
+    const auto are_close = [&](double a, double b) { return a - b <= resolution + 2 * tile().epsilon * a; };
     double high = penalties_.ceiling();
     double low = 0;
     std::optional<Point> before;
@@ -94,11 +95,17 @@ class SafeLasso final : public LeastSquares {
         return {};
       Point point = point_of(set);
       const bool passed = point.excess > 0 || !fits_cap(point.code);
+      const bool from_nearby = are_close(high, alpha);
+      if (!passed && alpha <= low) past.reset();
       (passed ? low : high) = alpha;
       (passed ? past : before) = point;
       if (!passed) above = set;
-      if (past && before && high - low <= resolution + 2 * tile().epsilon * high)
-        return between(*before, *past);
+      if (past && before && are_close(high, low)) {
+        if (past->excess <= 0 || (passed && from_nearby)) return between(*before, *past);
+        // A descent from afar may have passed the bound only on its way, or have found quite another code.
+        alpha = low;
+        continue;
+      }
       if (!before || (!past && high <= floor)) return point.code;
       alpha = high / 2 > floor + resolution ? high / 2 : floor;
       if (past) alpha = (low + high) / 2;

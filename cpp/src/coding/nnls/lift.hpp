@@ -26,10 +26,10 @@ template <class T>
   return 1 / inverse;
 }
 
-/// The factor that leaves a lifted atom no longer than one.
+/// The factor that leaves a lifted atom no longer than one. A smaller one would widen the tolerance.
 template <class Value>
 [[gnu::always_inline]] inline Value lift_shrink(Value length) {
-  return 1 / (length + 2);
+  return 1 / (length + 1.5);
 }
 
 /// The lifted atom (d − x, 1) · shrink, with no need of d itself. All zeros for one that may not be used.
