@@ -124,3 +124,14 @@ def test_tiny_error_targets_are_met_in_float32(target):
 
 def test_default_is_a_tenth_of_the_features():
     assert set(np.diff(fa.omp(*problem(5, 80, 45)).indptr)) == {4}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("select", ["correlation", "residual"])
+@pytest.mark.parametrize("gap", [1e-7, 1e-5, 2e-4])
+def test_near_copies_of_atoms_do_not_keep_a_target_from_being_met(dtype, select, gap):
+    rng = np.random.default_rng(0)
+    D = np.tile(rng.normal(size=(48, 24)), (3, 1)) + gap * rng.normal(size=(144, 24))
+    X = rng.normal(size=(100, 24))
+    codes = fa.omp(X.astype(dtype), D.astype(dtype), max_squared_error=1e-4, select=select)
+    assert np.square(X - codes @ D).sum(axis=1).max() < 2e-4

@@ -59,6 +59,12 @@ class Pursuit {
     if constexpr (kProvisional<T>) amplification_ += 1 / candidate.squared_pivot;
     if constexpr (Space::kResolvesAnyAngle) {
       if (fits_noise(candidate)) {
+        // The residual rule takes a near copy of a chosen atom as readily as any other. The correlation rule
+        // takes one only when no other helps, so it starts over, and may stop there.
+        if (std::exchange(parameters_.by_residual, false)) {
+          space_.start(problem_, parameters_);
+          return true;
+        }
         space_.truncate(size() - 1);
         return finish();
       }
