@@ -30,9 +30,10 @@ sphinx_gallery_conf = {
     "write_computation_times": False,
 }
 
+GUIDE = "installing coding dictionary-learning denoising bidirectional local-layers map deep *"
 CONTENTS = {
     "": ["gallery/index"],
-    "Guide": ["guide/installing", "guide/coding", "guide/dictionary-learning", "guide/*"],
+    "Guide": [f"guide/{page}" for page in GUIDE.split()],
     "Reference": ["reference/*"],
     "Papers": ["papers/*"],
     "Internals": ["internals/*"],
