@@ -69,6 +69,18 @@ def test_balanced_classes_are_recalled_and_calibrated():
     assert balanced.predict_proba(X_test).max(axis=1).mean() == pytest.approx(accuracy, abs=0.1)
 
 
+def test_class_weights_act_where_least_squares_fits_every_sample():
+    rng = np.random.default_rng(0)
+    y = 1 * (np.arange(400) >= 90) * (np.arange(400) < 250)
+    X = rng.normal(size=(400, 100)) + 0.3 * y[:, None] * rng.choice([-1, 1], 100)
+    model = fa.DeepSparseClassifier(class_weight="balanced", random_state=0, n_threads=1)
+    model.fit(X[:100], y[:100])
+    assert model.score(X[100:250], y[100:250]) > 0.7
+    assert model.score(X[250:], y[250:]) > 0.6
+    state = model._model.state()
+    assert np.array_equal(model._model.from_state(state).state()["head.lifts"], state["head.lifts"])
+
+
 @pytest.mark.parametrize(
     ("sample_weight", "class_weight", "message"),
     [

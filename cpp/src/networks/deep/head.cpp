@@ -202,6 +202,7 @@ State Head::state() const {
   state.put_scalar("has_classes", has_classes);
   state.put_scalar("is_tuned", is_tuned);
   state.put_vector("class_shares", class_shares);
+  if (!lifts.empty()) state.put_vector("lifts", lifts);
   state.put_vector("group_sizes", group_sizes);
   state.put_vector("emphasis", emphasis);
   return state;
@@ -225,6 +226,7 @@ Head Head::from_state(const State& state, Index n_features) {
     head.class_shares = head.bias;
   }
   for (double& share : head.class_shares) share = std::clamp(share, 0.0, 1.0);
+  if (state.has("lifts")) head.lifts = state.vector<double>("lifts", head.n_outputs());
   if (state.has("group_sizes")) {
     head.group_sizes = state.vector<std::int64_t>("group_sizes");
     head.emphasis = state.vector<double>("emphasis", static_cast<Index>(head.group_sizes.size()));

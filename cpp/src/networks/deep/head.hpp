@@ -68,6 +68,7 @@ struct Head {
   /// Whether it has moved on from the least-squares solution for one set of examples.
   bool is_tuned = false;
   std::vector<double> class_shares{};  ///< In the examples of fit. Empty for a regression.
+  std::vector<double> lifts{};         ///< What the bias has beyond least squares, if classes were weighted.
 
   /// The groups of features that follow the codes, and each one's total variance as a multiple of the codes'.
   std::vector<std::int64_t> group_sizes{};
@@ -115,7 +116,7 @@ struct Head {
   static Head from_state(const State& state, Index n_features);
 };
 
-/// One-vs-all least squares, with the kind of targets, the penalty and the groups of `plan`. Features are
+/// One-vs-all least squares, with the kind of targets, the penalty, groups and lifts of `plan`. Features are
 /// kept in single precision, as they are many.
 Head fit_head(MatrixView<const float> features, const WeightedRows& targets, const Head& plan, Job& job);
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "linalg/ridge.hpp"
 #include "networks/deep/head.hpp"
@@ -149,6 +150,54 @@ std::vector<double> votes_of(const WeightedRows& targets, bool has_classes) {
   return votes;
 }
 
+// The logarithm of each class's median weight, which a few heavy rows do not move. Empty if all are the same.
+std::vector<double> log_class_weights(const WeightedRows& targets) {
+  std::vector<double> logs(targets.cols);
+  const double usual = targets.total_weight() / static_cast<double>(targets.rows);
+  std::set<double> medians;
+  for (Index c = 0; c < targets.cols; ++c) {
+    std::vector<double> weights;
+    for (Index i = 0; i < targets.rows; ++i) {
+      if (targets(i, c) > 0) weights.push_back(targets.weights[i]);
+    }
+    if (weights.empty()) continue;
+    std::sort(weights.begin(), weights.end());
+    const double median = weights[(weights.size() - 1) / 2];
+    medians.insert(median);
+    logs[c] = std::log(median / usual);
+  }
+  if (medians.size() < 2) logs.clear();
+  return logs;
+}
+
+// With more features than rows, least squares fits a rare class's rows whatever they weigh, and still leans
+// to the common classes on new ones. So each logit gets as much of its class's log weight as held-out rows
+// ask for.
+CheckedHead with_lifts(CheckedHead checked, const WeightedRows& targets) {
+  Head& head = checked.head;
+  if (!head.has_classes) return checked;
+  const std::vector<double> logs = log_class_weights(targets);
+  if (logs.empty()) return checked;
+  const Matrix<double> plain = checked.held_scores;
+  const WeightedRows held =
+      WeightedRows(targets, checked.votes.data()).middle_rows(targets.rows - plain.rows, plain.rows);
+  constexpr std::size_t kSteps = 8;
+  const double step = 1 / (kSteps * head.sharpness);
+  const auto lift = [&](std::size_t n_steps) {
+    head.lifts = logs;
+    for (double& value : head.lifts) value *= static_cast<double>(n_steps) * step;
+    for (std::size_t i = 0; i < plain.values.size(); ++i)
+      checked.held_scores.values[i] = plain.values[i] + head.lifts[i % logs.size()];
+    head.calibrate(checked.held_scores, held);
+    return head.surprise(checked.held_scores, held);
+  };
+  std::vector<double> surprises(kSteps + 1);
+  for (std::size_t n_steps = 0; n_steps <= kSteps; ++n_steps) surprises[n_steps] = lift(n_steps);
+  lift(expected_place(surprises));
+  for (std::size_t c = 0; c < logs.size(); ++c) head.bias[c] += head.lifts[c];
+  return checked;
+}
+
 // The regression of a head's errors on its own standardized features.
 struct Correction {
   Correction(const Head& head, MatrixView<const float> features, const WeightedRows& targets, Job& job) {
@@ -173,6 +222,8 @@ Head fit_head(MatrixView<const float> features, const WeightedRows& targets, con
   Head head = blank_head(features, targets, plan, job);
   head.weights =
       RidgePath::make(problem_of(features, targets, head, {head.ridge}), job)->solve(0, kTolerance);
+  head.lifts = plan.lifts;
+  for (std::size_t c = 0; c < head.lifts.size(); ++c) head.bias[c] += head.lifts[c];
   return head;
 }
 
@@ -254,7 +305,8 @@ CheckedHead best_head(MatrixView<const float> features, const WeightedRows& targ
   constexpr int kLeastPower = -12;
   require_memory(16 * (6.0 - kLeastPower) * static_cast<double>(features.cols * targets.cols), "the head");
   job.begin("validating the head", kMaxRidgeSteps);
-  if (features.rows <= kMaxTrialRows) return try_head(features, targets, plan, ridge, job);
+  if (features.rows <= kMaxTrialRows)
+    return with_lifts(try_head(features, targets, plan, ridge, job), targets);
 
   const Index n_held = std::min(features.rows / 5, kMaxHeldOut);
   const Index n_kept = features.rows - n_held;
@@ -278,7 +330,7 @@ CheckedHead best_head(MatrixView<const float> features, const WeightedRows& targ
   }
   Head head = fit_head(features, targets, tried, job);
   head.calibrate(best_scores, held_targets);
-  return {std::move(head), std::move(best_scores), votes};
+  return with_lifts({std::move(head), std::move(best_scores), votes}, targets);
 }
 
 }  // namespace fewatoms::detail::deep
