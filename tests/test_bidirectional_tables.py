@@ -154,6 +154,12 @@ def test_overlapping_classes_get_honest_probabilities(method):
     assert log_loss(y, trained(method, *gaussians(0, 3000, 20, 1)).predict_proba(X)) < best + 0.03
 
 
+def test_few_wide_samples_get_honest_probabilities():
+    model, (X, y) = trained("fit", *gaussians(0, 80, 500, 4)), gaussians(1, 1000, 500, 4)
+    assert len(model._model.state()["axes"]) == 0
+    assert model.predict_proba(X).max(axis=1).mean() == pytest.approx(model.score(X, y), abs=0.1)
+
+
 def test_labels_without_a_cause_get_even_odds():
     X, y = gaussians(1, 2000, 30, 0)
     assert log_loss(y, trained("fit", *gaussians(0, 400, 30, 0)).predict_proba(X)) < np.log(2) + 0.03

@@ -238,7 +238,7 @@ def test_images_that_are_not_kept_are_not_lost_to_a_stream_of_other_classes(meth
     assert len((model if method == "fit" else model.forget_samples())._model.state()["kept"]) == 0
     model.partial_fit(X[64:][y[64:] < 2], y[64:][y[64:] < 2])
     assert model.n_samples_seen_ >= 192
-    assert np.mean(model.predict(X[y == 2]) == 2) > 0.5
+    assert np.mean(model.predict(X[:64][y[:64] == 2]) == 2) > 0.7
 
 
 def test_large_images_are_shrunk():

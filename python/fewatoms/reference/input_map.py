@@ -101,12 +101,22 @@ def _lead(ours: Array, theirs: Array) -> float:
     return float(leads.mean() - 2 * leads.std() / np.sqrt(len(leads)))
 
 
-def _axes_within_classes(X: Array, y: Array) -> tuple[Array, Array]:
+def _covariance_root(X: Array, y: Array) -> Array:
+    """The deviations from the classes' means, scaled so that their squares sum to variances."""
     classes = np.unique(y)
     deviations = np.vstack([X[y == label] - X[y == label].mean(axis=0) for label in classes])
-    _, lengths, axes = np.linalg.svd(deviations, full_matrices=False)
+    return np.asarray(deviations / np.sqrt(max(len(X) - len(classes), 1)))
+
+
+def _axes(root: Array) -> tuple[Array, Array]:
+    _, lengths, axes = np.linalg.svd(root, full_matrices=False)
     rank = min(np.count_nonzero(lengths > 1e-6 * lengths[0]), MOST_AXES)
-    return axes[:rank], lengths[:rank] ** 2 / max(len(X) - len(classes), 1)
+    return axes[:rank], lengths[:rank] ** 2
+
+
+def _confirmed(axes: Array, variances: Array, other_root: Array) -> tuple[Array, Array]:
+    kept = np.logical_and.accumulate(np.square(other_root @ axes.T).sum(axis=0) > variances / 2)
+    return axes[kept], variances[kept]
 
 
 def _capped(axes: Array, variances: Array, cap: float) -> tuple[Array, Array]:
@@ -120,19 +130,22 @@ def _shrunk(X: Array, axes: Array, factors: Array) -> Array:
 def _nuisance(X: Array, y: Array) -> tuple[Array, Array]:
     """Axes along which a class varies, and factors that cap that. Each half tries the other's axes."""
     half = len(X) // 2
-    found = _axes_within_classes(X[half:], y[half:]), _axes_within_classes(X[:half], y[:half])
+    roots = _covariance_root(X[:half], y[:half]), _covariance_root(X[half:], y[half:])
+    found = [_axes(roots[1]), _axes(roots[0])]
     if not all(len(axes) for axes, _ in found):
         return X[:0], np.empty(0)
     top, bottom = (max(variances[end] for _, variances in found) for end in (0, -1))
     caps = np.r_[np.inf, top / 4 ** np.arange(1, np.ceil(np.log(top / bottom) / np.log(4)) + 1)]
+    found = [_confirmed(*found[k], roots[k]) for k in (0, 1)]
     judged = np.arange(min(half, MOST_JUDGED // 2))
     ballots = [
         np.hstack([_ballot(_shrunk(X, *_capped(*found[k], cap)), y, k * half + judged) for k in (0, 1)])
         for cap in caps
     ]
     gains = [0, *(_lead(ballot, ballots[0]) - 0.005 for ballot in ballots[1:])]
-    axes, factors = _capped(*_axes_within_classes(X, y), caps[np.argmax(gains)])
-    return axes, np.maximum(factors, 1e-5)
+    axes, factors = _capped(*_axes(_covariance_root(X, y)), caps[np.argmax(gains)])
+    count = max(len(variances) for _, variances in found)
+    return axes[:count], np.maximum(factors[:count], 1e-5)
 
 
 def _relevance(samples: Array, y: Array) -> Array:

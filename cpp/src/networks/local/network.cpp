@@ -125,6 +125,7 @@ LocalNetwork<T> LocalNetwork<T>::fit(const Samples& X, const Labels& y, const Lo
                       }));
 
   std::vector<std::int32_t> classes;
+  classes.reserve(counted.rows.size());
   for (const Index row : counted.rows) classes.push_back(y.values[row]);
   if (local.allows_layer()) result.count_unkept(classes);
   return result;

@@ -98,8 +98,8 @@ std::vector<Extent> extents_of(const Examples<T>& examples, Job& job) {
   const Matrix<T>& samples = examples.samples;
   std::vector<Index> order(samples.rows);
   std::iota(order.begin(), order.end(), Index{0});
-  std::stable_sort(order.begin(), order.end(),
-                   [&](Index a, Index b) { return examples.arrivals[a] < examples.arrivals[b]; });
+  std::sort(order.begin(), order.end(),
+            [&](Index a, Index b) { return examples.arrivals[a] < examples.arrivals[b]; });
   const auto n_unordered = std::count(examples.arrivals.begin(), examples.arrivals.end(), 0);
   std::vector<Extent> extents(samples.cols);
   constexpr double kFlopsPerValue = 200;
