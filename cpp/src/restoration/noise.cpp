@@ -6,6 +6,8 @@
 #include <numeric>
 
 #include "linalg/decompositions.hpp"
+#include "restoration/ceiling.hpp"
+#include "restoration/counts.hpp"
 #include "restoration/spectrum.hpp"
 #include "runtime/check.hpp"
 
@@ -15,53 +17,6 @@ namespace {
 constexpr Index kMostSamples = 16384;
 constexpr Index kPatchesPerValue = 32;
 constexpr double kFaintest = 1e-5;  // Fainter noise is lost in the rounding of the arithmetic.
-
-// The patches on which noise is measured are flat, also in a volume.
-struct Sheet {
-  Point window;
-  Index height;
-  Index width;
-
-  Index size() const { return height * width; }
-};
-
-// side × side along the two longest axes, or as many values of a signal.
-Sheet sheet_of(const Point& size, Index side) {
-  Point window = cube_within(count_axes(size) == 1 ? side * side : side, size);
-  const auto shortest = std::min_element(size.begin(), size.end()) - size.begin();
-  window[shortest] = 1;
-  const Index width = window[2] > 1 ? window[2] : window[1] > 1 ? window[1] : window[0];
-  return {window, volume(window) / width, width};
-}
-
-// Whether 3 × 3 pixels are alike, as in a plain background, or three whole lines or columns, as in a graded
-// one. Noise allows neither.
-bool has_flat_spot(const float* patch, const Sheet& sheet, Index channels) {
-  const Index height = sheet.height;
-  const Index width = sheet.width;
-  // Whether each pixel of a rectangle equals the one `step` further on.
-  const auto repeats = [&](const float* corner, Index rows, Index cols, Index step) {
-    for (Index c = 0; c < channels; ++c, corner += sheet.size()) {
-      for (Index y = 0; y < rows; ++y) {
-        for (Index x = 0; x < cols; ++x) {
-          if (corner[y * width + x] != corner[y * width + x + step]) return false;
-        }
-      }
-    }
-    return true;
-  };
-  const Index rows = std::min<Index>(3, height);
-  const Index cols = std::min<Index>(height > 1 ? 3 : 9, width);
-  for (Index y = 0; y + rows <= height; ++y) {
-    if (rows > 1 && repeats(patch + y * width, rows - 1, width, width)) return true;
-    for (Index x = 0; x + cols <= width; ++x) {
-      const float* corner = patch + y * width + x;
-      if (y == 0 && cols > 1 && repeats(corner, height, cols - 1, 1)) return true;
-      if (repeats(corner, rows, cols - 1, 1) && repeats(corner, rows - 1, 1, width)) return true;
-    }
-  }
-  return false;
-}
 
 // The largest patches of which the picture has enough without gaps.
 Sheet measuring_sheet(const Picture& picture, Job& job) {
@@ -111,8 +66,8 @@ void even_out(Picture& picture, Matrix<float>& patches, Job& job) {
 }
 
 // Clipping weakens the noise. Strong noise clips some pixels of most patches, so enough of the least clipped
-// always stay.
-void drop_clipped(const Picture& picture, Matrix<float>& patches) {
+// always stay. Returns the share of their values that are clipped.
+double drop_clipped(const Picture& picture, Matrix<float>& patches) {
   const Index size = patches.cols / picture.channels();
   std::vector<Index> n_clipped(patches.rows);
   for (Index c = 0; c < picture.channels(); ++c) {
@@ -126,13 +81,27 @@ void drop_clipped(const Picture& picture, Matrix<float>& patches) {
   const auto last = sorted.begin() + std::min(patches.rows, kPatchesPerValue * size) - 1;
   std::nth_element(sorted.begin(), last, sorted.end());
   Index count = 0;
+  Index n_left = 0;
   for (Index i = 0; i < patches.rows; ++i) {
     if (n_clipped[i] > *last) continue;
+    n_left += n_clipped[i];
     if (count < i) std::copy_n(patches.row(i), patches.cols, patches.row(count));
     ++count;
   }
   patches.rows = count;
   patches.values.resize(count * patches.cols);
+  return static_cast<double>(n_left) / static_cast<double>(patches.values.size());
+}
+
+// Whether every larger patch has a flat spot, so that small ones only lack it by chance.
+bool is_flat_throughout(const Picture& picture, Job& job) {
+  const Sheet sheet = sheet_of(picture.size(), 2 * kSpectrumSide);
+  bool has_any = false;
+  const auto is_noisy = [&](const float* patch) {
+    has_any = true;
+    return !has_flat_spot(patch, sheet, picture.channels());
+  };
+  return picture.sample(sheet.window, 32, is_noisy, job).rows < 32 && has_any;
 }
 
 // The principal axes of colour in the finest detail, strongest first. Every patch has the same say, so that
@@ -164,17 +133,6 @@ Matrix<double> colour_axes(const Matrix<float>& patches, const Sheet& sheet, Ind
   return symmetric_eigenpairs<double>(total.view(), channels, job).vectors;
 }
 
-Matrix<float> along_axis(const Matrix<float>& patches, const double* axis, Index channels) {
-  Matrix<float> planes(patches.rows, patches.cols / channels);
-  for (Index i = 0; i < planes.rows; ++i) {
-    for (Index c = 0; c < channels; ++c) {
-      const auto weight = static_cast<float>(axis[c]);
-      for (Index j = 0; j < planes.cols; ++j) planes(i, j) += weight * patches(i, c * planes.cols + j);
-    }
-  }
-  return planes;
-}
-
 std::vector<Spectrum> spectra_along(const Matrix<double>& axes, const Matrix<float>& patches, Job& job) {
   const Index channels = axes.rows;
   std::vector<Spectrum> spectra;
@@ -198,6 +156,17 @@ std::vector<Spectrum> spectra_along(const Matrix<double>& axes, const Matrix<flo
     for (Index k = 1; k < channels; ++k) spectra[k].expect_smoothed(spectra[0].variance());
   }
   return spectra;
+}
+
+// Evens out the picture too.
+Noise counting_noise(Picture& picture, const std::vector<Growth>& growths) {
+  Noise noise = white_noise(picture, 0);
+  for (Index c = 0; c < picture.channels(); ++c) {
+    picture.even_out(c, growths[c]);
+    noise.levels[c] = growths[c].typical;
+    noise.sigma = std::hypot(noise.sigma, picture.unit(c) * noise.levels[c] / std::sqrt(picture.channels()));
+  }
+  return noise;
 }
 
 }  // namespace
@@ -230,13 +199,17 @@ Noise measure_noise(Picture& picture, Job& job) {
   const Index channels = picture.channels();
   if (channels == 0) return {};
   const Sheet sheet = measuring_sheet(picture, job);
+  if (const std::vector<Growth> growths = growth_of_counts(picture, sheet, job); !growths.empty())
+    return counting_noise(picture, growths);
   Matrix<float> patches = noisy_patches(picture, sheet, job);
   if (patches.rows < 2) return {};
   even_out(picture, patches, job);
-  drop_clipped(picture, patches);
+  // In small print, the paper shows at one end of the range in even the most crowded patches.
+  if (drop_clipped(picture, patches) > 0.125 && is_flat_throughout(picture, job)) return {};
 
   Noise noise{0, colour_axes(patches, sheet, channels, job), {}, 0, 0};
   std::vector<Spectrum> spectra = spectra_along(noise.axes, patches, job);
+  keep_under_ceiling(spectra, noise.axes, picture, patches, sheet, job);
   double strongest = 0;
   for (const Spectrum& spectrum : spectra) strongest = std::max(strongest, spectrum.variance());
   if (strongest == 0) return {};

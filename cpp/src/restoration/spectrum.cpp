@@ -9,6 +9,7 @@
 
 #include "linalg/decompositions.hpp"
 #include "linalg/product.hpp"
+#include "restoration/sheet.hpp"
 
 namespace fewatoms::detail {
 namespace {
@@ -19,12 +20,6 @@ using Bands = Spectrum::Bands;
 constexpr Index kEdges[Spectrum::kBands + 1] = {0, 2, 6, 12, 20, 34, 48, kSpectrumSide * kSpectrumSide - 1};
 
 double band_size(Index band) { return static_cast<double>(kEdges[band + 1] - kEdges[band]); }
-
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + static_cast<Index>(values.size() / 2);
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
 
 // Each row's sum over the columns [first, end).
 std::vector<double> row_sums(const Matrix<float>& squares, Index first, Index end) {
@@ -208,6 +203,11 @@ void Spectrum::expect_white(double variance) { white_ = std::max(white_, std::mi
 void Spectrum::expect_smoothed(double variance) { plateau_ = std::max(plateau_, variance); }
 
 void Spectrum::raise_to(double variance) { white_ = std::max(white_, variance); }
+
+void Spectrum::replace_by_white(double variance) {
+  white_ = variance;
+  plateau_ = 0;
+}
 
 double Spectrum::noise_in(Index band) const { return std::max(white_, std::min(quiet_[band], plateau_)); }
 

@@ -25,6 +25,7 @@ class Spectrum {
   void expect_smoothed(double variance);
   /// Counts at least this variance at every frequency.
   void raise_to(double variance);
+  void replace_by_white(double variance);
 
   /// The noise's variance at the finest detail.
   double white() const { return white_; }
