@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from sklearn.datasets import load_sample_image
 
@@ -107,6 +107,46 @@ def test_noise_that_texture_hides_is_found():
 def test_a_sharp_photograph_is_not_taken_for_noise():
     clean = load_sample_image("china.jpg")[85:341, 192:448]
     assert fa.denoise(clean, refine=False, stride=6, return_sigma=True)[1] < 2
+
+
+@pytest.mark.parametrize("kind", ["sweep", "tones", "zone plate"])
+def test_waves_of_many_frequencies_are_not_taken_for_noise(kind):
+    t, (y, x) = np.arange(3000), np.mgrid[-48:48, -48:48]
+    clean = {
+        "sweep": np.sin(t**2 / 3000),
+        "tones": np.sin(np.outer(t + 99, np.random.default_rng(1).uniform(0, 2.5, 20))).sum(axis=1),
+        "zone plate": np.cos((x**2 + y**2) / 40),
+    }[kind]
+    result, used = fa.denoise(with_noise(clean, 0.05), return_sigma=True)
+    assert 0.04 < used < 0.1
+    assert error(result, clean) < (1.1 if kind == "tones" else 0.6) * 0.05
+
+
+@pytest.mark.parametrize(("blur", "sigma"), [(0, 0), (0, 5), (0.5, 3)])
+def test_small_print_is_not_taken_for_noise(blur, sigma):
+    page = Image.new("L", (96, 96), 235)
+    lines = "\n".join("Few atoms make a picture whole again"[start:] for start in range(7))
+    ImageDraw.Draw(page).text((0, 0), lines, 20, ImageFont.load_default(12), spacing=2)
+    clean = ndimage.gaussian_filter(np.asarray(page, float), blur)
+    result, used = fa.denoise(with_noise(clean, sigma), return_sigma=True)
+    assert 0.8 * sigma <= used <= 1.6 * sigma
+    assert error(result, clean) <= 0.95 * sigma
+
+
+@pytest.mark.parametrize("background", [0, 0.1])
+@pytest.mark.parametrize("shape", [(4000,), (80, 80)])
+def test_counts_that_are_mostly_zero(shape, background):
+    squares = np.square(np.indices(shape) % 40 - 20).sum(axis=0)
+    clean = background + 6 * np.exp(-squares / 12)
+    counts = np.random.default_rng(0).poisson(clean)
+    result = (fa.denoise(0.3 * counts + 100) - 100) / 0.3
+    assert error(result, clean) < min(error(ndimage.gaussian_filter(1.0 * counts, w), clean) for w in (1, 2))
+    assert result.mean() == pytest.approx(counts.mean(), rel=0.15)
+
+
+def test_a_black_background_that_clips_is_not_taken_for_counts():
+    clean = np.pad(scene(40, 40), 30)
+    assert fa.denoise(to_bytes(with_noise(clean, 1.3)), refine=False, return_sigma=True)[1] < 2
 
 
 def test_refining_helps():
@@ -340,6 +380,29 @@ def test_the_largest_integers_do_not_wrap_around():
 def test_opacity_is_left_alone():
     image = np.random.default_rng(0).integers(0, 256, (20, 20, 4), np.uint8)
     assert_array_equal(fa.denoise(image, 30), np.dstack([fa.denoise(image[..., :3], 30), image[..., 3]]))
+
+
+def test_a_fourth_channel_of_floats_is_opacity_only_if_it_is_plain():
+    clean = np.dstack([scene(50, 50)] * 4)
+    image = with_noise(clean)
+    assert error(fa.denoise(image)[..., 3], clean[..., 3]) < 0.3 * 15
+    image[..., 3] = np.arange(50)
+    assert_array_equal(fa.denoise(image, 15)[..., 3], image[..., 3])
+
+
+def test_a_short_recording_is_a_signal_too():
+    image = with_noise(waves(60, 3)) * [1e3, 1, 1e-3]
+    assert_array_equal(fa.denoise(image), fa.denoise(image, channel_axis=1))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float32, np.longdouble])
+def test_masked_entries_are_no_data(dtype):
+    image, hidden = to_bytes(with_noise(scene(40, 40))).astype(dtype), gaps_of("scattered")[:40, :40]
+    result = fa.denoise(np.ma.array(image, mask=hidden), 15)
+    assert result.dtype == fa.inpaint(image, ~hidden).dtype == dtype
+    assert_array_equal(result.mask, hidden)
+    expected = np.where(hidden, image, fa.denoise(np.where(hidden, np.nan, image), 15))
+    assert_allclose(result.data, expected, atol=0.51)
 
 
 @pytest.mark.parametrize(

@@ -182,7 +182,7 @@ def test_a_short_fit_does_not_start_from_a_masked_block():
         ("dictionary", D, lambda m: fa.SparseEncoder(m).fit()),
         ("codes", X[:, :9], lambda m: fa.SparseEncoder(D).inverse_transform(m)),
         ("init", D, lambda m: fa.DictionaryLearner(init=m).fit(X)),
-        ("image", IMAGES[0], fa.denoise),
+        ("image", IMAGES[0], lambda m: fa.denoise(list(m))),
         ("images", IMAGES, lambda m: fa.patches.extract(m, 2)),
         ("images", IMAGES, lambda m: fa.patches.sample([list(image) for image in m], 2, 1)),
         ("patches", X, lambda m: fa.patches.rebuild(m, (12, 6, 6), 6)),

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from scipy.ndimage import gaussian_filter
 
 import fewatoms as fa
@@ -63,6 +63,37 @@ def cube(data):
     """The hyperspectral scene as a volume, at every third wavelength."""
     values = sources.spectra(data)[0].reshape(95, 95, -1)[:64, :64, ::3]
     return [255 * values / values.max()]
+
+
+def sweeps(_):
+    """A chirp, a chord of twenty tones and a zone plate."""
+    t, (y, x) = np.arange(4000), np.mgrid[-80:80, -80:80]
+    chord = np.sin(np.outer(t + 500, np.random.default_rng(0).uniform(0, 2.5, 20))).sum(axis=1) / 12
+    return [128 + 100 * wave for wave in (np.sin(t**2 / 3500), chord, np.cos((x**2 + y**2) / 64))]
+
+
+def small_print(_):
+    """A page as it is drawn, and as a scanner blurs it."""
+    page = Image.new("L", (160, 160), 230)
+    lines = "\n".join("Sparse codes explain a signal by a few atoms"[start:] for start in range(12))
+    ImageDraw.Draw(page).text((0, 0), lines, 25, ImageFont.load_default(12), spacing=2)
+    return [gaussian_filter(np.asarray(page, float), blur) for blur in (0, 0.5)]
+
+
+def dim_spots(_):
+    """An image and a signal, in which 255 stands for 30 photons and the background has 0.05."""
+    rng = np.random.default_rng(1)
+    spots = [gaussian_filter(1.0 * (rng.random(shape) < 0.002), 2) for shape in [(160, 160), (8000,)]]
+    return [255 / 30 * (0.05 + 10 * spot / spot.max()) for spot in spots]
+
+
+def four_slices(data):
+    """Four wavelengths of the hyperspectral scene, along the last axis."""
+    return [cube(data)[0][..., 20::8]]
+
+
+def unrounded(sigma):
+    return lambda clean, rng: Photograph(clean, rng.normal(clean, sigma))
 
 
 def white(sigma, store=as_is):
@@ -130,4 +161,8 @@ CASES = [
     case("13 small textured crops, σ = 8", crops, white(8)),
     case("3 signals, σ = 10", sources.signals, white(10)),
     case("a hyperspectral volume, σ = 10", cube, white(10)),
+    case("3 sweeps and chords, σ = 3", sweeps, unrounded(3)),
+    case("2 pages of small print, σ = 3", small_print, white(3)),
+    case("2 of dim spots, 0.05 photons between", dim_spots, photons),
+    case("4 bands as floats, σ = 10", four_slices, unrounded(10)),
 ]

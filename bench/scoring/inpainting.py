@@ -34,6 +34,12 @@ def holes(side, shape, _):
     return (np.indices(shape) % (4 * side) // side != 2).any(axis=0)
 
 
+def recording(data):
+    """Three signals side by side."""
+    signals = sources.signals(data)
+    return [np.column_stack([signal[: min(map(len, signals))] for signal in signals])]
+
+
 def damaged(load, damage, data):
     rng = np.random.default_rng(0)
     return [(whole.astype(float), damage(whole.shape[:2], rng)) for whole in load(data)]
@@ -49,6 +55,8 @@ def biharmonic(image, known):
 
 
 def linear(signal, known):
+    if signal.ndim == 2:
+        return np.column_stack([linear(*column) for column in zip(signal.T, known.T, strict=True)])
     return np.interp(np.arange(len(signal)), np.flatnonzero(known), signal[known])
 
 
@@ -70,4 +78,5 @@ CASES = [
     case("4 of Set12, holes of 12 × 12", sources.first(4, "set12"), partial(holes, 12)),
     case("4 colour, holes of 40 × 40", sources.first(4, "colour"), partial(holes, 40)),
     case("3 signals, gaps of 30", sources.signals, partial(holes, 30), linear),
+    case("3 signals as columns, 70% known", recording, partial(scattered, 0.7), linear),
 ]

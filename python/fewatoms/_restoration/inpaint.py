@@ -7,7 +7,7 @@ from .._core import restoration as _core
 from .._input.channels import ChannelAxis
 from .._input.validation import Array, as_real_array
 from .._runtime.calls import run_with_progress
-from .layout import Layout, as_image, result_for
+from .layout import Layout, as_image, in_type_of, result_for
 
 
 def inpaint(
@@ -45,7 +45,7 @@ def inpaint(
     >>> bool(np.std(inpaint(stripes * known, known) - stripes) < 0.05)
     True
     """
-    array = as_image(image.data if isinstance(image, np.ma.MaskedArray) else image)
+    array = as_image(image)
     hidden = np.ma.getmask(image) if isinstance(image, np.ma.MaskedArray) else np.False_
     layout = Layout.of(array.shape, channel_axis)
     if known is None and array.dtype.kind != "f" and not isinstance(image, np.ma.MaskedArray):
@@ -67,7 +67,7 @@ def inpaint(
     result = result_for(lines)
     with run_with_progress(n_threads, verbose) as run:
         _core.inpaint(lines, layout.channels, layout.slices, layout.lines(mask), result, run)
-    filled = layout.image(result, array.dtype)
-    # Floating point, in which the core works, cannot hold every 64-bit integer.
-    np.copyto(filled, array, where=mask)
+    filled = in_type_of(image, layout.image(result, array.dtype))
+    # The floating point in which the core works cannot hold every 64-bit integer or long double.
+    np.copyto(filled, array if filled.dtype == array.dtype else np.asarray(image), where=mask)
     return filled

@@ -14,7 +14,8 @@ _MOST_CHANNELS = 16
 
 
 def as_image(image: ArrayLike) -> Array:
-    array = as_real_array(image, "image")
+    """The values, without a mask."""
+    array = as_real_array(image.data if isinstance(image, np.ma.MaskedArray) else image, "image")
     if array.size == 0 or array.ndim == 0:
         raise ValueError(f"image must have at least one axis and one value, got shape {array.shape}")
     if array.dtype.kind == "b":
@@ -22,10 +23,18 @@ def as_image(image: ArrayLike) -> Array:
     return array
 
 
+def in_type_of(image: ArrayLike, result: Array) -> Array:
+    """Undoes the narrowing of long doubles."""
+    is_long = isinstance(image, np.ndarray) and image.dtype.type is np.longdouble
+    return result.astype(np.longdouble) if is_long else result
+
+
 def _guessed_axis(shape: tuple[int, ...]) -> int | None:
     shortest = shape.index(min(shape))
     # A few long columns or rows are far likelier a recording than a strip of a picture.
     if len(shape) == 2 and min(shape) <= _MOST_CHANNELS and max(shape) >= 32 * min(shape):
+        return shortest
+    if len(shape) == 2 and min(shape) <= MOST_COLOURS and max(shape) > _MOST_CHANNELS:
         return shortest
     if len(shape) == 3 and shape[2] <= MOST_COLOURS:
         return 2
