@@ -42,8 +42,8 @@ struct Standard {
       moments.add({means.begin(), means.end()});
     }
     const ColumnScale scale = moments.scale();
-    std::vector<double> variances;
-    for (const double gain : scale.gains) variances.push_back(gain > 0 ? 1 / (gain * gain) : 0);
+    std::vector<double> variances = scale.gains;
+    for (double& value : variances) value = value > 0 ? 1 / (value * value) : 0;
     const double floor = 0.1 * std::accumulate(variances.begin(), variances.end(), 0.0) /
                          static_cast<double>(variances.size());
     for (std::size_t c = 0; c < means.size(); ++c) {
