@@ -246,6 +246,16 @@ def test_denoising_keeps_depth_and_transparency(run, dtype, alpha):
     assert 12 < float(err.rpartition("estimated sigma:")[2]) < 18
 
 
+def test_denoising_takes_the_axis_of_the_channels(run):
+    noisy = np.random.default_rng(0).normal(size=(20, 24, 6))
+    np.save("bands.npy", noisy)
+    command = ("denoise", "bands.npy", "-o", "clean.npy", "--sigma", 0.5)
+    assert "--channel-axis 2 or --channel-axis None" in run(*command, status=1)[1]
+    for written, axis in (("-1", -1), ("None", None)):
+        run(*command, "--channel-axis", written)
+        np.testing.assert_array_equal(np.load("clean.npy"), fa.denoise(noisy, 0.5, channel_axis=axis))
+
+
 @pytest.mark.parametrize(
     ("command", "status", "reason"),
     [

@@ -162,6 +162,7 @@ def test_a_number_is_read_only_as_it_can_be_meant(cell, with_point, with_comma):
         ("x,y\n1.234,2\n", {}, ["x", "y"], [[1.234, 2]]),
         ("x:y\n1:2\n", {"separator": ":"}, ["x", "y"], [[1, 2]]),
         ("x,y,z\n1,,3\n4,5,6\n", {"ignore": ["Y"]}, ["x", "z"], [[1, 3], [4, 6]]),
+        ("x,name\n1,b\n2,a\n", {"use": ["name"]}, ["x", "name=a", "name=b"], [[1, 0, 1], [2, 1, 0]]),
         ("a,A\n1,2\n", {"features": ["A", "a"]}, ["A", "a"], [[2, 1]]),
         ("LANGE_cm,b\n1,2\n", {"features": ["Länge cm"]}, ["LANGE_cm"], [[1]]),
         ("x,k\n1,a\n2,a\n3,a Total\n5,b\n1,b\n6,b Total\n9,Grand Total\n", {}, ["x"], [[1], [2], [5], [1]]),
@@ -231,6 +232,7 @@ def test_a_guessed_encoding_is_shown(capsys, encoding, name, label):
         ("x,k\n1,a\n", {"label": "class"}, "no column 'class', only 'x', 'k'"),
         ("x,k\n1,a\n2,a\n3,a\n", {"label": "a"}, "'a' is a value in column 2"),
         ("x,k\n" + "".join(f"1,{i}.5\n" for i in range(9)), {"label": "k"}, "'k' holds measurements"),
+        ("x,k\n1,a\n", {"label": "k", "use": ["k"]}, "--use names column 'k'"),
         ("x,x\n1,2\n", {}, "columns 1, 2 are all named 'x'"),
         ("x,,y\n1,2.5,3\n", {}, "column 2 has numbers but no name"),
         ("a,b\n1,2\n", {"features": ["a", "A", "c"]}, "no column 'A', 'c'"),
@@ -299,6 +301,58 @@ def test_train_and_predict_give_what_the_library_gives(run):
     written = list(csv.reader(io.StringIO(Path("out.csv").read_text("utf-8")), quoting=csv.QUOTE_NONNUMERIC))
     assert written[0] == ["code", "label", "007", f"'{CLASSES[3]}", "NA", "rosé"]
     assert [row[:2] for row in written[3:5]] == [["'-3x", "007"], ["'-4x", f"'{CLASSES[3]}"]]
+
+
+@pytest.mark.parametrize("numbers", [["age"], []])
+def test_categories_are_features_that_travel_with_the_model(run, numbers):
+    random = np.random.default_rng(0)
+    plans = random.choice(["basic", "Basic ", "basic", "pay  as you go", "gold", ""], 90).tolist()
+    churns = ["yes" if plan == "gold" else "no" for plan in plans]
+    columns = {
+        "id": range(90),
+        "plan": plans,
+        "person": [f"Person {chr(200 + i)}" for i in range(90)],
+        "Shop ID": ["north", "south"] * 45,
+        "joined": ["2024-01-05", "2024-02-05"] * 45,
+        **{name: random.normal(size=90) for name in numbers},
+        "churn": churns,
+    }
+    save("old.csv", [list(columns), *zip(*columns.values(), strict=True)])
+    _, err = run("train", "old.csv", "--label", "churn", "-o", "model", "--folds", 0)
+    assert "left out as text or dates: 'person', 'Shop ID', 'joined'; --use" in err
+    indicators = ["plan=", "plan=basic", "plan=gold", "plan=pay as you go"]
+    assert fa.load("model").feature_names_in_.tolist() == numbers + indicators
+    assert run("predict", "model", "old.csv")[0].split() == churns
+
+    save("new.csv", [["age", "Plan"], [0.5, "GOLD"], [0.5, "Pay as you go"]])
+    assert run("predict", "model", "new.csv")[0].split() == ["yes", "no"]
+    save("new.csv", [["age", "Plan"], [0.5, "gold"], [0.5, "silver"]])
+    assert (
+        "row 3, column 'Plan': training never saw 'silver'" in run("predict", "model", "new.csv", status=1)[1]
+    )
+    save("new.csv", [[0.5, "gold"], [0.7, "basic"]])
+    assert "needs a header" in run("predict", "model", "new.csv", status=1)[1]
+
+
+def test_a_model_without_names_gets_no_indicators(run):
+    fa.save(fa.BidirectionalClassifier(random_state=0).fit(X, Y), "model")
+    save("wines.csv", rows_of(y=np.array(["red", "white"] * 12)))
+    assert run("predict", "model", "wines.csv")[0].splitlines() == Y.tolist()
+
+
+def test_categories_keep_case_where_it_counts_and_skip_totals():
+    table = read("x,g\n" + "1,A\n2,a\n3,b\n" * 4 + "24,Total\n")
+    assert table.names == ["x", "g=A", "g=a", "g=b"]
+    assert table.X.tolist() == [[1, 1, 0, 0], [2, 0, 1, 0], [3, 0, 0, 1]] * 4
+
+
+@pytest.mark.parametrize("name", ["minute", "year", "ID", "PatientNo", "Sample", "#", "Unnamed: 0"])
+def test_a_counter_is_left_out_by_its_name(capsys, name):
+    text = f"{name},x,k\n" + "".join(f"{i},0.5,{'ab'[i > 6]}\n" for i in range(1, 13))
+    is_time = name in ("minute", "year")
+    assert read(text, label="k").names == [name] * is_time + ["x"]
+    assert ("--ignore it" if is_time else "--use COLUMN") in capsys.readouterr().err
+    assert read(text, label="k", use=["1"]).names == [name, "x"]
 
 
 def test_names_and_labels_cannot_steer_the_terminal(run):

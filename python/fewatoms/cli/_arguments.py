@@ -46,6 +46,12 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _axis(text: str) -> int | str | None:
+    if not re.fullmatch(r"-?[0-9]{1,2}|auto|[nN]one", text):
+        raise argparse.ArgumentTypeError(f"expected the number of an axis, or none, got {text!r}")
+    return {"auto": "auto", "none": None}[text.lower()] if text.isalpha() else int(text)
+
+
 def _character(text: str) -> str:
     character = _CHARACTERS.get(text.lower(), text)
     if len(character) != 1 or character in '"\r\n':
@@ -58,6 +64,9 @@ def _add_table_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGr
     group.add_argument("--label", metavar="COLUMN", help="the column of the classes")
     group.add_argument(
         "--ignore", metavar="COLUMN", action="append", default=[], help="not a feature; repeatable"
+    )
+    group.add_argument(
+        "--use", metavar="COLUMN", action="append", default=[], help="a feature after all; repeatable"
     )
     group.add_argument("--sheet", metavar="NAME", help="of a workbook with several tables")
     group.add_argument(
@@ -139,6 +148,13 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "--sigma",
         type=float,
         help="the noise's standard deviation, with white as 255 in image files; default: estimated",
+    )
+    denoise.add_argument(
+        "--channel-axis",
+        type=_axis,
+        default="auto",
+        metavar="AXIS",
+        help="of an array: the axis of its channels, such as -1, or none; default: from its shape",
     )
 
     for worker in (demo, train, predict, denoise):

@@ -125,11 +125,12 @@ def read_data(
     training: bool,
     options: _tables.TableOptions,
     features: list[str] | None = None,
+    categories: _tables.Categories | None = None,
     labelled: bool = False,
 ) -> Data:
     """`shape()` is what image files become: (height, width), with 1 or 3 channels if those are fixed too.
 
-    Unless `training`, only the result's test split is of use. The last three are as for `read_table`.
+    Unless `training`, only the result's test split is of use. The last four are as for `read_table`.
     """
     path = paths[0]
     others = [each for each in paths if each.is_dir() or not _folders.is_image(each)]
@@ -146,7 +147,9 @@ def read_data(
     elif len(paths) > 1:
         raise ValueError(f"several inputs must all be image files, and {others[0]} is not one")
     elif is_table:
-        table = _tables.read_table(path, options, features, labelled=labelled and labels is None)
+        table = _tables.read_table(
+            path, options, features, labelled=labelled and labels is None, categories=categories
+        )
         rows = Split(table.X, table.y, table=table)
         data = Data(rows, rows)
     elif not path.is_dir():

@@ -97,7 +97,14 @@ def predict(
     names = vars(estimator).pop("feature_names_in_", None)
     features = None if names is None else names.tolist()
     split = read_data(
-        data, labels, shape, None if quiet else note, training=False, options=options, features=features
+        data,
+        labels,
+        shape,
+        None if quiet else note,
+        training=False,
+        options=options,
+        features=features,
+        categories=getattr(estimator, "categories_", {}),
     ).test
     X = shaped(estimator, on_trained_scale(estimator, split.X) if split.files else split.X)
     result = (estimator.predict if predicts else estimator.transform)(X)

@@ -110,6 +110,8 @@ def train(
     table = found.train.table
     if table is not None and table.names is not None:
         estimator.feature_names_in_ = np.array(table.names, object)
+        if table.categories:
+            estimator.categories_ = table.categories
     # How this run was watched and threaded is no part of the model.
     estimator.set_params(n_threads=None, verbose=False)
     with replacing(output) as path:

@@ -14,6 +14,11 @@ from .cells import Cell, is_missing, is_number, loose, marks_for, number, number
 from .files import Row
 
 _IDENTIFIER = re.compile(r"(.* )?id|id .*|(row )?(n[or]|number|index)|row|unnamed: 0|")
+# These may also name a quantity, so they count only above numbers that rise.
+_SERIAL = re.compile(
+    r"(.* )?(n[or°]|num|number|nummer|idx|index|key|serial|s/n)"
+    r"|case|customer|entry|item|line|obs|observation|participant|patient|record|rownames|sample|specimen|subject"
+)
 _MARKS = {".": "point", ",": "comma"}
 
 
@@ -24,6 +29,9 @@ class Column(NamedTuple):
 
     def __str__(self) -> str:
         return repr(self.name) if self.name else str(self.number)
+
+    def at(self, places: Iterable[int]) -> "Column":
+        return self._replace(cells=[self.cells[place] for place in places])
 
 
 def columns_of(rows: list[Row], header: Row | None) -> list[Column]:
@@ -57,15 +65,28 @@ def find_columns(columns: list[Column], names: Iterable[str], *, or_numbers: boo
     return found
 
 
+def words_of(column: Column) -> str:
+    """Its name, loosely, with the words of PatientId apart."""
+    return loose(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name))
+
+
+def names_identifier(column: Column) -> bool:
+    return bool(_IDENTIFIER.fullmatch(words_of(column)))
+
+
+def counts_rows(values: Array) -> bool:
+    return len(values) >= 10 and np.array_equal(values, np.round(values[0]) + np.arange(len(values)))
+
+
 def identifies_rows(column: Column, values: Array, *, named: bool) -> bool:
-    """Where rows are sorted by class, their numbers would give the class away."""
+    """Where rows are sorted by class, their numbers give it away. Only the name tells those from a time."""
     values = values[np.isfinite(values)]
     if (values % 1).any() or len(np.unique(values)) < len(values):
         return False
-    counts = column.number == 1 and len(values) >= 10 and values[0] in (0, 1) and (np.diff(values) == 1).all()
-    return bool(
-        counts or (named and _IDENTIFIER.fullmatch(loose(re.sub(r"(?<=[a-z])I[dD]$", " id", column.name))))
-    )
+    if not named:
+        return column.number == 1 and counts_rows(values) and values[0] in (0, 1)
+    rises = len(values) >= 10 and (np.diff(values) > 0).all()
+    return names_identifier(column) or bool(rises and _SERIAL.fullmatch(words_of(column)))
 
 
 def decimal_marks(columns: list[Column], rows: list[Row], given: str | None, separator: str) -> list[str]:
@@ -105,9 +126,9 @@ def _in_doubt(cells: Sequence[Cell]) -> int | None:
     return next((cells.index(cell) for cell in _with_marks(cells) if is_number(cell)), None)
 
 
-def read_numbers(columns: list[Column], marks: list[str]) -> Array:
+def read_numbers(columns: list[Column], marks: list[str], n_rows: int) -> Array:
     """With NaN for each cell that is no number."""
-    X = np.empty((len(columns[0].cells), len(columns)))
+    X = np.empty((n_rows, len(columns)))
     for place, (column, mark) in enumerate(zip(columns, marks, strict=True)):
         X[:, place] = numbers(column.cells, mark)
     return X

@@ -21,11 +21,11 @@ def as_labels(cells: Sequence[Cell]) -> Array:
     whole = {label: float(label.replace(",", ".")) for label in set(labels) if _INTEGER.fullmatch(label)}
     if whole.keys() >= set(labels) - {""} and all(value.is_integer() for value in whole.values()):
         return np.array([int(whole[label]) if label else "" for label in labels])
-    usual = _usual_spellings(Counter(labels))
+    usual = usual_spellings(Counter(labels), "labels")
     return np.array([usual.get(label, label) for label in labels])
 
 
-def _usual_spellings(counts: Counter[str]) -> dict[str, str]:
+def usual_spellings(counts: Counter[str], what: str) -> dict[str, str]:
     """Cat and cat are one class, unless labels such as A and a, or AaBb and aabb, show that case counts."""
     groups = defaultdict(list)
     for label, _ in counts.most_common():
@@ -34,11 +34,11 @@ def _usual_spellings(counts: Counter[str]) -> dict[str, str]:
     for label in (label for group in alike for label in group):
         ordinary = label in (label.lower(), label.upper(), label.title(), label.capitalize())
         if not ordinary or not (re.search(r"[^\W\d_]{3}", label) or label.lower() == "no"):
-            note(f"labels that differ only in case are kept apart: {listed(map(repr, alike[0]))}")
+            note(f"{what} that differ only in case are kept apart: {listed(map(repr, alike[0]))}")
             return {}
     usual = {label: group[0] for group in alike for label in group[1:]}
     if usual:
-        note(f"labels read in their usual case: {listed(f'{a!r} as {b!r}' for a, b in usual.items())}")
+        note(f"{what} read in their usual case: {listed(f'{a!r} as {b!r}' for a, b in usual.items())}")
     return usual
 
 

@@ -9,6 +9,7 @@ class TableOptions(NamedTuple):
 
     label: str | None = None
     ignore: Sequence[str] = ()
+    use: Sequence[str] = ()
     keep: Sequence[str] = ()
     sheet: str | None = None
     header: int | None = None

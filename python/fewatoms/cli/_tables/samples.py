@@ -10,13 +10,31 @@ import numpy as np
 from ..._input.validation import Array
 from .._output import listed, note
 from . import layout
+from .categories import (
+    Categories,
+    categories_of,
+    holds_categories,
+    indicator_names,
+    indicators,
+    split_features,
+)
 from .cells import is_error, loose, text
-from .columns import Column, columns_of, decimal_marks, fault_of, find_columns, identifies_rows, read_numbers
+from .columns import (
+    Column,
+    columns_of,
+    counts_rows,
+    decimal_marks,
+    fault_of,
+    find_columns,
+    identifies_rows,
+    read_numbers,
+)
 from .files import Row, Sheet, read_sheets
 from .labels import are_measurements, as_labels
 from .options import TableOptions
 
 _DATE = re.compile(r"(.* )?(date|datum)")  # A spreadsheet may save its days as numbers.
+_TO_KEEP = "--use COLUMN keeps one"
 
 
 class Table(NamedTuple):
@@ -24,18 +42,35 @@ class Table(NamedTuple):
     y: Array | None
     names: list[str] | None  # of the features, if it has a header
     kept: list[tuple[str, list[str]]]  # the columns of --keep
+    categories: Categories  # Their indicators are the last features.
 
 
-def read_table(path: Path, options: TableOptions, features: Sequence[str] | None, *, labelled: bool) -> Table:
-    """`features` are the columns that a model knows. If `labelled`, every sample must have a class."""
+class _Known(NamedTuple):
+    """The columns that a model was trained on."""
+
+    numbers: list[str]  # Empty, like the categories, if it has no names.
+    categories: Categories
+
+
+def read_table(
+    path: Path,
+    options: TableOptions,
+    features: Sequence[str] | None,
+    *,
+    labelled: bool,
+    categories: Categories | None = None,
+) -> Table:
+    """`features` and `categories` are those that a model knows. If `labelled`, every sample needs a class."""
     where = str(path)
+    known = None
+    if features is not None or categories is not None:
+        known = _Known(*split_features(features or [], categories or {}))
     try:
-        names = [*([options.label] if options.label else []), *(features or [])]
+        names = [options.label] if options.label else []
+        names += [*known.numbers, *known.categories] if known else []
         sheet = _choose_sheet(read_sheets(path, options), names)
         where += f", sheet {sheet.name!r}" if sheet.name else ""
-        return _read(
-            sheet, layout.find_header(sheet.rows, names, options.header), options, features, labelled
-        )
+        return _read(sheet, layout.find_header(sheet.rows, names, options.header), options, known, labelled)
     except ValueError as error:
         raise ValueError(f"{where}: {error}") from None
 
@@ -57,21 +92,32 @@ def _choose_sheet(sheets: list[Sheet], names: list[str]) -> Sheet:
 
 
 def _read(
-    sheet: Sheet, header: Row | None, options: TableOptions, features: Sequence[str] | None, labelled: bool
+    sheet: Sheet, header: Row | None, options: TableOptions, known: _Known | None, labelled: bool
 ) -> Table:
     rows = layout.body(sheet.rows, header)
     columns = columns_of(rows, header)
     label = _label_column(columns, options.label, labelled)
-    kept, ignored = (
-        find_columns(columns, names, or_numbers=True) for names in (options.keep, options.ignore)
+    kept, ignored, wanted = (
+        find_columns(columns, names, or_numbers=True) for names in (options.keep, options.ignore, options.use)
     )
-    by_name = features is not None and header is not None
-    if features is not None and by_name:
-        used = find_columns(columns, features)
+    if clashing := [column for column in wanted if column in (label, *ignored)]:
+        raise ValueError(f"--use names column {clashing[0]}, and so does --label or --ignore")
+    by_name = known is not None and any(known) and header is not None
+    if known is not None and by_name:
+        found = find_columns(columns, [*known.numbers, *known.categories])
+        used, worded = found[: len(known.numbers)], found[len(known.numbers) :]
+    elif known is not None and known.categories:
+        raise ValueError(
+            f"it needs a header, to find the categories in {listed(map(repr, known.categories))}"
+        )
     else:
-        used = _numeric([column for column in columns if column not in (label, *kept, *ignored)])
+        used, worded = _features(
+            [column for column in columns if column not in (label, *kept, *ignored)],
+            wanted,
+            learning=known is None,
+        )
     marks = decimal_marks(used, rows, options.decimal, sheet.separator)
-    X = read_numbers(used, marks)
+    X = read_numbers(used, marks, len(rows))
 
     # The word "Total" may stand in any column, even in one of numbers.
     clean = {used[place].number for place in np.flatnonzero(np.isfinite(X).all(axis=0))}
@@ -81,8 +127,11 @@ def _read(
     samples = sorted(set(range(len(rows))) - set(summaries))
     if not samples:
         raise ValueError("it has no rows but totals")
-    chosen = list(range(len(used))) if by_name else _without_identifiers(used, X[samples], header is not None)
-    X = X[np.ix_(np.array(samples), np.array(chosen))]
+    X = X[samples]
+    chosen = list(range(len(used)))
+    if not by_name:
+        chosen = _without_identifiers(used, X, wanted, named=header is not None, alone=not worded)
+    X = X.take(chosen, axis=1)
     if not (finite := np.isfinite(X)).all():
         row, place = np.unravel_index(finite.argmin(), X.shape)
         column, more = used[chosen[place]], finite.size - finite.sum() - 1
@@ -92,15 +141,27 @@ def _read(
             + (f"; other cells without a number: {more}" if more else "")
             + ("" if by_name else ". Correct it, delete the row, or --ignore the column")
         )
+    used, worded = [used[place] for place in chosen], [column.at(samples) for column in worded]
+    categories = (
+        known.categories
+        if known
+        else dict(zip(_names(worded, "categories"), map(categories_of, worded), strict=True))
+    )
+    if worded:
+        sample_rows = [rows[place] for place in samples]
+        blocks = zip(worded, categories.values(), strict=True)
+        X = np.hstack([X, *(indicators(column, values, sample_rows) for column, values in blocks)])
     if header is None:
         note("found no header: every row is a sample, and columns count by their order")
     elif not by_name:
-        note(f"features: {listed(used[place] for place in chosen)}")
+        counted = [f"{name!r} ({len(values)} categories)" for name, values in categories.items()]
+        note(f"features: {listed([*used, *counted])}")
     return Table(
         X,
         None if label is None else _labels(label, rows, samples, labelled),
-        None if header is None else _names([used[place] for place in chosen]),
+        None if header is None else _names(used, "numbers") + indicator_names(categories),
         [(column.name, [text(column.cells[place]) for place in samples]) for column in kept],
+        categories,
     )
 
 
@@ -117,35 +178,52 @@ def _label_column(columns: list[Column], name: str | None, labelled: bool) -> Co
     return column
 
 
-def _numeric(columns: list[Column]) -> list[Column]:
-    # A column with some numbers is more likely a damaged one than text, and must not vanish.
+def _features(
+    columns: list[Column], wanted: list[Column], *, learning: bool
+) -> tuple[list[Column], list[Column]]:
+    """The columns of numbers and, for a model that is `learning` them, those of categories."""
     numeric: list[Column] = []
+    worded: list[Column] = []
     others: list[Column] = []
     for column in columns:
-        is_numeric = layout.holds_numbers(column.cells, 0.1) and not _DATE.fullmatch(loose(column.name))
-        (numeric if is_numeric else others).append(column)
-    if not numeric:
+        is_date = _DATE.fullmatch(loose(column.name)) and column not in wanted
+        # A column with some numbers is more likely a damaged one than text, and must not vanish.
+        if layout.holds_numbers(column.cells, 0.1):
+            (others if is_date else numeric).append(column)
+        elif learning and (column in wanted or (not is_date and holds_categories(column))):
+            worded.append(column)
+        else:
+            others.append(column)
+    if not numeric and not worded:
         raise ValueError(f"it has no columns of numbers{f', only {listed(others)}' if others else ''}")
     if others:
-        note(f"columns left out as text or dates: {listed(others)}")
-    return numeric
+        note(f"columns left out as text or dates: {listed(others)}; {_TO_KEEP}")
+    return numeric, worded
 
 
-def _without_identifiers(columns: list[Column], X: Array, named: bool) -> list[int]:
-    found = [
-        place for place, column in enumerate(columns) if identifies_rows(column, X[:, place], named=named)
-    ]
-    if not found or len(found) == len(columns):
-        return list(range(len(columns)))
-    note(f"columns left out as numbering the rows: {listed(columns[place] for place in found)}")
+def _without_identifiers(
+    columns: list[Column], X: Array, wanted: list[Column], *, named: bool, alone: bool
+) -> list[int]:
+    """If these columns are `alone`, some must stay."""
+    doubtful = [place for place, column in enumerate(columns) if column not in wanted]
+    found = [place for place in doubtful if identifies_rows(columns[place], X[:, place], named=named)]
+    if alone and len(found) == len(columns):
+        found = []
+    if found:
+        note(
+            f"columns left out as numbering the rows: {listed(columns[place] for place in found)}; {_TO_KEEP}"
+        )
+    for place in doubtful:
+        if place not in found and counts_rows(X[:, place]):
+            note(f"column {columns[place]} is a feature: if it only numbers the rows, --ignore it")
     return [place for place in range(len(columns)) if place not in found]
 
 
-def _names(columns: list[Column]) -> list[str]:
+def _names(columns: list[Column], kind: str) -> list[str]:
     """By which `predict` will find them again."""
     for column in columns:
         if not column.name:
-            raise ValueError(f"column {column} has numbers but no name: name it, or pass --ignore {column}")
+            raise ValueError(f"column {column} has {kind} but no name: name it, or pass --ignore {column}")
     return [column.name for column in find_columns(columns, [column.name for column in columns])]
 
 
