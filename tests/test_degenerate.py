@@ -1,6 +1,6 @@
 """Ties, duplicates, rank deficiency and extreme scales.
 
-FEWATOMS_PROBLEMS=100000 makes the seeded sweep as long as the one that the manual reports.
+FEWATOMS_PROBLEMS=100000 makes the seeded sweep long enough to find the exception that the manual reports.
 """
 
 import os

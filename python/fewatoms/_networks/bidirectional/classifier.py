@@ -193,7 +193,9 @@ class BidirectionalClassifier(ClassifierMixin, LocalLayerMixin):
     def forget_samples(self) -> Self:
         """Replace the samples that `partial_fit` keeps for rehearsal with blends of several, as `fit` does.
 
-        Call it before sharing a streamed model. No prediction changes, and the model can go on learning.
+        No prediction changes, and the model can go on learning. This does not make the model private: a cell
+        that has learned from one sample is that sample, as is a class of one, and both stay. After a short
+        stream, `components_` may still hold every row.
         """
         core = self._fitted()
         with run_with_progress(self.n_threads, False, publisher(self)) as run:
