@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
+from scipy.interpolate import RBFInterpolator
 from sklearn.datasets import load_sample_image
 from test_denoise import colour_scene, error, scene, waves
 
@@ -50,6 +51,37 @@ def test_a_rhythm_goes_on_across_a_gap(length):
     clean = waves(2000)
     known = np.arange(2000) % 700 < 700 - length
     assert error(fa.inpaint(clean, known)[~known], clean[~known]) < 0.05 * clean.std()
+
+
+@pytest.mark.parametrize("length", [60, 150])
+def test_a_rhythm_on_a_trend_goes_on_too(length):
+    t = np.arange(2000)
+    clean, known = np.sin(t / 8) + 0.02 * t, abs(t - 1000) > length / 2
+    assert error(fa.inpaint(clean, known)[~known], clean[~known]) < 0.05
+
+
+@pytest.mark.parametrize("kind", ["sparse", "subsampled", "corner"])
+def test_smooth_terrain_is_filled_nearly_as_well_as_by_a_thin_plate(kind):
+    frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(96), np.fft.fftfreq(96))) + 0.005
+    relief = np.fft.ifft2(np.fft.fft2(np.random.default_rng(1).normal(size=(96, 96))) / frequency**2).real
+    y, x = np.mgrid[:48, :48]
+    clean = relief[:48, :48] / relief.std() + (kind == "corner") * (x + y / 2)
+    known = {
+        "sparse": scattered(y.shape, 0.03),
+        "subsampled": (y % 2 == 0) & (x % 2 == 0),
+        "corner": (y > 16) | (x > 20),
+    }[kind]
+    plate = RBFInterpolator(np.argwhere(known), clean[known])(np.argwhere(~known))
+    plate = plate.clip(clean[known].min(), clean[known].max())
+    slack = 1.5 if kind == "corner" else 1.2
+    assert error(fa.inpaint(clean, known)[~known], clean[~known]) < slack * error(plate, clean[~known])
+
+
+def test_a_regular_mask_leaves_plain_paper_plain():
+    clean = np.full((64, 64), 200.0)
+    clean[:24] = np.where(scattered((24, 64), 0.3), 0, 200)
+    known = np.indices(clean.shape)[0] % 2 == 0
+    assert error(fa.inpaint(clean, known)[27:40], 200) < 0.01 * 200
 
 
 def test_a_lost_slice_comes_back_from_its_neighbours():

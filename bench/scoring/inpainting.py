@@ -34,6 +34,14 @@ def holes(side, shape, _):
     return (np.indices(shape) % (4 * side) // side != 2).any(axis=0)
 
 
+def terrain(_):
+    """Smooth random relief, from 0 to 255."""
+    frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(256), np.fft.fftfreq(256))) + 0.004
+    noise = np.random.default_rng(0).normal(size=(3, 256, 256))
+    reliefs = np.fft.ifft2(np.fft.fft2(noise) / frequency**2).real[:, :128, :128]
+    return [255 * (relief - relief.min()) / np.ptp(relief) for relief in reliefs]
+
+
 def recording(data):
     """Three signals side by side."""
     signals = sources.signals(data)
@@ -77,6 +85,7 @@ CASES = [
     case("4 colour, text", sources.first(4, "colour"), text),
     case("4 of Set12, holes of 12 × 12", sources.first(4, "set12"), partial(holes, 12)),
     case("4 colour, holes of 40 × 40", sources.first(4, "colour"), partial(holes, 40)),
+    case("3 smooth terrains, 2% known", terrain, partial(scattered, 0.02)),
     case("3 signals, gaps of 30", sources.signals, partial(holes, 30), linear),
     case("3 signals as columns, 70% known", recording, partial(scattered, 0.7), linear),
 ]

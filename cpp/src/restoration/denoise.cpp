@@ -39,9 +39,8 @@ constexpr Ridge kRidge{0.62F};
 constexpr float kShareOfCodes = 0.1F;
 
 Field blend(Field field, const Field& other, float share) {
-  std::transform(field.plane(0), field.plane(field.channels()), other.plane(0), field.plane(0),
-                 [share](float own, float others) { return own + share * (others - own); });
-  return field;
+  return combined(std::move(field), other,
+                  [share](float own, float others) { return own + share * (others - own); });
 }
 
 Field refine(const Field& noisy, const Field& coded, const Plan& plan, Job& job) {

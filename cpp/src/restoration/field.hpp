@@ -1,6 +1,7 @@
 // Signals, images and volumes as the passes see them: three axes, of which the first may have length 1.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -64,6 +65,13 @@ class Field {
   Index channels_ = 0;
   std::vector<float> values_;
 };
+
+/// combine(its value, the other's) in every place of two fields of one shape.
+template <class Combine>
+Field combined(Field field, const Field& other, const Combine& combine) {
+  std::transform(field.plane(0), field.plane(field.channels()), other.plane(0), field.plane(0), combine);
+  return field;
+}
 
 /// Replaces each pixel of planes that lie one after another by `mixing` times it.
 void mix_planes(const Matrix<double>& mixing, float* planes, Index plane_size);

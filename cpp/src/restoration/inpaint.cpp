@@ -1,10 +1,11 @@
 // The gaps start smooth. Then each patch is fitted again and again as a mix of the patches that look like it,
-// ever more closely, and the known values are put back each time.
+// ever more closely, and each time the known values are put back and pull the gaps along.
 #include "fewatoms/inpaint.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <utility>
 
 #include "restoration/ridge_pass.hpp"
@@ -127,6 +128,56 @@ constexpr Stage kPlans[kAxes][kStages] = {
 };
 constexpr Index kRounds = 12;
 
+// The mean of each channel around each place, under a tent of this half width.
+Field trend_of(const Field& field, Index side) {
+  const Point cube = cube_within(side, field.size());
+  const auto blurred = [&](Field plane) {
+    return window_sums(window_sums(std::move(plane), cube, true), cube, false);
+  };
+  const Field weights = blurred(changed(Field(field.size(), 1), [](float) { return 1.0F; }));
+  Field trend(field.size(), field.channels());
+  for (Index c = 0; c < field.channels(); ++c) {
+    Field plane(field.size(), 1);
+    std::copy(field.plane(c), field.plane(c + 1), plane.plane(0));
+    plane = blurred(std::move(plane));
+    std::transform(plane.plane(0), plane.plane(1), weights.plane(0), trend.plane(c), std::divides<>());
+  }
+  return trend;
+}
+
+// Whether much of a signal's variance is slower than any patch. It then repeats itself at other levels, and
+// only its detail can be matched. Otherwise, and in a picture, the level tells what a patch is.
+bool is_drifting(const Field& field) {
+  constexpr Index kSlow = 256;
+  if (count_axes(field.size()) > 1) return false;
+  const Field trend = trend_of(field, kSlow);
+  return contrast_of(trend, 2 * kSlow) > contrast_of(field, 2 * kSlow) / 8;
+}
+
+// What the regressions make of the gaps, which is all that counts of the result.
+Field regress(const Field& given, const Field& estimate, const Stacking& stacking, const Ridge& ridge,
+              const Damage& damage, bool drifts, Job& job) {
+  const Field detail =
+      drifts ? combined(estimate, trend_of(estimate, stacking.side), std::minus<>()) : estimate;
+  Field fitted = ridge_pass(detail, detail, stacking, ridge, job, damage);
+  // A signal's gap has only two ends to show the error below, which a jump at either would feign.
+  if (count_axes(given.size()) == 1 && !drifts) return fitted;
+  // The fit is zero where no patch reached.
+  Field change =
+      combined(fitted, detail, [](float fit, float before) { return fit == 0 ? 0 : fit - before; });
+  // The ridge draws patches towards their stack's mean. Known values show by how much, and the gaps between
+  // them would otherwise keep that error, as stripes or steps.
+  Field drawn =
+      combined(change, given, [](float moved, float value) { return std::isnan(value) ? value : moved; });
+  // The momentum takes back the rest. Colour photographs do best with less.
+  const float pull = given.channels() == 1 ? 0.5F : 0.3F;
+  fill_tautly(drawn, job);  // A tile without known values stays NaN.
+  change = combined(std::move(change), drawn, [pull](float moved, float error) {
+    return std::isnan(error) ? moved : moved - pull * error;
+  });
+  return combined(std::move(change), estimate, std::plus<>());
+}
+
 void fit_gaps(const Field& given, const Stage& stage, Field& estimate, Job& job) {
   // The ridge falls from the first share of the contrast across a gap to the last.
   constexpr double kFirstShare = 0.36;
@@ -145,14 +196,15 @@ void fit_gaps(const Field& given, const Stage& stage, Field& estimate, Job& job)
   const Field counts = window_sums(wanted, cube_within(stacking.side, given.size()), true);
   // Patches around a thick gap share its flaw, and would keep it. Thin gaps lie differently in each.
   const double penalty = stage.thickness > 1 ? contrast * static_cast<double>(given.channels()) : 0;
+  const bool drifts = is_drifting(estimate);
   Field previous = estimate;
   for (Index round = 0; round < kRounds; ++round) {
     const double share =
         kFirstShare * std::pow(kLastShare / kFirstShare, static_cast<double>(round) / (kRounds - 1));
     const Ridge ridge{static_cast<float>(share * contrast), static_cast<float>(share * kMostContrast)};
     stacking.stride = stage.stacking.stride + round % 2;  // Moves the seams between the patches.
-    const Field fitted =
-        ridge_pass(estimate, estimate, stacking, ridge, job, {counts.plane(0), static_cast<float>(penalty)});
+    const Field fitted = regress(given, estimate, stacking, ridge,
+                                 {counts.plane(0), static_cast<float>(penalty)}, drifts, job);
     const float momentum = round + 1 < kRounds ? kMomentum : 0;
     for (Index c = 0; c < given.channels(); ++c) {
       for (Index i = 0; i < given.plane_size(); ++i) {

@@ -31,16 +31,21 @@ void laplacian(const Field& shape, const Plane& values, Plane& result) {
   });
 }
 
-// Lowers ‖Δ values‖² + tension · ‖∇ values‖² where `is_free` is 1, by conjugate gradients.
-void relax(const Field& shape, Plane& values, const Plane& is_free, float tension, Job& job) {
-  constexpr int kSteps = 24;
+// Its energy is stiffness · ‖Δ values‖² + ‖∇ values‖², which so many steps lower at each size.
+struct Surface {
+  float stiffness;
+  int steps;
+};
+
+// Moves the values where `is_free` is 1, by conjugate gradients.
+void relax(const Field& shape, Plane& values, const Plane& is_free, const Surface& surface, Job& job) {
   const std::size_t size = values.size();
   Plane bend(size);
   Plane force(size);
   const auto find_force = [&](const Plane& of) {
     laplacian(shape, of, bend);
-    laplacian(shape, bend, force);
-    for (std::size_t i = 0; i < size; ++i) force[i] = is_free[i] * (force[i] + tension * bend[i]);
+    if (surface.stiffness > 0) laplacian(shape, bend, force);
+    for (std::size_t i = 0; i < size; ++i) force[i] = is_free[i] * (surface.stiffness * force[i] + bend[i]);
   };
   const auto dot = [](const Plane& a, const Plane& b) {
     return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
@@ -49,11 +54,11 @@ void relax(const Field& shape, Plane& values, const Plane& is_free, float tensio
   Plane slope = force;
   Plane direction = force;
   double square = dot(slope, slope);
-  for (int step = 0; step < kSteps; ++step) {
+  for (int step = 0; step < surface.steps; ++step) {
     find_force(direction);
-    const double stiffness = dot(direction, force);
-    if (square < 1e-20 || stiffness <= 0) return;
-    const auto length = static_cast<float>(square / stiffness);
+    const double resistance = dot(direction, force);
+    if (square < 1e-20 || resistance <= 0) return;
+    const auto length = static_cast<float>(square / resistance);
     for (std::size_t i = 0; i < size; ++i) {
       values[i] -= length * direction[i];
       slope[i] -= length * force[i];
@@ -66,12 +71,12 @@ void relax(const Field& shape, Plane& values, const Plane& is_free, float tensio
 }
 
 // A few steps mend only fine errors, so they start from the solution at half the size.
-void fill_level(Field& field, float tension, Job& job) {
+void fill_level(Field& field, const Surface& surface, Job& job) {
   const auto is_gap = [](float value) { return std::isnan(value); };
   if (volume(field.size()) == 1 || std::none_of(field.plane(0), field.plane(field.channels()), is_gap))
     return;
   Field coarse = shrink(field, 2);
-  fill_level(coarse, 4 * tension, job);
+  fill_level(coarse, {surface.stiffness / 4, surface.steps}, job);
   job.parallel_for(field.channels(), 2e3 * static_cast<double>(field.plane_size()), [&](Index c, int) {
     Plane values(field.plane(c), field.plane(c + 1));
     Plane is_free(values.size());
@@ -82,7 +87,7 @@ void fill_level(Field& field, float tension, Job& job) {
         if (is_gap(values[i])) values[i] = start[x / 2];
       }
     });
-    relax(field, values, is_free, tension, job);
+    relax(field, values, is_free, surface, job);
     std::copy(values.begin(), values.end(), field.plane(c));
   });
 }
@@ -111,6 +116,8 @@ Field shrink(const Field& field, Index side) {
 }
 
 // The tension keeps slopes from running on for more than a few pixels.
-void fill_smoothly(Field& field, Job& job) { fill_level(field, 0.1F, job); }
+void fill_smoothly(Field& field, Job& job) { fill_level(field, {10, 24}, job); }
+
+void fill_tautly(Field& field, Job& job) { fill_level(field, {0, 6}, job); }
 
 }  // namespace fewatoms::detail

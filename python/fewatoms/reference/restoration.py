@@ -128,15 +128,15 @@ def _laplacian(image: Array) -> Array:
     return excess
 
 
-def _smooth_fill(image: Array, known: Array) -> Array:
-    """The least ‖Δu‖² + 0.1 ‖∇u‖², by conjugate gradients."""
+def _smooth_fill(image: Array, known: Array, stiffness: float, steps: int) -> Array:
+    """The least stiffness ‖Δu‖² + ‖∇u‖², by conjugate gradients."""
 
     def force(u: Array) -> Array:
-        return np.where(known, 0, _laplacian(_laplacian(u) + 0.1 * u))
+        return np.where(known, 0, _laplacian(stiffness * _laplacian(u) + u))
 
     u = np.where(known, image, image.mean(axis=(0, 1), where=known))
     direction = slope = force(u)
-    for _ in range(200):
+    for _ in range(steps):
         push = force(direction)
         length = np.sum(slope**2) / np.sum(direction * push)
         u, before, slope = u - length * direction, slope, slope - length * push
@@ -146,11 +146,12 @@ def _smooth_fill(image: Array, known: Array) -> Array:
 
 def inpaint(image: Array, known: Array) -> Array:
     """The twin of :func:`fewatoms.inpaint`. `known` has the image's shape."""
-    estimate = previous = _smooth_fill(image, known)
+    estimate = previous = _smooth_fill(image, known, 10, 200)
     views = estimate, estimate.swapaxes(0, 1)
     contrast = np.mean([np.mean((u[apart:] - u[:-apart]) ** 2) for u in views for apart in (4, 5)])
     for turn, share in enumerate(np.geomspace(0.36, 0.01, 12)):
         fitted = _ridge_pass(estimate, estimate, (8, 5 + turn % 2, 32, 16), share * contrast, 4 * share)
+        fitted -= (0.5 if image.shape[2] == 1 else 0.3) * _smooth_fill(fitted - estimate, known, 0, 20)
         estimate, previous = np.where(known, image, fitted + 0.7 * (fitted - previous)), fitted
     seen = np.where(known, image, np.nan)
     result: Array = np.where(known, image, fitted)
