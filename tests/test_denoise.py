@@ -149,6 +149,10 @@ def test_a_black_background_that_clips_is_not_taken_for_counts():
     assert fa.denoise(to_bytes(with_noise(clean, 1.3)), refine=False, return_sigma=True)[1] < 2
 
 
+def test_a_tiny_image_that_clips_is_not_taken_for_print():
+    assert fa.denoise(to_bytes(with_noise(np.full((18, 18), 8))), return_sigma=True)[1] > 8
+
+
 def test_refining_helps():
     noisy = with_noise(scene())
     assert error(fa.denoise(noisy, 15), scene()) < 0.95 * error(fa.denoise(noisy, 15, refine=False), scene())

@@ -93,15 +93,16 @@ double drop_clipped(const Picture& picture, Matrix<float>& patches) {
   return static_cast<double>(n_left) / static_cast<double>(patches.values.size());
 }
 
-// Whether every larger patch has a flat spot, so that small ones only lack it by chance.
+// Whether nearly every larger patch has a flat spot, so that small ones only lack it by chance.
 bool is_flat_throughout(const Picture& picture, Job& job) {
   const Sheet sheet = sheet_of(picture.size(), 2 * kSpectrumSide);
-  bool has_any = false;
+  Index n_tried = 0;
   const auto is_noisy = [&](const float* patch) {
-    has_any = true;
+    ++n_tried;
     return !has_flat_spot(patch, sheet, picture.channels());
   };
-  return picture.sample(sheet.window, 32, is_noisy, job).rows < 32 && has_any;
+  const Index n_noisy = picture.sample(sheet.window, 32, is_noisy, job).rows;
+  return 16 * n_noisy < n_tried;
 }
 
 // The principal axes of colour in the finest detail, strongest first. Every patch has the same say, so that
