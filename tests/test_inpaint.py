@@ -84,6 +84,12 @@ def test_a_regular_mask_leaves_plain_paper_plain():
     assert error(fa.inpaint(clean, known)[27:40], 200) < 0.01 * 200
 
 
+def test_a_random_walk_is_not_taken_for_a_rhythm_on_a_trend():
+    clean, known = np.cumsum(np.random.default_rng(1).normal(size=3000)), scattered(3000, 0.3)
+    straight = np.interp(np.arange(3000), np.flatnonzero(known), clean[known])
+    assert error(fa.inpaint(clean, known), clean) < 1.1 * error(straight, clean)
+
+
 def test_a_lost_slice_comes_back_from_its_neighbours():
     clean = waves(12, 20, 20)
     known = scattered(clean.shape, 0.7)

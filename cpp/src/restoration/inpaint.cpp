@@ -145,13 +145,25 @@ Field trend_of(const Field& field, Index side) {
   return trend;
 }
 
-// Whether much of a signal's variance is slower than any patch. It then repeats itself at other levels, and
-// only its detail can be matched. Otherwise, and in a picture, the level tells what a patch is.
+// Whether the contrast falls well back at some distance, as that of a random walk does not.
+bool has_rhythm(const Field& field, Index longest) {
+  double most = 0;
+  for (Index distance = 1; distance <= longest; distance += 1 + distance / 16) {
+    const double contrast = contrast_of(field, distance);
+    if (contrast < 0.6 * most) return true;
+    most = std::max(most, contrast);
+  }
+  return false;
+}
+
+// Whether a signal repeats itself at ever other levels, so that only its detail can be matched. Otherwise,
+// and in a picture, the level tells what a patch is.
 bool is_drifting(const Field& field) {
   constexpr Index kSlow = 256;
   if (count_axes(field.size()) > 1) return false;
   const Field trend = trend_of(field, kSlow);
-  return contrast_of(trend, 2 * kSlow) > contrast_of(field, 2 * kSlow) / 8;
+  return contrast_of(trend, 2 * kSlow) > contrast_of(field, 2 * kSlow) / 8 &&
+         has_rhythm(combined(field, trend, std::minus<>()), kSlow);
 }
 
 // What the regressions make of the gaps, which is all that counts of the result.
