@@ -7,6 +7,7 @@ project(fewatoms VERSION ${version} LANGUAGES CXX)
 option(FEWATOMS_PYTHON "Build the Python module" OFF)
 option(FEWATOMS_TESTS "Build the C++ tests" OFF)
 option(FEWATOMS_OPENMP "Use OpenMP where the compiler has it" ON)
+option(FEWATOMS_UNITY "Compile several files as one: quicker from scratch, slower after a small edit" ON)
 option(FEWATOMS_EMULATE_AVX512 "For tests: compile the AVX-512 level for AVX2, with SIMDe" OFF)
 option(FEWATOMS_INSTALL "Install the C++ library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
 
@@ -32,6 +33,7 @@ if(FEWATOMS_PYTHON)
   # NO_EXTRAS keeps link-time optimization off: it could move AVX2 code into baseline functions.
   pybind11_add_module(_core NO_EXTRAS OPT_SIZE ${binding_sources})
   target_link_libraries(_core PRIVATE fewatoms::fewatoms)
+  set_target_properties(_core PROPERTIES UNITY_BUILD ${FEWATOMS_UNITY})
   install(TARGETS _core DESTINATION fewatoms COMPONENT python)
 endif()
 

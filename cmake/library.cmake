@@ -50,6 +50,16 @@ add_library(fewatoms STATIC ${portable_sources})
 add_library(fewatoms::fewatoms ALIAS fewatoms)
 fewatoms_configure(fewatoms)
 target_link_libraries(fewatoms PRIVATE Threads::Threads)
+# The files of a subject are compiled as one, which takes a third of the time.
+set_target_properties(fewatoms PROPERTIES UNITY_BUILD ${FEWATOMS_UNITY} UNITY_BUILD_MODE GROUP)
+# GCC then takes them for headers, and warns of their private types.
+target_compile_options(fewatoms PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+foreach(source IN LISTS portable_sources)
+  file(RELATIVE_PATH path ${source_root} ${source})
+  string(REGEX MATCH "^(networks/)?[a-z]+" folder ${path})
+  string(MAKE_C_IDENTIFIER ${folder} group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
 # A parent project that names no build type would otherwise get an unoptimized library.
 target_compile_options(fewatoms PRIVATE $<$<CONFIG:>:${gnu}-O2>)
 # Like Eigen's, the JSON library's namespace is renamed.
@@ -67,14 +77,11 @@ if(FEWATOMS_X86_64)
   set(avx2 -mavx2 -mfma -mf16c)
   fewatoms_add_level(Avx2 LEVEL Avx2 SOURCES ${vector_sources} OPTIONS ${avx2})
 
-  # At the AVX-512 level, wide files have vectors of 64 bytes. They work on padded arrays, which fill those. The
-  # others work on rows as short as a line of a patch, and keep AVX2. Files that share a layout must share a width.
+  # These files work on padded arrays, which fill vectors of 64 bytes. The others work on rows as short as a line
+  # of a patch, and their headers give AVX-512 the kernels of AVX2. Files that share a layout must share a width.
   set(wide_sources ${vector_sources})
   list(FILTER wide_sources INCLUDE REGEX
     "/cpp/src/(coding/((lasso|nnls|omp)/[^/]*|tile)|linalg/[^/]*|restoration/stacks|search/[^/]*_product)\\.simd\\.cpp$")
-  set(narrow_sources ${vector_sources})
-  list(REMOVE_ITEM narrow_sources ${wide_sources})
-  fewatoms_add_level(Avx512Narrow LEVEL Avx512 SOURCES ${narrow_sources} OPTIONS ${avx2})
   if(FEWATOMS_EMULATE_AVX512)
     fewatoms_add_level(EmulatedAvx512 LEVEL Avx512 SOURCES ${wide_sources}
       OPTIONS ${avx2} -DFEWATOMS_WIDE -Wno-psabi -include ${PROJECT_SOURCE_DIR}/cpp/tests/emulated_avx512.hpp)

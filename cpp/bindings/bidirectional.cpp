@@ -6,7 +6,7 @@ namespace fewatoms::python {
 namespace {
 
 template <class T>
-void bind_precision(py::module_& module) {
+void bind_bidirectional_in(py::module_& module) {
   using Model = BidirectionalNetwork<T>;
   using Self = Shared<Model>;
   const auto is_quick = [](const Model& model, const Samples& X) {
@@ -25,12 +25,12 @@ void bind_precision(py::module_& module) {
       .def("encode", reading(&Model::encode));
 }
 
-void bind(py::module_& module) {
-  bind_precision<float>(module);
-  bind_precision<double>(module);
+void bind_bidirectional(py::module_& module) {
+  bind_bidirectional_in<float>(module);
+  bind_bidirectional_in<double>(module);
 }
 
-const Area area("bidirectional", bind);
+const Area bidirectional_area("bidirectional", bind_bidirectional);
 
 }  // namespace
 }  // namespace fewatoms::python

@@ -24,7 +24,7 @@ namespace fewatoms::python {
 namespace {
 
 template <class T>
-void bind_precision(py::module_& module, const char* encode_name) {
+void bind_coding_in(py::module_& module, const char* encode_name) {
   using Model = SparseEncoder<T>;
   module.def(encode_name, calling(&encode<T>));
   bind_model<T, Model>(module, "SparseEncoder")
@@ -40,13 +40,13 @@ LassoPath path_of(const Samples& x, const Samples& D, const Coder& coder, const 
   return lasso_path(x, D, std::get<LassoOptions>(coder), known, how);
 }
 
-void bind(py::module_& module) {
-  bind_precision<float>(module, "encode32");
-  bind_precision<double>(module, "encode64");
+void bind_coding(py::module_& module) {
+  bind_coding_in<float>(module, "encode32");
+  bind_coding_in<double>(module, "encode64");
   module.def("lasso_path", calling(path_of, &LassoPath::alphas, &LassoPath::codes));
 }
 
-const Area area("coding", bind);
+const Area coding_area("coding", bind_coding);
 
 }  // namespace
 }  // namespace fewatoms::python

@@ -88,7 +88,7 @@ py::dict describe(const DeepSparseNetwork<T>& network) {
 }
 
 template <class T>
-void bind_precision(py::module_& module) {
+void bind_deep_in(py::module_& module) {
   using Network = DeepSparseNetwork<T>;
   using Self = Shared<Network>;
   bind_model<T, Network>(module, "DeepSparseNetwork")
@@ -124,13 +124,13 @@ void bind_precision(py::module_& module) {
            reading(&Network::head, &LinearHead<T>::weights, &LinearHead<T>::bias, &LinearHead<T>::ridge));
 }
 
-void bind(py::module_& module) {
+void bind_deep(py::module_& module) {
   module.def("guess_layout", [](const Samples& X, Index first, Index second) {
     const Layout layout = calling(&guess_layout)(X, {first, second});
     return std::array{"image", "time_first", "time_last"}.at(static_cast<std::size_t>(layout));
   });
-  bind_precision<float>(module);
-  bind_precision<double>(module);
+  bind_deep_in<float>(module);
+  bind_deep_in<double>(module);
   module.def("paper_options", [](bool omp) {
     DeepOptions options;
     options.layers = paper_layers(omp ? PaperCoder::kOmp : PaperCoder::kLars);
@@ -138,7 +138,7 @@ void bind(py::module_& module) {
   });
 }
 
-const Area area("deep", bind);
+const Area deep_area("deep", bind_deep);
 
 }  // namespace
 }  // namespace fewatoms::python

@@ -33,12 +33,12 @@ py::tuple gradients_of(const Samples& X, const Samples& D, const Vector<T>& valu
   return to_python(std::move(result), &Result::signals, &Result::atoms, &Result::penalties);
 }
 
-void bind(py::module_& module) {
+void bind_gradient(py::module_& module) {
   module.def("differentiate32", gradients_of<float>);
   module.def("differentiate64", gradients_of<double>);
 }
 
-const Area area("gradient", bind);
+const Area gradient_area("gradient", bind_gradient);
 
 }  // namespace
 }  // namespace fewatoms::python

@@ -22,7 +22,7 @@ auto training(void (Model::*method)(const TrainingRows&, const Execution&)) {
 }
 
 template <class T>
-void bind_precision(py::module_& module) {
+void bind_learning_in(py::module_& module) {
   using Model = DictionaryLearner<T>;
   using Self = Shared<Model>;
   using Blank = BlankRows<T>;
@@ -83,13 +83,13 @@ void bind_precision(py::module_& module) {
       });
 }
 
-void bind(py::module_& module) {
+void bind_learning(py::module_& module) {
   py::class_<StoppingRecord>(module, "StoppingRecord").def(py::init());
-  bind_precision<float>(module);
-  bind_precision<double>(module);
+  bind_learning_in<float>(module);
+  bind_learning_in<double>(module);
 }
 
-const Area area("learning", bind);
+const Area learning_area("learning", bind_learning);
 
 }  // namespace
 }  // namespace fewatoms::python

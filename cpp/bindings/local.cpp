@@ -9,7 +9,7 @@ LocalOptions local_options_of(const py::dict& entries) {
 }
 
 template <class T>
-void bind_precision(py::module_& module) {
+void bind_local_in(py::module_& module) {
   using Model = LocalNetwork<T>;
   using Self = Shared<Model>;
   const auto is_quick = [](const Model& model, const Samples& X) {
@@ -39,14 +39,14 @@ void bind_precision(py::module_& module) {
       });
 }
 
-void bind(py::module_& module) {
-  bind_precision<float>(module);
-  bind_precision<double>(module);
+void bind_local(py::module_& module) {
+  bind_local_in<float>(module);
+  bind_local_in<double>(module);
   module.def("allows_layer",
              [](const py::dict& local) { return options_of<LocalOptions>(local).allows_layer(); });
 }
 
-const Area area("local", bind);
+const Area local_area("local", bind_local);
 
 }  // namespace
 }  // namespace fewatoms::python

@@ -12,7 +12,7 @@ void require_first(Index layer) {
 
 // A map answers as a network of one layer does, since one estimator holds either.
 template <class T>
-void bind_precision(py::module_& module) {
+void bind_map_in(py::module_& module) {
   using Model = SelfOrganizingMap<T>;
   using Self = Shared<Model>;
   bind_model<T, Model>(module, "SelfOrganizingMap")
@@ -57,15 +57,15 @@ void bind_precision(py::module_& module) {
       .def("n_samples_seen", [](const Self& self) { return self.model().n_samples_seen(); });
 }
 
-void bind(py::module_& module) {
-  bind_precision<float>(module);
-  bind_precision<double>(module);
+void bind_map(py::module_& module) {
+  bind_map_in<float>(module);
+  bind_map_in<double>(module);
   module.def("u_matrix", [](const Samples& weights, Index rows, Index cols, const Execution& how) {
     return calling(&u_matrix)(weights, {rows, cols}, how);
   });
 }
 
-const Area area("map", bind);
+const Area map_area("map", bind_map);
 
 }  // namespace
 }  // namespace fewatoms::python

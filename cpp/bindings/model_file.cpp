@@ -20,7 +20,7 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
   }
 }
 
-void bind(py::module_& module) {
+void bind_model_file(py::module_& module) {
   py::register_local_exception_translator(translate);
   module.def("write_state", [](const py::dict& entries, const fs::path& path, const Execution& how) {
     without_gil([&, state = state_of(entries)] { write_state(state, path, how); });
@@ -30,7 +30,7 @@ void bind(py::module_& module) {
   });
 }
 
-const Area area("model_file", bind);
+const Area model_file_area("model_file", bind_model_file);
 
 }  // namespace
 }  // namespace fewatoms::python

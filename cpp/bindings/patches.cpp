@@ -9,7 +9,7 @@ namespace {
 
 using Triple = std::array<Index, 3>;
 
-void bind(py::module_& module) {
+void bind_patches(py::module_& module) {
   py::class_<VolumeGrid>(module, "VolumeGrid")
       .def(py::init([](Triple size, Triple window, Triple stride, Index channels, bool flush) {
         const auto axis = [&](int a) { return PatchAxis{size[a], window[a], stride[a], flush}; };
@@ -39,7 +39,7 @@ void bind(py::module_& module) {
              });
 }
 
-const Area area("patches", bind);
+const Area patches_area("patches", bind_patches);
 
 }  // namespace
 }  // namespace fewatoms::python

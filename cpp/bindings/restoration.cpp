@@ -6,7 +6,7 @@
 namespace fewatoms::python {
 namespace {
 
-void bind(py::module_& module) {
+void bind_restoration(py::module_& module) {
   module.def("denoise", [](const Samples& image, Index channels, Index slices, const py::dict& entries,
                            const py::array& result, const Execution& how) {
     const auto options = options_of<DenoiseOptions>(entries);
@@ -22,7 +22,7 @@ void bind(py::module_& module) {
   });
 }
 
-const Area area("restoration", bind);
+const Area restoration_area("restoration", bind_restoration);
 
 }  // namespace
 }  // namespace fewatoms::python

@@ -32,7 +32,7 @@ py::dtype dtype_of(const DlpackTensor& tensor, const py::dtype& bfloat16) {
 }
 
 // The array keeps the capsule, which stays unconsumed and so releases the tensor when it goes.
-py::array view_of(const py::capsule& capsule, const py::dtype& bfloat16) {
+py::array array_in(const py::capsule& capsule, const py::dtype& bfloat16) {
   const auto* tensor = static_cast<const DlpackTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
   if (tensor == nullptr) throw py::error_already_set();
   const py::dtype dtype = dtype_of(*tensor, bfloat16);
@@ -49,9 +49,9 @@ py::array view_of(const py::capsule& capsule, const py::dtype& bfloat16) {
   return {dtype, shape, strides, first, capsule};
 }
 
-void bind(py::module_& module) { module.def("view_of", view_of); }
+void bind_tensors(py::module_& module) { module.def("view_of", array_in); }
 
-const Area area("tensors", bind);
+const Area tensors_area("tensors", bind_tensors);
 
 }  // namespace
 }  // namespace fewatoms::python

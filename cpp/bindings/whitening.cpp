@@ -7,7 +7,7 @@ namespace fewatoms::python {
 namespace {
 
 template <class T>
-void bind_precision(py::module_& module) {
+void bind_whitening_in(py::module_& module) {
   using Model = Whitener<T>;
   using Self = Shared<Model>;
   bind_model<T, Model>(module, "Whitener")
@@ -40,13 +40,13 @@ void bind_precision(py::module_& module) {
       .def("n_samples_seen", [](const Self& self) { return self.model().moments().count; });
 }
 
-void bind(py::module_& module) {
+void bind_whitening(py::module_& module) {
   bind_statistics<Moments>(module, "Moments");
-  bind_precision<float>(module);
-  bind_precision<double>(module);
+  bind_whitening_in<float>(module);
+  bind_whitening_in<double>(module);
 }
 
-const Area area("whitening", bind);
+const Area whitening_area("whitening", bind_whitening);
 
 }  // namespace
 }  // namespace fewatoms::python

@@ -50,6 +50,9 @@ struct CodeGradientKernels {
                           T* atom_gradient);
 };
 
+template <class T>
+struct CodeGradientKernels<Avx512, T> : CodeGradientKernels<Avx2, T> {};
+
 /// Sets signal_gradient to b D_A, and adds bᵀ(x − yD) − y_Aᵀ(b D_A) to the rows A of atoms_gradient.
 template <class T>
 void differentiate_code(const GramDictionary<T>& dictionary, const CodedSignal<T>& coded, T* signal_gradient,

@@ -4,6 +4,7 @@
 #include "fewatoms/views.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/job.hpp"
+#include "simd/level.hpp"
 
 namespace fewatoms::detail {
 
@@ -12,6 +13,9 @@ struct SampleKernels {
   static bool convert(const Samples& source, MatrixView<T> target);
   static bool all_finite(MatrixView<const T> rows);
 };
+
+template <class T>
+struct SampleKernels<Avx512, T> : SampleKernels<Avx2, T> {};
 
 /// Converts all of `source`, dense or sparse, into `target`, and says whether every value is finite as a T.
 template <class T>

@@ -5,6 +5,7 @@
 
 #include "coding/shrinkage.hpp"
 #include "fewatoms/views.hpp"
+#include "simd/level.hpp"
 
 namespace fewatoms::detail {
 
@@ -38,5 +39,8 @@ struct AtomKernels {
   static void refit(const T* before, const T* after, SparseView<const T> uses, Shrinkage shrinkage,
                     MatrixView<T> residuals);
 };
+
+template <class T>
+struct AtomKernels<Avx512, T> : AtomKernels<Avx2, T> {};
 
 }  // namespace fewatoms::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fewatoms/views.hpp"
+#include "simd/level.hpp"
 
 namespace fewatoms::detail {
 
@@ -13,5 +14,8 @@ struct CenteringKernels {
   /// largest magnitude. `origin` and `sums` are padded with zeros to whole panels.
   static T pack(MatrixView<const T> rows, const T* origin, T scale, T* panels, T* sums);
 };
+
+template <class T>
+struct CenteringKernels<Avx512, T> : CenteringKernels<Avx2, T> {};
 
 }  // namespace fewatoms::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fewatoms/shapes.hpp"
+#include "simd/level.hpp"
 
 namespace fewatoms::detail {
 
@@ -10,6 +11,9 @@ struct PatchKernels {
   static void copy(const T* image, const PatchGrid& grid, Index first, MatrixView<T> patches);
   static void normalize(MatrixView<T> patches, double epsilon);
 };
+
+template <class T>
+struct PatchKernels<Avx512, T> : PatchKernels<Avx2, T> {};
 
 /// Copies patches.rows patches of the contiguous `image`, from number `first` on.
 template <class T>

@@ -121,7 +121,7 @@ struct Stage {
   Stacking stacking;
 };
 constexpr Index kStages = 3;
-constexpr Stage kPlans[kAxes][kStages] = {
+constexpr Stage kSchedules[kAxes][kStages] = {
     {{1, {32, 12, 32, 1024}}, {12, {128, 32, 32, 2048}}, {80, {512, 128, 32, 4096}}},
     {{1, {8, 5, 32, 16}}, {6, {16, 8, 32, 24}}, {20, {32, 12, 32, 48}}},
     {{1, {4, 3, 32, 4}}, {4, {8, 4, 32, 8}}, {10, {12, 6, 32, 8}}},
@@ -241,7 +241,7 @@ void inpaint_picture(const Picture& picture, const Write& write, Job& job) {
       thumbnail->fill_cut_faces(box, estimate);
     }
     fill_smoothly(estimate, job);
-    for (const Stage& stage : kPlans[plan]) fit_gaps(given, stage, estimate, job);
+    for (const Stage& stage : kSchedules[plan]) fit_gaps(given, stage, estimate, job);
     return estimate;
   };
   restore_tiles(picture, kMargin[plan], "inpainting", kStages * kRounds, restore, write, job);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/buffer.hpp"
+#include "simd/level.hpp"
 
 namespace fewatoms::detail {
 
@@ -29,5 +30,8 @@ struct OverlapKernels {
   static void add(const float* patch, float mean, float weight, const float* taper, const Runs& runs,
                   float* corner);
 };
+
+template <>
+struct OverlapKernels<Avx512> : OverlapKernels<Avx2> {};
 
 }  // namespace fewatoms::detail

@@ -51,6 +51,9 @@ struct WinnerKernels {
   static Index collect(const T* bounds, Index count, T threshold, Cell* cells);
 };
 
+template <class T>
+struct WinnerKernels<Avx512, T> : WinnerKernels<Avx2, T> {};
+
 /// Calls `body` with the kernels of the active SIMD level.
 template <class T, class Body>
 decltype(auto) with_winner_kernels(Body&& body) {

@@ -23,7 +23,7 @@ inline namespace FEWATOMS_LEVEL_NAMESPACE {
 
 using ThisLevel = FEWATOMS_LEVEL;
 
-// At the AVX-512 level, only the files that cmake/library.cmake calls wide have vectors of 64 bytes.
+// Set for the AVX-512 level, also where that is emulated.
 #ifdef FEWATOMS_WIDE
 constexpr int kVectorBytes = 64;
 #elif defined(__AVX2__)

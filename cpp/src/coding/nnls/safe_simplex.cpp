@@ -11,8 +11,6 @@
 namespace fewatoms::detail {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 // In units of h. Atom j is (lengths_[j] · unit[j] − x, 1) · shrinks_[j], which is no longer than one.
 class Simplex final : public LeastSquares {
  public:
@@ -21,13 +19,13 @@ class Simplex final : public LeastSquares {
         lengths_(tile.atoms.count),
         shrinks_(tile.atoms.count),
         weights_(tile.atoms.count) {
-    for (Index i = 0; i < signal().n_excluded; ++i) weights_[signal().excluded[i]] = kInfinity;
-    double shortest = kInfinity;
+    for (Index i = 0; i < signal().n_excluded; ++i) weights_[signal().excluded[i]] = HUGE_VAL;
+    double shortest = HUGE_VAL;
     for (Index j = 0; j < tile.atoms.count; ++j) {
       lengths_[j] = length_from(signal().inverse_length(tile.atoms, j));
       if (weights_[j] == 0) shortest = std::min(shortest, lengths_[j]);
     }
-    require(shortest < kInfinity, "exclude leaves a signal no atom, so its code cannot sum to one");
+    require(shortest < HUGE_VAL, "exclude leaves a signal no atom, so its code cannot sum to one");
     const double height = lift_height(tile.atoms, signal(), shortest);
     x_.assign(signal().values, signal().values + n_features());
     for (double& value : x_) value *= signal().scale / height;

@@ -11,8 +11,8 @@ namespace {
 
 // Eq. 6 has a term in the square of the correction that knows nothing of the labels, so small corrections do
 // best.
-constexpr double kLearningRate = 0.15;
-constexpr double kHeadRate = 0.02;
+constexpr double kPutbackRate = 0.15;
+constexpr double kPutbackHeadRate = 0.02;
 
 template <class T>
 class PutbackRule final : public TuningRule<T> {
@@ -122,7 +122,7 @@ class PutbackRule final : public TuningRule<T> {
       for (Index c = 0; c < head.n_outputs(); ++c)
         squares += std::pow(head.gain[j] * head.weights(j, c) * head.spread[c], 2);
     }
-    const double share = tuning_.options.head_rate.value_or(kHeadRate);
+    const double share = tuning_.options.head_rate.value_or(kPutbackHeadRate);
     const double alpha = squares > 0 ? share * static_cast<double>(head.n_outputs()) / squares : 0;
     Matrix<double> errors = head.score_rows(features_.middle_rows(0, tuning_.n_train), job_);
     for (std::size_t i = 0; i < errors.values.size(); ++i) {
@@ -191,7 +191,7 @@ class PutbackRule final : public TuningRule<T> {
   // Eq. 6 and 7, summed over the training examples. The layers below have their new codes by now, and this
   // one and those above still have their old ones.
   void correct_atoms(Index target, const Matrix<double>& errors) {
-    const double rate = tuning_.options.learning_rate.value_or(kLearningRate);
+    const double rate = tuning_.options.learning_rate.value_or(kPutbackRate);
     if (rate == 0) return;
     packed_atoms_.clear();
     for (const Layer<T>& layer : stack_.layers) packed_atoms_.emplace_back(layer.atoms.view());

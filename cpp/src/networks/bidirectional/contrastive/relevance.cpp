@@ -10,9 +10,9 @@
 namespace fewatoms::detail::bidirectional {
 namespace {
 
-constexpr double kSharpness = 3;    // Log votes per squared distance between nearest neighbours, at first.
-constexpr double kPrior = 3;        // The inverse variance of the log of a squared factor.
-constexpr double kHopeless = 0.05;  // A sample whose class gets a smaller share of the votes counts less.
+constexpr double kSharpness = 3;       // Log votes per squared distance between nearest neighbours, at first.
+constexpr double kRelevancePrior = 3;  // The inverse variance of the log of a squared factor.
+constexpr double kHopeless = 0.05;     // A sample whose class gets a smaller share of the votes counts less.
 constexpr double kMostLogSharpening = 3;
 constexpr int kRounds = 10;
 
@@ -116,7 +116,7 @@ std::vector<double> relevance_of(MatrixView<const T> samples, const std::int32_t
     // Rprop: a step grows while its slope keeps its sign, and halves when that turns.
     for (std::size_t j = 0; j < gradient.size(); ++j) {
       constexpr double kFlat = 1e-3;  // Keeps the sign of a rounding error from deciding a step.
-      const double slope = gradient[j] - kPrior * logs[j];
+      const double slope = gradient[j] - kRelevancePrior * logs[j];
       if (std::abs(slope) < kFlat) continue;
       steps[j] = slope * last[j] < 0 ? steps[j] / 2 : std::min(1.2 * steps[j], 1.0);
       logs[j] += std::copysign(steps[j], slope);
