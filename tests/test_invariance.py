@@ -79,7 +79,8 @@ COPYING = (
 # Where two cells all but tie for a row's last vote, rounding picks the voter.
 VOTES = Answers(3e-3, spared=2)
 CELLS = STORAGE | LABELS | scaling(VOTES) | {"offset": VOTES, "cuts": BITS}
-MAP = STORAGE | NO_LABELS | scaling(ROUNDING, Score(0.005)) | training_rows(Score(0.02))
+# The last neighbourhood follows the topographic error, which a few hundred rows measure only roughly.
+MAP = STORAGE | NO_LABELS | scaling(ROUNDING, Score(0.005)) | training_rows(Score(0.05))
 MAP |= {"cuts": BITS, "sorted_stream": Score(0.05)}
 DEEP = STORAGE | NO_STREAM | scaling(NEARLY) | {"offset": NEARLY}
 PIXELS = {"feature_units": "the pixels of an image, like the steps of a series, share one unit"}
