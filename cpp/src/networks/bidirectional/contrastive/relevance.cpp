@@ -1,5 +1,6 @@
 #include "networks/bidirectional/contrastive/relevance.hpp"
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -25,24 +26,26 @@ Index to_distances(T* row, Index i, const std::vector<T>& squares) {
     const T distance = squares[i] + squares[k] - 2 * row[k];
     row[k] = distance > kSame * (squares[i] + squares[k]) ? distance : std::numeric_limits<T>::infinity();
   }
-  return std::min_element(row, row + squares.size()) - row;
+  const auto count = static_cast<Index>(squares.size());
+  return std::find(row, row + count - 1,
+                   Eigen::Map<Eigen::Array<T, Eigen::Dynamic, 1>>(row, count).minCoeff()) -
+         row;
 }
 
 // Turns one sample's distances into the slopes of its log likelihood along them, but for the sharpness.
 template <class T>
 void to_slopes(T* row, Index count, T nearest, T sharpness, const std::int32_t* labels, std::int32_t label) {
   constexpr T kSilent = -16;
-  double all = 0;
-  double own = 0;
-  for (Index k = 0; k < count; ++k) {
-    const T log_vote = sharpness * (nearest - row[k]);
-    row[k] = log_vote > kSilent ? std::exp(log_vote) : 0;
-    all += row[k];
-    own += labels[k] == label ? row[k] : 0;
-  }
-  const auto share = static_cast<T>(own / all);
-  const auto factor = static_cast<T>(1 / (own + kHopeless * all));
-  for (Index k = 0; k < count; ++k) row[k] *= factor * (share - (labels[k] == label ? 1 : 0));
+  // In whole arrays, since the exponentials and the branches of a plain loop would take most of a small fit.
+  using Values = Eigen::Array<T, Eigen::Dynamic, 1>;
+  const Values logs = (sharpness * (nearest - Eigen::Map<Values>(row, count))).max(kSilent);
+  const Values heard = logs.unaryExpr([](T log) { return log > kSilent ? T{1} : T{0}; });
+  const Values own = Values::NullaryExpr(count, [=](Index k) { return labels[k] == label ? T{1} : T{0}; });
+  const Values votes = logs.exp() * heard;
+  const T for_all = votes.sum();
+  const T for_own = (votes * own).sum();
+  const auto factor = static_cast<T>(1 / (for_own + kHopeless * for_all));
+  Eigen::Map<Values>(row, count) = factor * votes * (for_own / for_all - own);
 }
 
 // The gradient of the log likelihood in the logs of the squared factors, and last in that of the sharpness.
