@@ -1,5 +1,5 @@
 // The learner's parts to and from a State.
-#include "learning/saving.hpp"
+#include "learning/training_state.hpp"
 
 #include <algorithm>
 #include <cmath>
