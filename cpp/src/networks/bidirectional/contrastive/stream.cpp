@@ -27,7 +27,7 @@ void change_input_map(ContrastiveNetwork<T>& network, InputMap<T> map) {
   layer.n_spreads = std::min(layer.n_spreads, kFewSpreads);
 }
 
-// Whenever the stream has doubled, the input map is refitted and a default grid makes room for the next half.
+// The input map is refitted, and a default grid makes room for as many samples again.
 template <class T>
 void refit(ContrastiveNetwork<T>& network, Job& job) {
   const Reservoir<T>& reservoir = network.reservoir;
