@@ -86,7 +86,7 @@ template <class T>
 void SparseRow<T>::merge_duplicates(bool flags) {
   std::vector<std::pair<std::int32_t, T>> entries(size());
   for (Index i = 0; i < size(); ++i) entries[i] = {columns[i], values[i]};
-  std::stable_sort(entries.begin(), entries.end(), [](auto a, auto b) { return a.first < b.first; });
+  std::sort(entries.begin(), entries.end(), [](auto a, auto b) { return a.first < b.first; });
   columns.clear();
   values.clear();
   for (const auto& [column, value] : entries) {
