@@ -79,8 +79,8 @@ COPYING = (
 # Where two cells all but tie for a row's last vote, rounding picks the voter.
 VOTES = Answers(3e-3, spared=2)
 CELLS = STORAGE | LABELS | scaling(VOTES) | {"offset": VOTES, "cuts": BITS}
-# The last neighbourhood follows the topographic error, which a few hundred rows measure only roughly.
-MAP = STORAGE | NO_LABELS | scaling(ROUNDING, Score(0.005)) | training_rows(Score(0.05))
+# Whether the neighbourhood narrows depends on the topographic error, which these few rows measure roughly.
+MAP = STORAGE | NO_LABELS | scaling(ROUNDING, Score(0.005)) | training_rows(Score(0.12))
 MAP |= {"cuts": BITS, "sorted_stream": Score(0.05)}
 DEEP = STORAGE | NO_STREAM | scaling(NEARLY) | {"offset": NEARLY}
 PIXELS = {"feature_units": "the pixels of an image, like the steps of a series, share one unit"}
@@ -127,6 +127,12 @@ TABLE = {
     "WinnerTakeAllMap, Euclidean": Row(
         subjects.euclidean_map(fa.WinnerTakeAllMap((6, 6), metric="euclidean")),
         MAP | EUCLIDEAN | {"offset": NEARLY, "blank_rows": "they are samples, at the origin"},
+    ),
+    "WinnerTakeAllMap, given radius": Row(
+        subjects.cell_map(fa.WinnerTakeAllMap((6, 6), radius=1)),
+        MAP
+        | training_rows(Score(0.02))
+        | dict.fromkeys(["feature_units", "offset"], "they change the directions, by which cells compete"),
     ),
     "WinnerTakeAllMap, published": Row(
         subjects.cell_map(fa.WinnerTakeAllMap.paper((6, 6))),
