@@ -247,3 +247,11 @@ def test_underflow_and_overflow_are_refused():
 def test_a_covariance_that_cannot_fit_is_refused():
     with pytest.raises((ValueError, MemoryError), match="covariance"):
         fa.Whitener().fit(np.broadcast_to(np.float32(1), (2, 10**7)))
+
+
+@pytest.mark.parametrize("n_centred", [40, 3000])
+def test_first_rows_that_lack_a_direction_do_not_decide_the_rank(n_centred):
+    X = np.random.default_rng(0).normal(size=(3000, 8))
+    X[:n_centred] -= X[:n_centred].mean(axis=1, keepdims=True)
+    variances = fa.Whitener("pca").fit_transform(X.astype(np.float32)).var(axis=0, ddof=1)
+    np.testing.assert_allclose(variances, [1] * 7 + [n_centred < 3000], atol=1e-3)

@@ -43,11 +43,21 @@ template <class T>
 void Whitener<T>::fit(const Samples& X, const Execution& execution) {
   detail::require_rows(X, "X");
   const Index n_components = count_components(options_, X.cols);
-  Moments moments = Moments::of<T>(X, execution);
+  // What is dropped may only have drowned in the rounding of the products, so it is measured precisely.
+  const auto is_doubtful = [&](const Moments& moments, const Whitening<T>& whitening) {
+    return !moments.is_precise && whitening.rank() < std::min(n_components, highest_rank(moments));
+  };
+  // Many rows are spared the rough pass if their first few, like patches without their mean, foretell that.
+  const auto is_foretold = [&] {
+    const Index few = 4 * X.cols;
+    if (is_bounded(options_) || std::is_same_v<T, double> || X.rows < 64 * few) return false;
+    const Moments first = Moments::of<T>(X.middle_rows(0, few), execution);
+    return is_doubtful(first, Whitening<T>(first, options_, execution));
+  };
+  Moments moments = is_foretold() ? measure(X, execution) : Moments::of<T>(X, execution);
   Whitening<T> whitening(moments, options_, execution);
-  if (!moments.is_precise && whitening.rank() < std::min(n_components, highest_rank(moments))) {
-    moments =
-        measure(X, execution);  // What was dropped may only have drowned in the rounding of the products.
+  if (is_doubtful(moments, whitening)) {
+    moments = measure(X, execution);
     whitening = Whitening<T>(moments, options_, execution);
   }
   whitening_ = std::make_shared<const Whitening<T>>(std::move(whitening));
