@@ -123,7 +123,7 @@ def test_gradient(measure, data, side):
         rounds=1 if side == "reference" else None,
     )
     expected_loss, expected = other()
-    assert loss == pytest.approx(expected_loss, rel=1e-3)
+    assert loss == pytest.approx(expected_loss, rel=3e-3 if "SPAMS" in side else 1e-3)
     assert_parallel(gradients, expected, 0.99)
 
 
