@@ -10,6 +10,7 @@ CLASSES = np.arange(96) % 3
 IMAGES = _random.randint(0, 60, (96, 6, 6)).astype(np.uint8)
 IMAGES[np.arange(96), 2 * CLASSES] += 190
 ROWS = IMAGES.reshape(96, -1)
+LARGE_IMAGES = IMAGES.repeat(3, axis=1).repeat(3, axis=2)
 LABELS = np.array(["zèbre", 'a "b"', "=1+1"])[CLASSES]
 
 
@@ -53,6 +54,17 @@ def targets(model):
 def fitted(name, dtype=np.float32):
     model = unfitted(name)
     return model.fit(ROWS[:64].astype(dtype), targets(model)[:64])
+
+
+def fitted_on_images():
+    """The kinds that only large images get. Their answers are for LARGE_IMAGES."""
+    layer = fa.Layer((3, 3), 6, fa.OMPCoder(2), pool=3, n_windows=400)
+    models = {
+        "local": fa.BidirectionalClassifier([(2, 2)], n_epochs=1, random_state=0),
+        "convolutions": fa.DeepSparseClassifier([layer], convolutions=True, random_state=0),
+    }
+    counts = {"local": 6, "convolutions": 64}  # Each sample adds much to the first one's file.
+    return {name: models[name].fit(LARGE_IMAGES[:n], LABELS[:n]) for name, n in counts.items()}
 
 
 def dense(values):

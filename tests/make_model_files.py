@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from fitted_models import NAMES, answers, fitted
+from fitted_models import LARGE_IMAGES, NAMES, answers, fitted, fitted_on_images
 
 import fewatoms as fa
 
@@ -16,6 +16,11 @@ folder = Path(sys.argv[1])
 folder.mkdir(parents=True, exist_ok=True)
 # Both precisions occur.
 models = {name: fitted(name, (np.float32, np.float64)[i % 2]) for i, name in enumerate(NAMES)}
-for name, model in models.items():
+on_images = fitted_on_images()
+for name, model in (models | on_images).items():
     fa.save(model, folder / f"{name}.safetensors")
-np.savez_compressed(folder / "answers.npz", **{name: answers(model) for name, model in models.items()})
+np.savez_compressed(
+    folder / "answers.npz",
+    **{name: answers(model) for name, model in models.items()},
+    **{name: model.decision_function(LARGE_IMAGES) for name, model in on_images.items()},
+)

@@ -12,7 +12,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
-from fitted_models import CLASSES, LABELS, NAMES, ROWS, VERSION_1_NAMES, answers, fitted, targets, unfitted
+from fitted_models import (
+    CLASSES,
+    LABELS,
+    LARGE_IMAGES,
+    NAMES,
+    ROWS,
+    VERSION_1_NAMES,
+    answers,
+    fitted,
+    targets,
+    unfitted,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -25,6 +36,7 @@ from fewatoms._core.model_file import read_state, write_state
 from fewatoms._runtime.calls import run_on
 
 VERSION_1 = Path(__file__).parent / "data" / "version1"
+VERSION_2 = VERSION_1.with_name("version2")
 RUN = run_on(1)
 quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files and limits")
@@ -94,6 +106,15 @@ def test_version_1_files_still_give_their_answers(name):
     with np.load(VERSION_1 / "answers.npz") as saved:
         expected = saved[name]
     found = answers(fa.load(VERSION_1 / f"{name}.safetensors"))
+    np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("name", [*NAMES, "local", "convolutions"])
+def test_version_2_files_still_give_their_answers(name):
+    with np.load(VERSION_2 / "answers.npz") as saved:
+        expected = saved[name]
+    model = fa.load(VERSION_2 / f"{name}.safetensors")
+    found = answers(model) if name in NAMES else model.decision_function(LARGE_IMAGES)
     np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected).max())
 
 
