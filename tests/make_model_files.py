@@ -1,7 +1,7 @@
 """python tests/make_model_files.py FOLDER: one small saved model of every kind, and their answers.
 
 Run it once for each new format version, into a new folder. The files of a released version must never change:
-they prove that it can still be read. The fuzzer starts from them too.
+they prove that it can still be read. The fuzzer starts from version 1's.
 """
 
 import sys
